@@ -11,7 +11,7 @@ from typing import Any
 
 import learner
 from benchmarks.harness import options, train
-from learner.reporting.tables import table, with_error
+from learner.metrics.tables import table, with_error
 from learner.setup.resolve import resolve
 from protocols.settings import Settings
 

@@ -18,8 +18,8 @@ import actors
 import learner
 from benchmarks import yardsticks
 from benchmarks.harness import EXAMPLES, mean_and_error, options, train
-from learner.reporting.tables import with_error
-from learner.run_folder import read_metrics
+from learner.metrics.tables import with_error
+from learner.storage.run_folder import read_metrics
 
 TEST_SEED = 1000  # Not the training's.
 

@@ -19,10 +19,10 @@ import numpy as np
 import learner
 from envs.kuhn import rules, values
 from envs.kuhn.game import Kuhn
+from learner.jobs.learners import initial_weights
 from learner.offline.clone import clone
 from learner.offline.estimate import estimate
 from learner.offline.record import record
-from learner.setup.learners import initial_weights
 from learner.setup.plan import plan_training
 from learner.setup.resolve import resolve
 from protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import learner
-from learner.league.exploit import exploit
-from learner.league.pool import make_pool
-from learner.reporting.tables import with_error
+from learner.jobs.exploit import exploit
+from learner.jobs.pool import make_pool
+from learner.metrics.tables import with_error
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "opponents"
 INLINE = {"actors": 0, "metrics_port": 0}  # One process, so that its CPU time is all there is.

@@ -5,7 +5,7 @@ python -m benchmarks.roshambo [--out FOLDER] [--inline] [--splits all unseen]
 
 import learner
 from benchmarks.harness import options, train
-from learner.reporting.tables import table, with_error
+from learner.metrics.tables import table, with_error
 
 MATCHES = 20  # against each bot
 SPLITS = ["all", "unseen"]

@@ -21,18 +21,18 @@ def train(
 
     if resume is not None:
         changes = resolve.given(file, settings)
-        from learner.training.launch import resume_run
+        from learner.jobs.train import resume_run
 
         return resume_run(resume, changes)
     resolved = resolve.sized(file, settings)
-    from learner.training.launch import start_run
+    from learner.jobs.train import start_run
 
     return start_run(resolved)
 
 
 def test(run: str | Path, *, dump_latents: bool = False, **settings: Any) -> dict[str, Any]:
     """Test a run or checkpoint as `sparring test` does, and return what `--json` prints."""
-    from learner.saved_test import run_saved_test
+    from learner.jobs.test import run_saved_test
 
     return run_saved_test(run, settings, dump_latents)
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 
-from learner.commands import run_command
+from learner.cli import run_command
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's malloc.h
 

@@ -7,12 +7,12 @@ import torch
 
 import learner
 from actors.fleet import Shared
-from actors.rollout import RolloutWorker
-from learner.commands import run_command
-from learner.setup.learners import initial_weights
+from actors.workers.rollout import RolloutWorker
+from learner.cli import run_command
+from learner.jobs.learners import initial_weights
 from learner.setup.plan import plan_training
 from learner.setup.resolve import resolve
-from learner.training.matchmaking import Matchmaker
+from learner.training.matchmaking.fixed import Matchmaker
 from protocols import codec
 from protocols.messages import Rollout
 

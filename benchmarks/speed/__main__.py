@@ -19,7 +19,7 @@ import psutil
 from benchmarks.harness import EXAMPLES
 from benchmarks.speed import limits
 from benchmarks.speed.stopwatch import command_seconds, measure
-from learner.reporting.tables import table
+from learner.metrics.tables import table
 
 CORES = len(psutil.Process().cpu_affinity())
 EQUAL = "--hidden 64 64 --history-width 64 --passes 1 --shards 2 --evaluators 0 --steps 1B"

@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from actors.fleet import connect
-from learner.reporting.tables import table
+from learner.metrics.tables import table
 from protocols.arrays import Bytes
 
 JOB_S = 0.2

@@ -1,1 +1,1 @@
-"""Recorded play: writing it, judging a policy by it, and cloning a policy from it."""
+"""The Python entry points of recording, estimating and cloning."""

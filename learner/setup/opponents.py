@@ -13,7 +13,7 @@ from pathlib import Path
 
 from envs.catalogue import BUILT_IN
 from envs.game import Game
-from learner.league.pool_file import PARTS, Part, is_pool, read_pool
+from learner.storage.pool_file import PARTS, Part, is_pool, read_pool
 from protocols import imports
 from protocols.checkpoint import find_checkpoint
 from protocols.errors import InputError, suggestion

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from actors.online_test.schedule import check_test
 from actors.play.code_player import Code
+from actors.workers.online_test.schedule import check_test
 from envs.catalogue import BUILT_IN, load_game
 from envs.game import Game
 from learner.setup import checks, sizing

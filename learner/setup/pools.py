@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from envs.game import Game
-from learner.league.pool_file import Part
 from learner.setup.opponents import names_pool, read_opponents
 from learner.setup.seating import Seating, has_league, identity
+from learner.storage.pool_file import Part
 from protocols.errors import InputError
 from protocols.messages import Lineup
 from protocols.settings import Settings

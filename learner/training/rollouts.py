@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from actors.fleet import Cluster, Job
-from actors.rollout import RolloutWorker
-from learner.training.matchmaking import Matchmaker
+from actors.workers.rollout import RolloutWorker
+from learner.training.matchmaking.fixed import Matchmaker
 from protocols import codec
 from protocols.messages import Assignment, Rollout, Weights
 from protocols.settings import Settings

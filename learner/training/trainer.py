@@ -6,21 +6,21 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from actors.fleet import Cluster, Interrupted
-from learner.reporting.reporter import Reporter
-from learner.reporting.rows import update_row
-from learner.run_folder import RunFolder
+from learner.algorithms.schedules import schedule_at
+from learner.metrics.reporter import Reporter
 from learner.setup.plan import Plan
+from learner.storage.run_folder import RunFolder
 from learner.training.matchmaking import make_matchmaker
-from learner.training.online_tests import OnlineTests
+from learner.training.periodic.online_tests import OnlineTests
 from learner.training.rollouts import Rollouts
-from learner.training.schedules import schedule_at
+from learner.training.rows import update_row
 from protocols.checkpoint import Checkpoint, OfflineState, PendingTest, Progress, TrainingState
 from protocols.errors import InputError
 from protocols.messages import Rollout
 
 if TYPE_CHECKING:
-    from learner.offline.during_training import OfflineEvaluations
-    from learner.training.learner import Learner
+    from learner.algorithms.learner import Learner
+    from learner.training.periodic.offline import OfflineEvaluations
 
 IDLE_LIMIT = 1000  # updates and episodes in a row without a single step
 
@@ -117,7 +117,7 @@ class Trainer:
     def _start_offline(self, cluster: Cluster, plan: Plan) -> "OfflineEvaluations | None":
         if plan.settings.offline_data is None:
             return None
-        from learner.offline.during_training import OfflineEvaluations  # It needs pyarrow.
+        from learner.training.periodic.offline import OfflineEvaluations  # It needs pyarrow.
 
         return OfflineEvaluations(cluster, plan)
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from actors.online_test.evaluator import Evaluator
-from actors.online_test.results import standard_error
-from actors.online_test.schedule import make_schedule
 from actors.play.history import Forgetting, make_history
 from actors.policy.policy import Policy
+from actors.workers.online_test.evaluator import Evaluator
+from actors.workers.online_test.results import standard_error
+from actors.workers.online_test.schedule import make_schedule
 from protocols.settings import Settings
 from tests.support import CONSTANTS, TINY_KUHN, lively_weights, make_plan
 

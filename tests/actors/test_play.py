@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from envs.kuhn import values
-from learner.training.transitions import transitions
+from learner.algorithms.transitions import transitions
 from protocols.errors import InputError, UserCodeError
 from protocols.trajectory import Kind
 from tests.support import CONSTANTS, TINY_KUHN, make_plan, play

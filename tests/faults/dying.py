@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from learner.commands import run_command
+from learner.cli import run_command
 
 
 def die_at(moment):

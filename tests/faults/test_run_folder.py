@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from learner.run_folder import RunFolder, read_metrics
+from learner.storage.run_folder import RunFolder, read_metrics
 from protocols import checkpoint
 from protocols.checkpoint import checkpoints_of, read_checkpoint
 from protocols.errors import RunError

@@ -8,7 +8,7 @@ import pytest
 
 import actors
 import learner
-from learner.run_folder import read_metrics
+from learner.storage.run_folder import read_metrics
 from protocols.checkpoint import read_checkpoint
 from protocols.settings.files import read_settings
 

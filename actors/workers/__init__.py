@@ -1,0 +1,1 @@
+"""What actors run: plain classes, which know nothing of Ray."""

@@ -1,0 +1,170 @@
+"""The evaluator worker: plays an online test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from actors.fleet import Shared
+from actors.play.arena import Arena
+from actors.play.cast import Cast, MakeLearner
+from actors.play.history import Forgetting
+from actors.play.network_player import NetworkPlayer
+from actors.workers.isolation import isolated, retrying
+from actors.workers.online_test.results import Outcomes, summarise
+from actors.workers.online_test.schedule import make_schedule
+from envs.catalogue import load_game
+from protocols import codec
+from protocols.arrays import Array, Floats, Ints
+from protocols.messages import Episodes, Lineup, Weights
+from protocols.settings import Settings
+from protocols.streams import Purpose, stream
+
+BUILT_IN_WIDTH = 512
+
+
+def under_test(settings: Settings) -> MakeLearner:
+    """Makes the agent's players, which act and forget as the test's options say."""
+    forgetting = Forgetting(
+        settings.history_size, settings.pop_oldest_episode, settings.reward_drop_ratio
+    )
+    temperature = 0.0 if settings.greedy else 1.0
+    return partial(NetworkPlayer, temperature=temperature, forgetting=forgetting)
+
+
+class Evaluator:
+    def __init__(self, settings: Settings, lineups: Sequence[Lineup]) -> None:
+        self.settings, self.lineups = settings, lineups
+        self.game = load_game(settings.game, settings.game_keywords, settings.horizon)
+        self.schedule = make_schedule(settings, len(lineups))
+        self.cast = Cast(under_test(settings))
+        self._arena: Arena | None = None
+
+    def run(
+        self, weights: Shared[codec.Packet], saved: Mapping[str, Shared[codec.Packet]]
+    ) -> dict[str, Any]:
+        decoded = codec.decode(weights.get(), Weights)
+        return self.report(self.play(decoded, saved), decoded.version)
+
+    def close(self) -> None:
+        if self._arena:
+            self._arena.batch.close()
+        self._arena = None
+
+    def play(
+        self,
+        weights: Weights,
+        saved: Mapping[str, Shared[codec.Packet]],
+        dump_latents: bool = False,
+    ) -> Outcomes:
+        """Every version meets the same deals, so that their results differ by less noise."""
+        self.cast.use(self._as_tested(weights), saved)
+        shape = self.schedule.shape
+        rows = self.schedule.reshape(-1, shape[2])
+        width = BUILT_IN_WIDTH if self.game.built_in else self.settings.games_per_shard
+        width = min(width, len(rows))
+        parts = []
+        for start in range(0, len(rows), width):
+            play = partial(self._play_rows, rows[start : start + width], start, width, dump_latents)
+            parts.append(retrying(play, self.close))
+
+        episodes = Episodes.join([episodes for episodes, _ in parts])
+        order = np.lexsort((episodes.index, episodes.game))
+
+        def laid_out(values: Array) -> Array:
+            return values[order].reshape(shape)
+
+        statistics = zip(self.game.spec.statistics, episodes.statistics.T, strict=True)
+        steps = [step for _, witness in parts for step in witness.latents]
+        return Outcomes(
+            figures={"reward": laid_out(episodes.reward)} | {n: laid_out(v) for n, v in statistics},
+            length=laid_out(episodes.length),
+            incomplete=laid_out(episodes.incomplete),
+            identified=np.concatenate([witness.identified for _, witness in parts]).reshape(shape),
+            latents={key: np.concatenate([s[key] for s in steps]) for key in steps[0]}
+            if steps
+            else {},
+        )
+
+    def report(self, outcomes: Outcomes, version: int) -> dict[str, Any]:
+        settings = self.settings
+        result = summarise(outcomes) | {
+            "weights_version": version,
+            "opponents": [lineup.name for lineup in self.lineups],
+            "passes": settings.test_pass,
+            "episodes": settings.episodes_per_pass,
+            "seed": settings.seed,
+            "greedy": settings.greedy,
+            # Results must say so when the history holds more than the seat can see.
+            "privileged_history": not (settings.self_obs_mode and settings.self_action_mode),
+        }
+        optima = [self._optimum(lineup) for lineup in self.lineups]
+        if None not in optima:
+            result["optimum"] = float(np.array(optima)[self.schedule].mean())
+            result["optimum_per_opponent"] = optima
+        return result
+
+    def _optimum(self, lineup: Lineup) -> float | None:
+        scripts = lineup.sources("script")
+        return self.game.optimum(*scripts) if len(scripts) == 1 else None
+
+    def _as_tested(self, weights: Weights) -> Weights:
+        only_last = self.settings.last_episode_only
+        specs = {
+            name: replace(spec, settings=replace(spec.settings, last_episode_only=only_last))
+            for name, spec in weights.specs.items()
+        }
+        return replace(weights, specs=specs)
+
+    def _play_rows(
+        self, rows: Ints, start: int, width: int, dump_latents: bool, attempt: int
+    ) -> tuple[Episodes, "Witness"]:
+        settings = self.settings
+        rng = stream(settings.seed, Purpose.TEST, start, attempt)
+        with isolated(rng):
+            if self._arena is None:
+                reveal = settings.needs_opponent_obs
+                batch = self.game.batch(width, reveal=reveal, step_cap=settings.step_cap)
+                self._arena = Arena(self.game, batch, self.cast, settings.history_size)
+            arena = self._arena
+            arena.start(self.lineups, rows)
+            witness = Witness(arena, start, dump_latents)
+            while arena.running:
+                arena.tick(rng)
+        episodes = arena.take_episodes()
+        return replace(episodes, game=episodes.game + start), witness
+
+
+class Witness:
+    """Notes what the agent makes of its opponents as it plays."""
+
+    def __init__(self, arena: Arena, first_trial: int, dump_latents: bool) -> None:
+        self.arena, self.first_trial, self.dump_latents = arena, first_trial, dump_latents
+        self.identified = np.full(arena.schedule.shape, np.nan)  # [trials, episodes]
+        self.latents: list[dict[str, Array]] = []
+        self.labelled = any(max(lineup.labels) >= 0 for lineup in arena.lineups)
+        for player in arena.learners.values():
+            player.witness = partial(self._note, player)
+
+    def _note(self, player: NetworkPlayer, slots: Ints, latent: Floats) -> None:
+        arena = self.arena
+        seats, games = np.divmod(slots, arena.table.width)
+        if self.labelled and player.policy.identifier:
+            labels = player.labels(slots)
+            beliefs = enumerate(player.beliefs(latent))
+            hits = sum(belief.argmax(1) == labels[:, j] for j, belief in beliefs if belief.size)
+            known = (labels >= 0).sum(1)
+            self.identified[games, arena.index[games]] = hits / np.where(known, known, np.nan)
+        if self.dump_latents:
+            self.latents.append(
+                {
+                    "latent": latent.copy(),
+                    "trial": games + self.first_trial,
+                    "episode": arena.index[games],
+                    "step": arena.steps.take(slots),
+                    "seat": seats,
+                    "opponent": arena.lineup[games],
+                }
+            )

@@ -1,0 +1,125 @@
+"""The rollout worker: plays assignments, and answers with trajectories."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from actors.fleet import Shared
+from actors.play.arena import Arena
+from actors.play.cast import Cast
+from actors.play.learning_player import LearningPlayer
+from actors.workers.isolation import isolated, retrying
+from envs.catalogue import load_game
+from protocols import codec
+from protocols.arrays import Ints
+from protocols.messages import Assignment, Rollout, Weights
+from protocols.settings import Settings
+from protocols.streams import Purpose, stream
+
+TICKS_PER_STEP = 16  # for each seat; ends a segment in which the learner hardly ever moves
+
+
+def trial_schedule(assignment: Assignment, settings: Settings, rng: np.random.Generator) -> Ints:
+    """[B, episodes] each game's line-up.
+
+    A mixed trial shares its episodes with another game's line-up. To the agent the two are one
+    opponent that lies between them, so it cannot get by on knowing a small pool by heart.
+    """
+    own, shape = assignment.lineup, (len(assignment.lineup), settings.history_size)
+    if not settings.mixed_trials:
+        return np.repeat(own[:, None], shape[1], axis=1)
+    other = rng.permutation(own)
+    learning = np.array([lineup.learning for lineup in assignment.lineups])
+    same_seats = (learning[own] == learning[other]).all(1)
+    mixed = same_seats & (rng.random(len(own)) < settings.mixed_trials)
+    share = mixed * rng.random(len(own))
+    return np.where(rng.random(shape) < share[:, None], other[:, None], own[:, None])
+
+
+class RolloutWorker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.segmented = settings, bool(settings.segment_length)
+        self.game = load_game(settings.game, settings.game_keywords, settings.horizon)
+        self.cast = Cast(
+            partial(LearningPlayer, segmented=self.segmented, pays_bonus=settings.bonus_weight > 0)
+        )
+        # Segmented shards keep their games. Whole trials leave nothing behind, and share a batch.
+        self._arenas: dict[int | None, Arena] = {}
+        self._next_update: dict[int, int] = {}
+
+    def run(
+        self,
+        packet: codec.Packet,
+        weights: Shared[codec.Packet],
+        saved: Mapping[str, Shared[codec.Packet]],
+    ) -> codec.Packet:
+        assignment = codec.decode(packet, Assignment)
+        self.cast.use(codec.decode(weights.get(), Weights), saved)
+        if self.cast.weights.version != assignment.weights_version:
+            raise codec.ProtocolError("an assignment came with weights of another version")
+
+        def play(attempt: int) -> Rollout:
+            key = assignment.update, assignment.shard, attempt
+            rng = stream(self.settings.seed, Purpose.ROLLOUT, *key)
+            with isolated(rng):
+                return self._play(assignment, attempt, rng)
+
+        # Retried here, so that the shard's next assignment cannot overtake this one.
+        home = assignment.shard if self.segmented else None
+        return codec.encode(retrying(play, partial(self._drop, home)))
+
+    def close(self) -> None:
+        for home in list(self._arenas):
+            self._drop(home)
+
+    def _play(self, assignment: Assignment, attempt: int, rng: np.random.Generator) -> Rollout:
+        settings, shard = self.settings, assignment.shard
+        home = shard if self.segmented else None
+        goes_on = home in self._arenas and self._next_update.get(shard) == assignment.update
+        self._next_update[shard] = assignment.update + 1
+        arena = self._arena(home)
+        schedule = trial_schedule(assignment, settings, rng)
+        if self.segmented and goes_on:
+            arena.resume(assignment.lineups, schedule)
+        else:
+            arena.start(assignment.lineups, schedule, repeat=self.segmented)
+        arena.game_s = arena.inference_s = 0.0
+
+        players = {n: p for n, p in arena.learners.items() if isinstance(p, LearningPlayer)}
+        if length := settings.segment_length:
+            for _ in range(length * len(self.game.spec.seats) * TICKS_PER_STEP):
+                arena.tick(rng)
+                if any(player.new_steps.max() >= length for player in players.values()):
+                    break
+        else:
+            while arena.running:
+                arena.tick(rng)
+
+        return Rollout(
+            update=assignment.update,
+            shard=shard,
+            weights_version=assignment.weights_version,
+            trajectories={name: cut for name, player in players.items() if (cut := player.cut())},
+            episodes=arena.take_episodes(),
+            lineups=arena.lineups,
+            game_s=arena.game_s,
+            inference_s=arena.inference_s,
+            game_errors=attempt,
+            restarted=self.segmented and not goes_on and assignment.update > 0,
+        )
+
+    def _arena(self, home: int | None) -> Arena:
+        if home not in self._arenas:
+            settings = self.settings
+            batch = self.game.batch(
+                settings.games_per_shard,
+                reveal=settings.needs_opponent_obs,
+                step_cap=None if self.segmented else settings.step_cap,
+            )
+            self._arenas[home] = Arena(self.game, batch, self.cast, settings.history_size)
+        return self._arenas[home]
+
+    def _drop(self, home: int | None) -> None:
+        if arena := self._arenas.pop(home, None):
+            arena.batch.close()

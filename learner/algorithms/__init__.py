@@ -1,0 +1,1 @@
+"""The one learner, and the methods that plug into it."""

@@ -1,0 +1,44 @@
+"""Train a policy to act as the recorded player did. The result is a run like any other."""
+
+import argparse
+from dataclasses import fields
+
+from learner.cli.flags import add_settings, given_settings, quiet_stdout
+from protocols.settings import GameOptions, PolicySettings
+from protocols.settings.offline import CloneOptions, OfflineSettings
+
+SETTINGS = {
+    *("game", "game_args", "horizon", "out", "seed", "steps", "start_from", "device"),
+    *("seat", "opponents", "test_opponents", "sharing", "policies", "learning_rate"),
+    *(
+        field.name
+        for group in (PolicySettings, OfflineSettings, GameOptions)
+        for field in fields(group)
+    ),
+} - {"offline_evaluators", "offline_skip_unfinished"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA [--game GAME] [--out RUN] [--steps N] [option ...]"
+    parser.epilog = (
+        "Data from sparring record names its game and history. It trains on a million steps, or "
+        "one pass if that is more, and is evaluated on DATA unless --offline-data is given."
+    )
+    parser.add_argument("data", metavar="DATA", help="a Parquet or JSON Lines file, or a folder")
+    parser.add_argument("--json", action="store_true", help="print the summary as one JSON object")
+    add_settings(parser, schema=CloneOptions)
+    add_settings(parser, SETTINGS, defaults=False)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from learner.jobs.clone import clone
+    from learner.storage.run_folder import to_json
+
+    given = given_settings(arguments) | given_settings(arguments, CloneOptions)
+    with quiet_stdout():
+        summary = clone(arguments.data, **given)
+    text = (
+        f"Cloned on {summary['steps']:,} steps in {summary['wall_s']:.0f} s, to a loss of "
+        f"{summary['offline']['loss']:.4f}. The run is in {summary['run']}"
+    )
+    print(to_json(summary) if arguments.json else text)

@@ -1,0 +1,47 @@
+"""`sparring estimate`: what a saved run would earn, judged by recorded play."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from learner.estimation.evaluation import Evaluation
+from learner.metrics.tables import table
+from learner.setup import resolve
+from learner.setup.plan import open_game
+from learner.setup.seating import check_seats
+from protocols.checkpoint import read_checkpoint
+from protocols.errors import InputError
+from protocols.settings.offline import EstimateOptions
+from protocols.settings.values import convert
+
+
+def estimate(run: str | Path, data: str | Path, **given: Any) -> dict[str, Any]:
+    """What `--json` prints. Each flag is a keyword."""
+    options = EstimateOptions(**convert(EstimateOptions, given))
+    checkpoint = read_checkpoint(run)
+    weights, game = checkpoint.weights, open_game(resolve.stored(checkpoint.settings))
+    options = replace(options, seat=options.seat or tuple(weights.policy_of_seat))
+    check_seats(options.seat, game.spec)
+    specs = {}
+    for seat in game.spec.seats:
+        if seat.name in options.seat:
+            if (policy := weights.policy_for(seat)) is None:
+                raise InputError(f"{run} has no policy for the spaces of {seat.name}. See --seat.")
+            specs[seat.name] = weights.specs[policy]
+    return Evaluation(data, game, specs, options).run(weights)
+
+
+def describe_estimate(result: Mapping[str, Any]) -> str:
+    parts = []
+    for seat, own in result["seats"].items():
+        rows = [[name, e["value"], e["low"], e["high"]] for name, e in own["estimates"].items()]
+        size = own["effective_sample_size"]
+        parts.append(
+            f"Weights {result['weights_version']} as {seat}, on {own['episodes']:,} episodes "
+            f"({own['steps']:,} steps) that earned {own['logged_reward']:.4f}\n"
+            f"{table(['estimator', 'return', '95% from', 'to'], rows)}\n"
+            f"Loss {own['loss']:.4f}"
+            + (f", effective sample size {size:,.1f}" if size >= 0 else "")
+        )
+    return "\n\n".join(parts)

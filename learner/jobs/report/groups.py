@@ -1,0 +1,82 @@
+"""Groups runs that differ only in their seed, and names each group by what sets it apart."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from learner.jobs.report.runs import Record, Run
+from learner.setup.resolve import resolve
+from protocols.settings import Settings
+from protocols.settings.fields import about
+
+# What may change on a resume leaves a run the same run, except for its length.
+INCIDENTAL = {field.name for field in fields(Settings) if about(field).resumable} - {"steps"}
+INCIDENTAL |= {"seed", "out", "test_every", "test_pass", "learner_threads"}
+PRESETS = ("game", "algo", "baseline")
+WORKED_OUT = ("segment_length", "warm_up_steps")  # The plan changes these to suit the rest.
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    number: int  # its place among the game's groups, which decides its colour
+    runs: list[Run]
+    differences: Record  # its values of the settings on which the groups disagree
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    """Of runs of one game, in the order in which each group first appears."""
+    members: dict[str, list[Run]] = {}
+    for run in runs:
+        members.setdefault(json.dumps(_essential(run), sort_keys=True, default=str), []).append(run)
+    settings = [_essential(group[0]) for group in members.values()]
+    differing = [
+        name for name in settings[0] if any(s[name] != settings[0][name] for s in settings)
+    ]
+    chosen = {name for each in settings for name in _chosen(each)}
+    labels = _labels(settings, [name for name in differing if name in chosen])
+    if len(set(labels)) < len(labels):
+        labels = _labels(settings, differing)
+    return [
+        Group(label, number, group, {name: each[name] for name in differing})
+        for number, (label, group, each) in enumerate(
+            zip(labels, members.values(), settings, strict=True)
+        )
+    ]
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in settings.items())
+
+
+def show(value: Any) -> str:
+    """A setting's value as one would type it."""
+    if isinstance(value, Mapping):
+        return f"({describe(value)})"
+    if isinstance(value, list | tuple):
+        return " ".join(map(show, value)) or "none"
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    for size, suffix in ((10**6, "M"), (10**3, "k")):
+        if isinstance(value, int) and value and value % size == 0:
+            return f"{value // size}{suffix}"
+    return str(value)
+
+
+def _essential(run: Run) -> Record:
+    return {name: value for name, value in asdict(run.settings).items() if name not in INCIDENTAL}
+
+
+def _chosen(settings: Record) -> Iterable[str]:
+    """What the user must have named: `baseline=liam` says enough without all that it implies."""
+    implied = asdict(resolve(None, {name: settings[name] for name in PRESETS}))
+    named = {name for name, value in settings.items() if value != implied[name]}
+    return named.union(PRESETS).difference(WORKED_OUT)
+
+
+def _labels(settings: Sequence[Record], names: Sequence[str]) -> list[str]:
+    if len(settings) == 1:
+        return [settings[0]["baseline"] or "agent"]
+    shown = ({n: s[n] for n in names if s[n] is not None or n not in PRESETS} for s in settings)
+    return [describe(each) or "default" for each in shown]

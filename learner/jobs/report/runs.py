@@ -1,0 +1,138 @@
+"""Reads a run's folder. Nothing here loads a game or plays one."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from learner.storage.run_folder import FORMAT_VERSION, read_metrics
+from protocols.checkpoint import checkpoints_of
+from protocols.errors import InputError
+from protocols.settings import Settings
+from protocols.settings.files import read_settings
+from protocols.settings.values import convert
+
+Record = dict[str, Any]
+
+SAMPLE_SETTINGS = ("test_pass", "seed")  # They choose a test's sample, not what it measures.
+
+
+@dataclass(frozen=True)
+class Test:
+    """An online test of a run's weights."""
+
+    __test__ = False  # Not one of pytest's.
+
+    result: Record  # as `sparring test --json` prints it
+    settings: Settings
+    choices: Record  # the settings in which it differs from the run's own test
+    file: Path | None = None
+
+    @property
+    def trials(self) -> int:
+        return int(self.result["passes"]) * len(self.result["opponents"])
+
+    @property
+    def switches(self) -> bool:
+        settings = self.settings
+        return bool(settings.opponent_switch_schedule or settings.opponent_switch_period_min)
+
+    @property
+    def latents_file(self) -> Path | None:
+        # Not the path in the result, which goes stale when the run is moved.
+        file = self.file and self.file.with_suffix(".npz")
+        return file if file and file.exists() else None
+
+
+@dataclass
+class Run:
+    path: Path
+    name: str  # as the user wrote it
+    settings: Settings
+    updates: list[Record]
+    progress_tests: list[Record]  # those of training, in order
+    summary: Record | None  # None until training has ended
+    league: Record | None
+    version: int | None  # of the newest weights that are saved
+    tests: list[Test]  # of those weights
+
+    def test_of(self, result: Record, asked: Mapping[str, Any], file: Path | None = None) -> Test:
+        settings = self._settings_with(asked)
+        choices = self._choices(settings)
+        if asked.get("specialists"):
+            choices["specialists"] = True
+        return Test(result, settings, choices, file)
+
+    def matches(self, test: Test, asked: Mapping[str, Any]) -> bool:
+        """Whether `test` is the one that `asked` would give."""
+        return test.choices == self._choices(self._settings_with(asked))
+
+    def _settings_with(self, asked: Mapping[str, Any]) -> Settings:
+        known = {name: asked[name] for name in asked.keys() & Settings.__dataclass_fields__}
+        return replace(self.settings, **convert(Settings, known))
+
+    def _choices(self, settings: Settings) -> Record:
+        """How a test under `settings` differs from this run's own."""
+        own, other = (
+            asdict(replace(each, test_episodes=each.episodes_per_pass))
+            for each in (self.settings, settings)
+        )
+        return {k: v for k, v in other.items() if v != own[k] and k not in SAMPLE_SETTINGS}
+
+
+def read_run(source: str | Path) -> Run:
+    path = Path(source).expanduser()
+    if not (path / "settings.yaml").is_file():
+        problem = f"{source} is not a run" if path.exists() else f"There is no run {source}"
+        raise InputError(f"{problem}. Name the --out folder of a training run.")
+    with reading(path / "metrics.jsonl"):
+        rows = [_known(row, path / "metrics.jsonl") for row in read_metrics(path)]
+        updates, tests = ([r for r in rows if r["kind"] == kind] for kind in ("update", "test"))
+    saved = checkpoints_of(path)
+    run = Run(
+        path=path,
+        name=str(source),
+        settings=Settings(**read_settings(path / "settings.yaml")),
+        updates=updates,
+        progress_tests=tests,
+        summary=_read_json(path / "summary.json"),
+        league=_read_json(path / "league" / "table.json"),
+        version=int(saved[-1].stem.rpartition("-")[2]) if saved else None,
+        tests=[],
+    )
+    if run.version is None and tests:  # Its checkpoints were left behind when it was copied.
+        run.version = tests[-1]["weights_version"]
+    run.tests = [run.test_of(row, {}) for row in tests if row["weights_version"] == run.version]
+    for file in sorted((path / "tests").glob("*.json")):
+        with reading(file):
+            if (result := _read_json(file)) and result["weights_version"] == run.version:
+                run.tests.append(run.test_of(result, result["settings"], file))
+    return run
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
+    except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(f"{file} is damaged ({error!r}). Restore it, or remove it.") from None
+
+
+def _read_json(file: Path) -> Record | None:
+    with reading(file):
+        return _known(json.loads(file.read_bytes()), file) if file.exists() else None
+
+
+def _known(record: Record, file: Path) -> Record:
+    if (version := record["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format version {version}, newer than we know. Upgrade Sparring."
+        )
+    return record

@@ -1,0 +1,122 @@
+"""The tables that say what was run, and with what result."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from learner.jobs.report.chapter import Cell, Chapter, Sample, Section, Table, cells, number, words
+from learner.jobs.report.drawing import colour
+from learner.jobs.report.groups import INCIDENTAL, describe, show
+from learner.jobs.report.runs import Run, Test
+
+STOPPED = {
+    "steps": "finished",
+    "reward": "reached --stop-reward",
+    "time": "reached --time-limit",
+    "signal": "interrupted",
+}
+
+
+def overview(chapter: Chapter) -> Section:
+    figures = chapter.figures
+    rows = [
+        [
+            Cell(sample.group.label, _caveats(sample), colour(sample.group.number)),
+            Cell(str(len(sample.tests))),
+            Cell(f"{sum(test.trials for test in sample.tests):,}"),
+            *(_whole_trial(sample, figure) for figure in figures),
+        ]
+        for sample in chapter.samples
+    ]
+    for name in dict.fromkeys(name for figure in figures for name in chapter.limits(figure)):
+        marks = (Cell(number(chapter.limits(figure).get(name))) for figure in figures)
+        rows.append([Cell(name, "known limit"), Cell(""), Cell(""), *marks])
+    results = Table(
+        "The online test: means for an episode, with 95% intervals.",
+        ["settings", "runs", "trials", *map(words, figures)],
+        rows,
+    )
+    runs = Table(
+        "The runs.",
+        ["run", "state", "seed", "steps", "updates", "steps/s"],
+        [_run_row(run, colour(group.number)) for group in chapter.groups for run in group.runs],
+        text_columns=2,
+        folded=len(chapter.runs) > 8,
+    )
+    return Section("Results", tables=[results, runs] if rows else [runs])
+
+
+def other_tests(chapter: Chapter) -> Section | None:
+    """Comes after the sections that use tests, and lists the rest."""
+    rows = [
+        [
+            Cell(run.name, colour=colour(group.number)),
+            Cell(describe(test.choices)),
+            Cell(f"{test.trials:,}"),
+            *(_whole_trial(Sample(group, [test]), figure) for figure in chapter.figures),
+        ]
+        for group in chapter.groups
+        for run in group.runs
+        for test in run.tests
+        if test.choices and test not in chapter.evidence.used
+    ]
+    header = ["run", "options", "trials", *map(words, chapter.figures)]
+    table = Table("Saved tests of the newest weights under other options.", header, rows, 2)
+    return Section("Other tests", tables=[table]) if rows else None
+
+
+def settings(chapter: Chapter) -> Section:
+    groups = chapter.groups
+    differences = Table(
+        "Where the groups differ.",
+        ["setting", *(group.label for group in groups)],
+        [
+            [Cell(name), *(Cell(show(group.differences[name])) for group in groups)]
+            for name in groups[0].differences
+        ],
+        text_columns=1 + len(groups),
+    )
+    shared = Table(
+        "The settings that all runs share.",
+        ["setting", "value"],
+        [
+            [Cell(name), Cell(show(value))]
+            for name, value in sorted(asdict(chapter.runs[0].settings).items())
+            if name not in INCIDENTAL and name not in groups[0].differences
+        ],
+        text_columns=2,
+        folded=True,
+    )
+    return Section("Settings", tables=[differences, shared] if differences.rows else [shared])
+
+
+def _whole_trial(sample: Sample, figure: str) -> Cell:
+    return cells(sample.over(figure, np.array([0]), np.array([sample.result["episodes"]])))[0]
+
+
+def _caveats(sample: Sample) -> str:
+    def any_has(key: str) -> bool:
+        return any(test.result[key] for test in sample.tests)
+
+    def is_stale(test: Test) -> bool:
+        return all(test not in run.tests for run in sample.group.runs)
+
+    seeds = [run.settings.seed for run in sample.group.runs]
+    caveats = {
+        "a seed is repeated, so the interval is too narrow": len(set(seeds)) < len(seeds),
+        "not the newest saved weights": any(map(is_stale, sample.tests)),
+        "greedy": any_has("greedy"),
+        "the history held the opponents' own moves or views": any_has("privileged_history"),
+        "episodes were cut at --step-cap": any_has("incomplete_episodes"),
+    }
+    return "; ".join(text for text, applies in caveats.items() if applies)
+
+
+def _run_row(run: Run, dot: str) -> list[Cell]:
+    last = run.updates[-1] if run.updates else {}
+    # A run that was resumed keeps its earlier summary until it ends again.
+    ended = run.summary and run.summary["updates"] >= last.get("update", 0)
+    reason = run.summary["stopped_by"] if run.summary and ended else "unfinished"
+    counts = (Cell(f"{last.get(key, 0):,.0f}") for key in ("steps", "update", "steps_per_s"))
+    state, seed = Cell(STOPPED.get(reason, reason)), Cell(str(run.settings.seed))
+    return [Cell(run.name, colour=dot), state, seed, *counts]

@@ -1,0 +1,123 @@
+"""The online test of a saved run."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from actors.fleet import Shared
+from actors.workers.online_test.evaluator import Evaluator
+from actors.workers.online_test.results import Outcomes
+from learner.setup import resolve
+from learner.setup.checks import check_fits
+from learner.setup.plan import Plan, plan_test
+from learner.storage.run_folder import to_json, write_json
+from protocols import codec
+from protocols.checkpoint import Checkpoint, find_checkpoint, read_checkpoint, write_atomically
+from protocols.errors import InputError
+from protocols.settings import Settings
+from protocols.settings.fields import flag
+from protocols.settings.schema import TEST_CHOICES, TEST_OPTIONS
+from protocols.settings.values import convert
+
+PLACEHOLDER = "{}"  # in a path: one specialist for each opponent's number
+NO_SWITCHES: dict[str, Any] = {
+    "opponent_switch_schedule": (),
+    "opponent_switch_period_min": None,
+    "opponent_switch_period_max": None,
+}
+
+
+def run_saved_test(
+    run: str | Path, overrides: Mapping[str, Any], dump_latents: bool = False
+) -> dict[str, Any]:
+    """The result, which is also saved under the run's tests/."""
+    path = find_checkpoint(str(run).replace(PLACEHOLDER, "0"))
+    checkpoint = read_checkpoint(path)
+    plan = plan_saved_test(checkpoint, overrides)
+    if dump_latents and plan.settings.encoder == "none":
+        raise InputError("--dump-latents needs a history, and this policy has --encoder none.")
+    with closing(Evaluator(plan.settings, plan.test)) as evaluator:
+        if PLACEHOLDER in str(run):
+            outcomes = _play_specialists(str(run), plan, dump_latents)
+        else:
+            outcomes = evaluator.play(checkpoint.weights, shared_opponents(plan), dump_latents)
+        result = evaluator.report(outcomes, checkpoint.weights.version)
+
+    asked = {name: value for name, value in asdict(plan.settings).items() if name in TEST_CHOICES}
+    asked |= {
+        "test_opponents": plan.settings.test_opponents,
+        "specialists": PLACEHOLDER in str(run),
+    }
+    key = hashlib.sha256(to_json(dict(sorted(asked.items()))).encode()).hexdigest()[:8]
+    folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent
+    file = folder.absolute() / "tests" / f"{path.stem}-{key}.json"
+    try:
+        if dump_latents:
+            np.savez(content := io.BytesIO(), allow_pickle=False, **outcomes.latents)
+            write_atomically(file.with_suffix(".npz"), content.getvalue())
+            result["latents_file"] = str(file.with_suffix(".npz"))
+        write_json(file, result | {"settings": asked})
+    except OSError as error:  # A run that is only readable can still be tested.
+        return result | {"file": None, "file_error": error.strerror}
+    return result | {"file": str(file)}
+
+
+def plan_saved_test(checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Plan:
+    """Here `opponents` are the test's, and the run's own settings fill in the rest."""
+    trained, changes = resolve.stored(checkpoint.settings), convert(Settings, overrides)
+    for name in changes.keys() - TEST_OPTIONS:
+        raise InputError(f"{flag(name)} is a setting of training, not of a test. Leave it out.")
+    for name in changes.keys() - TEST_CHOICES:
+        if changes[name] != getattr(trained, name):
+            raise InputError(
+                f"The checkpoint cannot honour {flag(name)} {changes[name]}: it was trained with "
+                f"{getattr(trained, name)}. Leave the option out, or train with it."
+            )
+    resized = changes.get("history_size", trained.history_size) != trained.history_size
+    if resized and not trained.across_episodes:
+        raise InputError(
+            "The checkpoint keeps no history across episodes, so --history-size has no meaning. "
+            "Use --test-episodes for a longer test."
+        )
+    # A choice made now replaces the run's own way of making that choice.
+    replaced: dict[str, Any] = {}
+    if changes.keys() & {"seat", "player_id"}:
+        replaced |= {"seat": (), "player_id": None}
+    if changes.keys() & {"opponents", "use_train_pool", "opponent_id"}:
+        replaced |= {"use_train_pool": False, "opponent_id": None}
+        replaced["test_opponents"] = changes.pop("opponents", ())
+    changes["game_args"] = trained.game_args | changes.get("game_args", {})
+    return plan_test(trained, replace(trained, **replaced | changes), checkpoint.weights)
+
+
+def shared_opponents(plan: Plan) -> dict[str, Shared[codec.Packet]]:
+    return {source: Shared(codec.encode(weights)) for source, weights in plan.saved.items()}
+
+
+def _play_specialists(pattern: str, plan: Plan, dump_latents: bool) -> Outcomes:
+    """Checkpoint i against opponent i."""
+    settings = plan.settings
+    if settings.opponent_switch_schedule or settings.opponent_switch_period_min or dump_latents:
+        raise InputError("A set of specialists can neither switch opponents nor dump latents.")
+    first = settings.opponent_id or 0
+    paths = [pattern.replace(PLACEHOLDER, str(first + i)) for i in range(len(plan.test))]
+    specialists = [read_checkpoint(path).weights for path in paths]
+    parts = []
+    for number, (path, weights) in enumerate(zip(paths, specialists, strict=True)):
+        check_fits(weights, path, plan.test, "learner", plan.game.spec)
+        own = replace(settings, seed=settings.seed + number)
+        with closing(Evaluator(own, plan.test[number : number + 1])) as evaluator:
+            parts.append(evaluator.play(weights, shared_opponents(plan)))
+    return Outcomes(
+        {name: np.hstack([part.figures[name] for part in parts]) for name in parts[0].figures},
+        np.hstack([part.length for part in parts]),
+        np.hstack([part.incomplete for part in parts]),
+        np.full_like(np.hstack([part.identified for part in parts]), np.nan),
+        latents={},
+    )

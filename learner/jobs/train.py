@@ -1,0 +1,133 @@
+"""Brings a run up and takes it down: plan, folder, metrics, Ray, learner, summary."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from actors.fleet import Cluster, Interrupted, connect
+from learner.jobs.learners import check_device, make_learner
+from learner.jobs.signals import stop_requests
+from learner.metrics.exporter import Exporter, serve_metrics
+from learner.metrics.reporter import Reporter
+from learner.metrics.tensorboard import TensorBoard, check_tensorboard
+from learner.metrics.terminal import open_terminal
+from learner.setup import resolve
+from learner.setup.plan import Plan, plan_training
+from learner.storage import run_folder
+from learner.storage.run_folder import RunFolder
+from learner.training.trainer import Trainer
+from protocols.checkpoint import Checkpoint, find_checkpoint
+from protocols.errors import InputError
+from protocols.settings import Settings
+
+
+def start_run(settings: Settings) -> dict[str, Any]:
+    launched = perf_counter()
+    path = Path(settings.out or run_folder.default_path(settings.game)).expanduser().absolute()
+    run_folder.check_unused(path)
+    return _train(plan_training(replace(settings, out=str(path))), launched, path)
+
+
+def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    launched = perf_counter()
+    path = Path(run).expanduser().absolute()
+    if find_checkpoint(path) == path:
+        raise InputError(f"--resume takes a run's folder. For {run}, use --start-from.")
+    with RunFolder.claim(path) as folder:
+        checkpoint = folder.newest_whole_checkpoint(partial(print, file=sys.stderr))
+        if checkpoint.training is None:
+            raise InputError(f"{run} holds weights alone. Train on with --start-from {run}.")
+        # Where the run was and how long it was given belong to the earlier start.
+        earlier = replace(resolve.stored(checkpoint.settings), out=str(run), time_limit_s=None)
+        settings = replace(resolve.resumed(earlier, overrides), out=str(path))
+        return _train(plan_training(settings), launched, folder, checkpoint)
+
+
+def _train(
+    plan: Plan, launched: float, folder: RunFolder | Path, checkpoint: Checkpoint | None = None
+) -> dict[str, Any]:
+    """A new run's `folder` is a path, so that a start that is refused leaves nothing behind."""
+    settings = plan.settings
+    check_device(settings.device)
+    if settings.tensorboard:
+        check_tensorboard()
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        stop, terminal = enter(stop_requests()), enter(open_terminal(settings.steps))
+        exporter = Exporter(Path(str(settings.out)).name, settings.steps)
+        enter(serve_metrics(exporter, settings.metrics_host, settings.metrics_port, terminal.say))
+        # torch loads while Ray starts.
+        learner = enter(ThreadPoolExecutor(1)).submit(make_learner, plan, checkpoint)
+        if settings.network or settings.start_from:
+            learner.result()  # These can be wrong, and the user should hear so at once.
+        if isinstance(folder, Path):
+            folder = enter(RunFolder.claim(folder))
+            run_folder.check_unused(folder.path)  # Another learner may have come and gone.
+        cluster = enter(_connect(plan, terminal.say, stop.is_set))
+
+        reporter = Reporter([folder.append_metrics, exporter.record, terminal.record])
+        trainer = Trainer(plan, folder, cluster, reporter)
+        trainer.begin(learner.result(), checkpoint.training if checkpoint else None)
+        if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
+            exporter.recall(folder.latest_rows().values())
+            folder.rewind(checkpoint)
+            reporter.latest_test = folder.latest_rows().get("test")
+        if settings.tensorboard:
+            board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
+            reporter.sinks.append(board.record)
+        terminal.say(_opening(settings, checkpoint))
+        summary = _summary(trainer, trainer.run(launched, stop.is_set))
+        folder.write_summary(summary)
+    return summary
+
+
+@contextmanager
+def _connect(
+    plan: Plan, say: Callable[[str], None], interrupted: Callable[[], bool]
+) -> Iterator[Cluster]:
+    try:
+        with connect(
+            inline=plan.settings.actors == 0,
+            address=plan.settings.address,
+            files=plan.files,
+            announce=say,
+            interrupted=interrupted,
+        ) as cluster:
+            yield cluster
+    except Interrupted:  # Before training began, so there is nothing to save.
+        raise KeyboardInterrupt from None
+
+
+def _opening(settings: Settings, checkpoint: Checkpoint | None) -> str:
+    resumed = f", from update {checkpoint.weights.version:,}" if checkpoint else ""
+    return f"Training {settings.game} in {settings.out}{resumed}"
+
+
+def _summary(trainer: Trainer, stopped_by: str) -> dict[str, Any]:
+    progress = trainer.progress
+    return {
+        "run": str(trainer.folder.path),
+        "game": trainer.settings.game,
+        "stopped_by": stopped_by,
+        "steps": progress.steps,
+        "updates": progress.update,
+        "episodes": progress.episodes,
+        "wall_s": progress.wall_s,
+        "steps_per_s": progress.steps_per_s,
+        "weights_sha256": trainer.learner.weights.sha256,
+        "test": trainer.reporter.latest_test,
+    }
+
+
+def train_to_the_end(settings: Settings) -> dict[str, Any]:
+    """The run's summary. A run stops quietly on a signal, and then the whole job has to."""
+    summary = start_run(settings)
+    if summary["stopped_by"] == "signal":
+        raise KeyboardInterrupt
+    return summary

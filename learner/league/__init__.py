@@ -1,1 +1,0 @@
-"""Opponents that training makes: a league of snapshots, varied pools, and adversaries."""

@@ -1,0 +1,66 @@
+"""Writes the rows' metrics as TensorBoard scalars, against steps."""
+
+import time
+from importlib.util import find_spec
+from typing import Any
+
+from learner.metrics.rows import Row
+from learner.metrics.samples import read_samples
+from learner.storage.run_folder import RunFolder
+from protocols.errors import InputError
+
+CURVES = {"episode", "age"}  # These labels are an axis: a chart for each value would say nothing.
+
+
+def check_tensorboard() -> None:
+    if find_spec("tensorboardX") is None:
+        raise InputError(
+            "--tensorboard needs tensorboardX. In Sparring's folder, run: "
+            "pip install '.[tensorboard]'"
+        )
+
+
+class TensorBoard:
+    """Writes on the caller's thread: SummaryWriter's own dies on a full disk, and blocks it."""
+
+    def __init__(self, folder: RunFolder, steps: int) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+        from tensorboardX.record_writer import RecordWriter
+
+        self._folder, self._steps, self._event = folder, steps, Event
+        path = folder.path / "tensorboard" / f"events.out.tfevents.{time.time():.6f}"
+        with folder.writing():
+            path.parent.mkdir(exist_ok=True)
+            self._writer = RecordWriter(str(path))
+        self._write(0, file_version="brain.Event:2")
+        # Hides what an earlier start wrote after the checkpoint from which this one goes on.
+        self._write(steps + 1, session_log={"status": "START"})
+
+    def record(self, row: Row) -> None:
+        if row["kind"] == "update":
+            self._steps = row["steps"]
+        scalars = [
+            {
+                "tag": "/".join([row["kind"], _short(metric.name, row["kind"]), *labels]),
+                "simple_value": value,
+            }
+            for metric, samples in read_samples(row).items()
+            if CURVES.isdisjoint(metric.labels)
+            for labels, value in samples.items()
+        ]
+        self._write(row.get("steps", self._steps), summary={"value": scalars})
+
+    def close(self) -> None:
+        with self._folder.writing():
+            self._writer.close()
+
+    def _write(self, step: int, **content: Any) -> None:
+        event = self._event(wall_time=time.time(), step=step, **content)
+        with self._folder.writing():
+            self._writer.write(event.SerializeToString())
+            self._writer.flush()
+
+
+def _short(name: str, kind: str) -> str:
+    """Values are as the row has them, and so not always totals."""
+    return name.removeprefix(f"{kind}_").removesuffix("_total")

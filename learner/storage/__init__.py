@@ -1,0 +1,1 @@
+"""What is kept on disk: runs, leagues, pools and datasets."""

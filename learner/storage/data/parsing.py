@@ -1,0 +1,123 @@
+"""Checks one seat's rows of a table, and makes steps of them."""
+
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+
+from envs.adapters.spaces import SeatCodec
+from learner.storage.data import spaces
+from learner.storage.data.steps import UNKNOWN, Steps, scrambled
+from learner.storage.data.table import Table
+from protocols.arrays import Array, Bools, Doubles, Ints, Seeds
+
+FORMAT_VERSION = 1
+END_FLAGS = ("terminateds", "truncateds", "dones")
+
+
+class Parser:
+    def __init__(self, codec: SeatCodec, *, needs_new_obs: bool) -> None:
+        self.codec, self.needs_new_obs = codec, needs_new_obs
+        self._episodes = 0  # that have ended, which numbers those that have no eps_id
+
+    def parse(self, table: Table, shard: int) -> Steps:
+        known = table.scalars("format_version", 0) <= FORMAT_VERSION
+        table.require(known, "format_version", "newer than we know. Upgrade Sparring.")
+        obs, legal = spaces.observations(table, "obs", self.codec), spaces.masks(table, self.codec)
+        last, acted = _last(table), _flags(table, "acted", default=True)
+        action, log_prob = self._choices(table, legal, acted)
+
+        episode_key = self._episode_keys(table, last)
+        if "trial" in table:
+            trial_key = _keys(table, "trial")
+            episode_key = episode_key + scrambled(trial_key)  # An eps_id may recur in each trial.
+            episode, trial_size = _counts(table, "trial_episode"), _counts(table, "trial_size")
+        else:
+            trial_key = episode_key
+            episode, trial_size = np.zeros(len(table), np.int64), np.ones(len(table), np.int64)
+        return Steps(
+            shard=np.full(len(table), shard),
+            row=table.rows,
+            trial_key=trial_key,
+            episode_key=episode_key,
+            trial_size=trial_size,
+            episode=episode,
+            t=_counts(table, "t"),
+            obs=obs,
+            legal=legal,
+            acted=acted,
+            action=action,
+            behaviour_log_prob=log_prob,
+            reward=_finite(table, "rewards"),
+            early_reward=_finite(table, "early_reward", 0),
+            last=last,
+            new_obs=self._terminal_observations(table, obs, last & (trial_size != 1)),
+        )
+
+    def _choices(self, table: Table, legal: Bools, acted: Bools) -> tuple[Array, Doubles]:
+        action = np.zeros((len(table), self.codec.spec.action.size), np.float32)
+        log_prob = np.zeros(len(table))
+        if len(rows := np.flatnonzero(acted)):
+            moves, legal = table.take(rows), legal[rows]
+            action[rows] = chosen = spaces.actions(moves, self.codec, legal)
+            log_prob[rows] = spaces.behaviour_log_probs(moves, self.codec, legal, chosen)
+        return action, log_prob
+
+    def _episode_keys(self, table: Table, last: Bools) -> Seeds:
+        if "eps_id" in table:
+            return _keys(table, "eps_id")
+        keys = self._episodes + np.cumsum(last) - last
+        self._episodes += int(last.sum())
+        return np.asarray(keys, np.uint64)
+
+    def _terminal_observations(self, table: Table, obs: Array, remembered: Bools) -> Array:
+        if not self.needs_new_obs:
+            return obs[:, :0]
+        new_obs = np.zeros_like(obs)
+        if len(rows := np.flatnonzero(remembered)):
+            new_obs[rows] = spaces.observations(table.take(rows), "new_obs", self.codec)
+        return new_obs
+
+
+def _finite(table: Table, name: str, default: float | None = None) -> Doubles:
+    values = table.scalars(name, default)
+    table.require(np.isfinite(values), name, spaces.FINITE)
+    return values
+
+
+def _counts(table: Table, name: str) -> Ints:
+    if name not in table:
+        return np.full(len(table), UNKNOWN)
+    values = table.scalars(name)
+    whole = (values >= 0) & (values < 2**53) & (values == values.round())
+    table.require(whole, name, "but must be a whole number from 0. Repair or drop the column.")
+    return values.astype(np.int64)
+
+
+def _flags(table: Table, name: str, *, default: bool = False) -> Bools:
+    if name not in table:
+        return np.full(len(table), default)
+    values = table.scalars(name)
+    table.require((values == 0) | (values == 1), name, "but must be true or false.")
+    return np.asarray(values == 1)
+
+
+def _last(table: Table) -> Bools:
+    if not any(name in table for name in END_FLAGS):
+        raise table.error(0, "no column says where episodes end. Add terminateds and truncateds.")
+    return np.asarray(np.any([_flags(table, name) for name in END_FLAGS], axis=0))
+
+
+def _keys(table: Table, name: str) -> Seeds:
+    """[N] 64 bits for each identifier, the same in whichever shard and type it comes."""
+    column = table.columns[name]
+    if isinstance(column, pa.IntegerArray) and not column.null_count:
+        return np.asarray(column.to_numpy().astype(np.uint64))
+    places, labels = table.labels(name)
+    return np.array([_key(label) for label in labels], np.uint64)[places]
+
+
+def _key(label: str) -> int:
+    if label.removeprefix("-").isdecimal() and len(label) <= 20 and str(int(label)) == label:
+        return int(label) % 2**64
+    return int.from_bytes(blake2b(label.encode(), digest_size=8).digest())

@@ -1,0 +1,136 @@
+"""Which runs go together, and which tests the report draws on."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import learner
+from learner.jobs.report.chapter import Chapter
+from learner.jobs.report.drawing import house_style
+from learner.jobs.report.evidence import Evidence
+from learner.jobs.report.groups import group_runs
+from learner.jobs.report.runs import read_run
+from learner.jobs.report.sections import opponents, other_tests, overview, recovery
+from learner.jobs.report.sections.latents import last_steps
+from learner.jobs.report.sections.timing import seconds_of
+from protocols.errors import InputError
+
+
+def chapter_of(*paths, may_play=True):
+    return Chapter([read_run(path) for path in paths], Evidence(may_play, print))
+
+
+def changed(run, **settings):
+    return replace(run, settings=replace(run.settings, **settings))
+
+
+def test_seeds_are_grouped_and_a_baseline_goes_by_its_name(trained):
+    groups = group_runs([read_run(trained / name) for name in ("a", "blind", "b")])
+    assert [(group.label, [run.path.name for run in group.runs]) for group in groups] == [
+        ("default", ["a", "b"]),
+        ("baseline=no-history", ["blind"]),
+    ]
+    assert groups[1].differences["encoder"] == "none"
+
+
+def test_labels_name_what_differs_and_machines_do_not_count(trained):
+    run = read_run(trained / "a")
+    groups = group_runs([run, changed(run, actors=8), changed(run, steps=2_000_000, lag=0)])
+    assert [group.label for group in groups] == ["lag=1, steps=600", "lag=0, steps=2M"]
+    labels = [group.label for group in group_runs([run, changed(run, segment_length=8)])]
+    assert labels == ["segment_length=0", "segment_length=8"]
+
+
+def test_the_largest_test_under_the_runs_own_settings_is_the_result(runs):
+    larger = learner.test(runs / "a", test_pass=9, seed=5)
+    learner.test(runs / "a", test_pass=20, greedy=True)
+    chapter = chapter_of(runs / "a")
+    assert chapter.samples[0].result["reward"] == larger["reward"]
+    found = chapter.samples[0].over("reward", np.array([0]), np.array([4]))
+    assert found.high == pytest.approx(larger["reward"] + 1.96 * larger["reward_stderr"])
+    [row] = other_tests(chapter).tables[0].rows
+    assert [cell.text for cell in row[1:3]] == ["greedy=true", "200"]
+
+
+def test_tests_of_older_weights_are_passed_over(runs):
+    oldest = min((runs / "a" / "checkpoints").iterdir())
+    learner.test(oldest, test_pass=9)
+    assert chapter_of(runs / "a").samples[0].result["passes"] == 4
+
+
+def test_the_games_limits_hold_only_on_its_standard_pool(runs):
+    limits = chapter_of(runs / "a").limits("reward")
+    assert list(limits) == ["best without history", "Bayesian player", "optimum"]
+    path = runs / "b" / "metrics.jsonl"
+    path.write_text(path.read_text().replace("kuhn:0.8833,0.6237", "kuhn:0.5,0.5"))
+    assert list(chapter_of(runs / "b").limits("reward")) == ["optimum"]
+    assert list(chapter_of(runs / "blind", runs / "b").limits("reward")) == ["optimum"]
+
+
+def test_the_table_by_opponent_averages_the_seeds(trained):
+    tests = [json.loads((trained / name / "summary.json").read_text())["test"] for name in "ab"]
+    [table] = opponents(chapter_of(trained / "a", trained / "b")).tables
+    assert [row[0].text for row in table.rows] == tests[0]["opponents"]
+    shown = [float(row[1].text.replace("−", "-")) for row in table.rows]
+    assert shown == pytest.approx(np.mean([t["reward_per_opponent"] for t in tests], 0), abs=1e-3)
+
+
+def test_a_repeated_seed_is_pointed_out(runs):
+    copy = shutil.copytree(runs / "a", runs / "copy")
+    assert "seed is repeated" in overview(chapter_of(runs / "a", copy)).tables[0].rows[0][0].detail
+
+
+def test_a_switch_that_one_run_was_tested_on_is_played_for_the_others(runs):
+    saved = learner.test(runs / "a", opponent_switch_schedule=[5, 3], pop_oldest_episode=True)
+    chapter = chapter_of(runs / "a", runs / "blind")
+    with house_style():
+        [row] = recovery(chapter).tables[0].rows
+    assert [cell.text for cell in row[:2]] == ["default; history slides", "stays of 5 + 3 episodes"]
+    shown = [float(cell.text.replace("−", "-")) for cell in row[2:]]
+    assert shown == pytest.approx(np.take(saved["cur_reward"], [4, 5, 7]), abs=1e-3)
+    [((_, why), names)] = chapter.evidence.gaps.items()  # A policy with no history cannot slide it.
+    assert "remembers none" in why
+    assert names == [str(runs / "blind")]
+
+
+def test_a_slow_test_is_left_to_the_user(runs):
+    chapter = chapter_of(runs / "a")
+    chapter.runs[0].updates[0]["game_s"] = 1e6
+    assert chapter.evidence.latent_test(chapter.runs[0]) is None
+    [(_, why)] = chapter.evidence.gaps
+    assert "--dump-latents" in why
+
+
+def test_the_map_takes_each_trials_last_step():
+    steps = {
+        "trial": np.array([0, 1, 0, 0, 1]),
+        "episode": np.array([0, 0, 0, 1, 0]),
+        "step": np.array([0, 0, 1, 0, 5]),
+        "seat": np.array([0, 0, 0, 0, 1]),
+    }
+    assert last_steps(steps, 0).tolist() == [2, 1]
+
+
+def test_the_learners_time_adds_up_to_the_clock(trained):
+    run = read_run(trained / "a")
+    assert sum(seconds_of(run)[:4]) == pytest.approx(run.updates[-1]["wall_s"], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("summary.json", '{"format_version": 99}', "newer than we know"),
+        ("metrics.jsonl", '{"format_version": 99}\n', "newer than we know"),
+        ("metrics.jsonl", "{}\n", "metrics.jsonl is damaged"),
+        ("tests/x.json", "[]", "x.json is damaged"),
+        ("tests/x.json", '{"format_version": 1, "settings": {}}', "x.json is damaged"),
+    ],
+)
+def test_files_that_cannot_be_read_are_named(runs, file, content, message):
+    (runs / "a" / file).parent.mkdir(exist_ok=True)
+    (runs / "a" / file).write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_run(runs / "a")

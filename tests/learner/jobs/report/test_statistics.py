@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from learner.jobs.report import statistics
+
+
+def test_the_interval_over_runs_is_the_percentile_bootstrap():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(12, 3))
+    found = statistics.estimate(values)
+    resampled = [rng.choice(values, len(values)).mean(0) for _ in range(5000)]
+    low, high = np.percentile(resampled, [2.5, 97.5], axis=0)
+    assert found.mean == pytest.approx(values.mean(0))
+    assert found.low == pytest.approx(low, abs=0.05)
+    assert found.high == pytest.approx(high, abs=0.05)
+
+
+def test_one_run_has_only_its_standard_error():
+    found = statistics.estimate(np.array([[1.0]]), np.array([[0.5]]))
+    assert [*found.low, *found.high] == pytest.approx([0.02, 1.98])
+    assert np.isnan(statistics.estimate(np.array([[1.0]])).low)
+
+
+def test_runs_that_agree_by_luck_keep_the_noise_of_their_tests():
+    found = statistics.estimate(np.ones((2, 1)), np.array([[0.3], [0.4]]))
+    assert found.high == pytest.approx(1 + 1.96 * 0.25)
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_errors_of_spans_match_those_of_simulated_trials(shared):
+    rng = np.random.default_rng(0)
+    trials = rng.normal(size=(20_000, 9)) + shared * rng.normal(size=(20_000, 1))
+    starts, stops = np.array([0, 2, 0]), np.array([1, 6, 9])
+    found = statistics.span_stderr(
+        trials.std(0), whole=trials.mean(1).std(), starts=starts, stops=stops
+    )
+    measured = [trials[:, a:b].mean(1).std() for a, b in zip(starts, stops, strict=True)]
+    assert found == pytest.approx(measured, rel=0.02)
+
+
+def test_spans_cover_everything_and_stop_at_breaks():
+    starts, stops = statistics.even_spans(20, 4, [7])
+    assert (starts.tolist(), stops.tolist()) == ([0, 3, 7, 11, 15], [3, 7, 11, 15, 20])
+    assert statistics.span_means(np.arange(20.0), starts=starts, stops=stops)[1] == 4.5
+
+
+def test_curves_are_aligned_where_all_have_values():
+    curves = [(np.array([0.0, 10]), np.array([0.0, 10])), (np.array([2.0, 5, 20]), np.ones(3))]
+    x, y = statistics.aligned(curves)
+    assert x.tolist() == [2, 5, 10]
+    assert y.tolist() == [[2, 5, 10], [1, 1, 1]]
+
+
+def test_the_principal_plane_holds_the_widest_directions():
+    points = np.array([[0, 3, 0], [0, -3, 0], [0, 0, 1], [0, 0, -1]]) + 5.0
+    plane, shares = statistics.principal_plane(points)
+    assert plane == pytest.approx(np.array([[3, 0], [-3, 0], [0, 1], [0, -1]]))
+    assert shares == pytest.approx([0.9, 0.1])
+    assert statistics.principal_plane(np.ones((3, 1)))[0].tolist() == [[0, 0]] * 3
+
+
+def test_small_clusters_of_noise_do_not_count_as_separation():
+    labels = np.arange(2000) // 2
+    noise = np.random.default_rng(0).normal(size=(2000, 3))
+    assert statistics.share_between(noise, labels) < 0.05
+    assert statistics.share_between(labels[:, None], labels) == 1

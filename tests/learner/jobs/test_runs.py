@@ -1,0 +1,116 @@
+"""The same seed gives the same weights, and a run's folder tells its story."""
+
+import json
+
+import pytest
+
+import actors
+import learner
+from envs.as_pettingzoo import pettingzoo_env
+from learner.metrics.reporter import Reporter
+from learner.storage.run_folder import read_metrics
+from protocols.checkpoint import checkpoints_of
+from tests.support import CONSTANTS, TINY_KUHN, train
+
+KUHN = TINY_KUHN | {"steps": 1500, "test_pass": 2}
+RUNS = {
+    "whole trials": KUHN,
+    "a Python game": {"game": "classic/leduc_holdem-v4", "steps": 600, "games_per_shard": 8},
+    "segments": {"game": "CartPole-v1", "steps": 4000, "segment_length": 8, "test_pass": 2},
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_number_of_actors_changes_nothing(tmp_path, name):
+    counts = (0, 1, 2) if name == "whole trials" else (0, 2)
+    summaries = [train(tmp_path / str(n), **RUNS[name], actors=n) for n in counts]
+    assert len({summary["weights_sha256"] for summary in summaries}) == 1
+    assert all(summary["test"] == summaries[0]["test"] for summary in summaries)
+
+
+def test_another_seed_gives_other_weights(tmp_path):
+    first, second = (train(tmp_path / str(n), **KUHN, seed=n)["weights_sha256"] for n in (1, 2))
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        KUHN,
+        KUHN | {"lag": 3, "learner_threads": 2},
+        KUHN | {"lag": 0, "stop_reward": 9},
+        {
+            "game": "tests.games:HugeScales",
+            "steps": 900,
+            "games_per_shard": 16,
+            "optimiser": "soap",
+        },
+    ],
+    ids=range(4),
+)
+def test_a_crashed_and_resumed_run_is_the_same_run(tmp_path, monkeypatch, settings):
+    settings = settings | {"checkpoint_every": 300, "test_every": 250}
+    whole = train(tmp_path / "whole", **settings)
+    record = Reporter.record
+
+    def crash(self, row):
+        record(self, row)
+        if row.get("update") == 8:
+            raise ZeroDivisionError
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Reporter, "record", crash)
+        train(tmp_path / "broken", **settings)
+    assert learner.train(resume=tmp_path / "broken")["weights_sha256"] == whole["weights_sha256"]
+    stories = (
+        [(row["kind"], row["steps"], row["reward"]) for row in read_metrics(tmp_path / name)]
+        for name in ("whole", "broken")
+    )
+    assert next(stories) == next(stories)
+
+
+def test_the_run_folder(tmp_path):
+    summary = train(tmp_path, **KUHN, checkpoint_every=200, keep_checkpoints=2, test_every=500)
+    assert json.loads((tmp_path / "summary.json").read_text()) == summary | {"format_version": 1}
+    assert len(checkpoints_of(tmp_path)) == 2
+    rows = list(read_metrics(tmp_path))
+    updates = [row for row in rows if row["kind"] == "update"]
+    assert [row["policy_lag"] for row in updates] == [0] + [1] * (summary["updates"] - 1)
+    steps = {row["update"]: row["steps"] for row in updates}
+    tests = [row for row in rows if row["kind"] == "test"]
+    assert [steps[row["weights_version"]] // 500 for row in tests] == [1, 2, 3]
+    assert learner.test(tmp_path)["reward"] == summary["test"]["reward"]
+    again = learner.train(tmp_path / "settings.yaml", out=tmp_path / "again")
+    assert again["weights_sha256"] == summary["weights_sha256"]
+
+
+def test_a_run_stops_on_reward_at_a_fixed_update_and_on_time(tmp_path):
+    summary = train(tmp_path / "a", **KUHN, stop_reward=-5, test_every=1)
+    assert (summary["stopped_by"], summary["updates"]) == ("reward", 5)
+    assert train(tmp_path / "b", **KUHN, time_limit=1e-9)["stopped_by"] == "time"
+    assert learner.train(resume=tmp_path / "b")["stopped_by"] == "steps"
+
+
+def test_a_loaded_agent_adapts_in_a_plain_loop(tmp_path):
+    from tests.games import Guess
+
+    settings = {"seat": "guesser", "opponents": CONSTANTS, "history_size": 3, "lr": 5e-3}
+    train(tmp_path, game="tests.games:Guess", steps=8000, evaluators=0, **settings)
+    agent, env = actors.load_agent(tmp_path, greedy=True), Guess()
+    for hidden in (0, 1, 1, 0):
+        guesses = []
+        for episode in range(3):
+            seen, _ = env.reset(seed=episode)
+            guesses.append(agent.act(seen["guesser"]))
+            outcome = env.step({"guesser": guesses[-1], "hider": hidden})
+            assert agent.act(*(part["guesser"] for part in outcome)) is None
+        assert guesses[1:] == [hidden, hidden]
+
+
+def test_a_loaded_agent_plays_a_built_in_games_pettingzoo_form(tmp_path):
+    train(tmp_path, **KUHN)
+    agent, env = actors.load_agent(tmp_path, seed=0), pettingzoo_env("kuhn", "kuhn:0.2,0.7")
+    env.reset(seed=0)
+    for _ in env.agent_iter(10):
+        env.step(agent.act(*env.last()))
+    assert not env.agents

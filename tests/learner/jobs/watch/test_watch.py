@@ -1,0 +1,140 @@
+import io
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from rich.console import Console
+
+import learner
+from learner.cli import run_command
+from learner.jobs.watch import terminal
+from learner.jobs.watch.match import _in_common, make_match
+from learner.jobs.watch.moment import Belief
+from learner.jobs.watch.trial import play
+
+
+def moments_of(run, pictures=False, every=1, **choices):
+    return list(play(make_match(run, choices), pictures=pictures, every=every))
+
+
+def test_returns_are_those_that_the_rules_give(kuhn):
+    moments = moments_of(kuhn, opponents=["kuhn:1,1"], test_episodes=30)
+    endings = [moment for moment in moments if moment.over]
+    assert [moment.episode for moment in endings] == list(range(30))
+    assert [moment.total for moment in endings] == np.cumsum([m.reward for m in endings]).tolist()
+    assert sum(moment.step == 0 for moment in moments) == 30
+    for ending in endings:
+        passive = [move == "check or fold" for move in ending.moves.values()]
+        assert abs(ending.reward) == (1 if any(passive) else 2)
+
+
+def test_the_belief_names_the_training_pool_and_the_bonus_is_its_true_share(kuhn):
+    moments = moments_of(kuhn, opponent_id=1)
+    for moment in moments:
+        [belief] = moment.beliefs
+        assert (belief.names, belief.truth) == (["kuhn:0,0", "kuhn:1,1", "random"], 1)
+        assert belief.chances.sum() == pytest.approx(1)
+        assert moment.bonus == pytest.approx(belief.chances[1])
+    assert len({moment.bonus for moment in moments}) > 1
+
+
+def test_a_class_is_named_by_what_its_members_share():
+    assert _in_common(["game:B,1,3", "game:B,5,3"]) == "game:B,*,3"
+
+
+def test_meeting_a_training_opponent_draws_no_warning(kuhn, caplog):
+    assert moments_of(kuhn, opponents=["kuhn:1,1"])[0].beliefs[0].truth == 1
+    assert not caplog.records
+
+
+def test_a_stranger_has_a_belief_but_no_bonus(kuhn):
+    last = moments_of(kuhn, opponents=["kuhn:0.5,0.5"])[-1]
+    assert (last.bonus, last.beliefs[0].truth) == (None, None)
+
+
+def test_the_truth_is_shown_however_unlikely():
+    belief = Belief("seat", ["a", "b", "c"], np.array([0.125, 0.25, 0.625]), truth=0)
+    assert belief.likeliest(2) == [("c", 0.625, False), ("a", 0.125, True)]
+
+
+def test_the_seed_decides_the_trial(kuhn):
+    def seen(seed):
+        return [(m.observation, m.moves) for m in moments_of(kuhn, seed=seed, test_episodes=12)]
+
+    assert seen(1) == seen(1) != seen(2)
+
+
+def test_a_pipe_gets_a_line_for_each_step(kuhn, capsys):
+    assert run_command(["watch", kuhn]) == 0
+    title, *lines = capsys.readouterr().out.splitlines()
+    assert title == "kuhn: player_0 against kuhn:0,0"
+    assert len(lines) == sum(moment.step > 0 for moment in moments_of(kuhn))
+    assert all(re.search(r"kuhn:0,0 \d+% \(true\).*bonus 0\.\d+$", line) for line in lines)
+
+
+def test_the_gif_has_a_frame_for_each_moment_and_shows_the_game(kuhn, tmp_path):
+    assert run_command(["watch", kuhn, "--gif", str(tmp_path / "a.gif"), "--fps", "10"]) == 0
+    with Image.open(tmp_path / "a.gif") as gif:
+        assert (gif.n_frames, gif.info["duration"]) == (len(moments_of(kuhn)), 100)
+        stage = np.array(gif.convert("RGB"))[56:356, 20:380]
+    assert (stage.min(2) > 250).mean() > 0.1  # the two white cards
+
+
+def test_a_gif_that_is_cut_short_says_so(kuhn, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("learner.jobs.watch.gif.MOST_FRAMES", 3)
+    assert run_command(["watch", kuhn, "--gif", str(tmp_path / "a.gif")]) == 0
+    out, err = capsys.readouterr()
+    assert "Wrote 3 frames" in out
+    assert "--every" in err
+
+
+@pytest.mark.parametrize(("width", "has_picture"), [(100, True), (50, False)])
+def test_the_terminal_fits_the_picture_beside_the_belief(kuhn, width, has_picture):
+    console = Console(file=io.StringIO(), width=width, height=24)
+    terminal.animate("[bold]title", moments_of(kuhn, pictures=True)[:2], 1e6, console)
+    screen = console.file.getvalue()
+    assert screen.startswith("[bold]title")
+    assert re.search(r"kuhn:0,0 +\d+% ✓", screen)
+    assert ("▀" in screen) == has_picture
+    assert "…" not in screen
+    assert len(screen.splitlines()) <= 24
+
+
+def test_a_game_without_pictures_is_shown_as_text(train, tmp_path, capsys):
+    run = train(game="tests.games:Target", history_size=1)
+    assert run_command(["watch", run, "--text", "--gif", str(tmp_path / "a.gif")]) == 0
+    out, err = capsys.readouterr()
+    assert re.search(r"step 1, over \| saw .* \| agent: [+-]\d\.\d\d \|", out)
+    assert "shown as text" in err
+    assert "Wrote 2 frames" in out
+
+
+def test_every_skips_steps_but_never_the_last(train):
+    run = train(game="tests.games:Together", game_args={"max_cycles": 7}, history_size=1)
+    moments = moments_of(run, every=3, greedy=True)
+    assert [moment.step for moment in moments] == [0, 3, 6, 7]
+    assert moments[-1].total == learner.test(run, greedy=True, test_pass=1)["reward"]
+
+
+def test_a_league_run_meets_itself(train):
+    assert make_match(train(opponents=["league"]), {}).title.startswith(
+        "kuhn: player_0 against self"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--opponent", "randon"], "Did you mean random?"),
+        (["--opponent", "random", "--play"], "Give just one"),
+        (["--opponent-id", "3"], "below 3"),
+        (["--seat", "player_1"], "Add --opponent"),
+        (["--fps", "nan"], "above 0"),
+        (["--episodes", "0"], "above 0"),
+        (["--gif", "notes.txt"], "end in .gif"),
+    ],
+)
+def test_wrong_input_gets_one_message(kuhn, capsys, arguments, message):
+    assert run_command(["watch", kuhn, *arguments]) == 2
+    assert message in capsys.readouterr().err

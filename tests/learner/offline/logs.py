@@ -1,0 +1,71 @@
+"""Small runs and handwritten logs for the offline tests."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from envs.catalogue import load_game
+from learner.storage.data.dataset import Dataset
+from learner.storage.data.steps import Steps
+from protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
+from tests.support import lively_weights, make_plan
+
+FIXTURES = Path(__file__).parent / "data"
+TWO_STEPS = {"game": "benchmarks.offline:Delayed", "game_args": {"length": 2}}
+
+
+def lively_run(path, **settings):
+    plan = make_plan(**settings)
+    checkpoint = Checkpoint(asdict(plan.settings), lively_weights(plan))
+    write_checkpoint(checkpoint_path(path, 0), checkpoint)
+    return path
+
+
+def two_step_rows(episodes=8):
+    """Uniform play, with the four pairs of actions in turn."""
+    return [
+        {
+            "eps_id": f"e{episode}",
+            "t": t,
+            "obs": [t],
+            "actions": episode >> t & 1,
+            "action_prob": 0.5,
+            "rewards": float(t * episode % 2),
+            "new_obs": [1],
+            "terminateds": t == 1,
+            "truncateds": False,
+        }
+        for episode in range(episodes)
+        for t in range(2)
+    ]
+
+
+def write(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".parquet":
+        pq.write_table(pa.Table.from_pylist(rows), path)
+    else:
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def without(rows, *names):
+    return [{key: value for key, value in row.items() if key not in names} for row in rows]
+
+
+def read(source, game, *, seat=None, history_size=1, **options):
+    game = load_game(game, {}, None)
+    dataset = Dataset(source, game, {seat or game.spec.seat_names[0]: history_size}, **options)
+    return Steps.join([steps for _, steps in dataset])
+
+
+def points(result):
+    return {name: estimate["value"] for name, estimate in result["estimates"].items()}
+
+
+def returns(steps):
+    return np.add.reduceat(steps.reward, np.flatnonzero(steps.t == 0))

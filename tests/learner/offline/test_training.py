@@ -1,0 +1,99 @@
+import json
+
+import pandas as pd
+import pytest
+
+import learner
+from benchmarks.offline import KUHN_POLICIES, kuhn_run
+from learner.algorithms import cloning as imitation
+from learner.offline.clone import clone
+from learner.offline.estimate import estimate
+from learner.offline.record import record
+from learner.storage.run_folder import read_metrics
+from protocols.errors import InputError
+from tests.learner.offline.logs import FIXTURES, points, two_step_rows, write
+from tests.support import TINY_KUHN, sparring, train
+
+DATA = FIXTURES / "version-1"
+TINY = TINY_KUHN | {"history_size": 3, "shards": 1, "test_pass": 1, "steps": 150}
+ROW = (
+    "format_version kind weights_version steps estimates effective_sample_size loss "
+    "evaluated_steps evaluated_steps_lifetime passes passes_lifetime episode_length"
+)
+
+
+def rows(run, kind="offline"):
+    return [row for row in read_metrics(run) if row["kind"] == kind]
+
+
+def test_rows_come_every_n_updates_and_leave_training_alone(tmp_path):
+    run = tmp_path / "run"
+    summary = train(run, offline_data=DATA, offline_every=2, offline_passes=2, **TINY)
+    found, last = rows(run), summary["updates"]
+    assert [row["weights_version"] for row in found] == [*range(2, last, 2), last]
+    assert set(found[0]) == set(ROW.split())
+    assert [row["passes_lifetime"] for row in found] == [2 * (i + 1) for i in range(len(found))]
+    assert rows(run, "update")[0]["fleets"]["offline"]["ready"] == 1
+
+    alone = estimate(run, DATA, estimators=list(found[-1]["estimates"]))
+    assert points(found[-1]) == pytest.approx(points(alone))
+    assert found[-1]["effective_sample_size"] == pytest.approx(alone["effective_sample_size"])
+    assert found[-1]["evaluated_steps"] == 2 * alone["steps"]
+    assert summary["weights_sha256"] == train(tmp_path / "plain", **TINY)["weights_sha256"]
+
+
+def test_totals_survive_a_resume_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    train(tmp_path, offline_data="version-1", offline_passes=0.5, offline_batch_size=4, **TINY)
+    before = len(rows(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    learner.train(resume=tmp_path, steps=300)
+    found = rows(tmp_path)
+    assert len(found) > before
+    assert 0.5 <= found[-1]["passes"] < 0.8
+    assert found[-1]["evaluated_steps_lifetime"] == sum(row["evaluated_steps"] for row in found)
+
+
+def test_bad_data_is_refused_before_training(tmp_path):
+    with pytest.raises(InputError, match="line 1: obs"):
+        train(tmp_path / "run", offline_data=write(tmp_path / "a.jsonl", two_step_rows()), **TINY)
+    assert not (tmp_path / "run" / "checkpoints").exists()
+
+
+def test_three_kinds_of_actor_share_ray_and_agree_with_inline(tmp_path):
+    settings = TINY | {"offline_data": DATA, "offline_every": 1000}
+    train(tmp_path / "ray", actors=1, **settings)
+    train(tmp_path / "inline", **settings)
+    assert set(rows(tmp_path / "ray", "update")[-1]["fleets"]) == {
+        "rollout",
+        "evaluator",
+        "offline",
+    }
+    assert rows(tmp_path / "ray") == rows(tmp_path / "inline") != []
+
+
+def test_a_clone_is_a_run_like_any_other(tmp_path, capfd):
+    teacher, truth = kuhn_run(tmp_path / "teacher", KUHN_POLICIES["sound"])
+    data, run = tmp_path / "data", tmp_path / "clone"
+    record(teacher, data, episodes=5000, actors=0)
+    flags = ["--out", run, "--steps", "240k", "--offline-every", 180, "--json"]
+    status, out, _ = sparring(capfd, "clone", data, *flags)
+    assert status == 0
+    assert [row["weights_version"] for row in rows(run)] == [180, 360, json.loads(out)["updates"]]
+    assert rows(run)[-1]["loss"] == pytest.approx(
+        -pd.read_parquet(data).action_logp.mean(), abs=0.01
+    )
+    assert learner.test(run, test_pass=10_000)["reward"] == pytest.approx(truth, abs=0.02)
+    further = TINY | {"history_size": 1, "start_from": run, "opponents": [run]}
+    assert train(tmp_path / "further", **further)["steps"] >= 150
+
+
+def test_cloning_streams_data_that_is_too_large_to_keep(tmp_path, monkeypatch):
+    monkeypatch.setattr(imitation, "KEPT_BYTES", 0)
+    clone(DATA, out=tmp_path, steps=600, offline_every=5)
+    assert rows(tmp_path)[-1]["loss"] < rows(tmp_path)[0]["loss"]
+
+
+def test_foreign_data_needs_its_game(tmp_path):
+    with pytest.raises(InputError, match="Add --game"):
+        clone(FIXTURES / "rllib-episodes", out=tmp_path)

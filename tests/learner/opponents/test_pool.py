@@ -1,0 +1,106 @@
+"""`sparring pool`, and its folder as a SPEC."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import learner
+from learner.cli.pool import describe_pool
+from learner.jobs.pool import Member, cross_play, make_pool
+from protocols.checkpoint import read_checkpoint
+from protocols.errors import InputError
+from tests.support import CONSTANTS, make_plan, sparring, train
+
+GUESS = {"game": "tests.games:Guess", "shards": 1, "hidden": 8, "actors": 0, "metrics_port": 0}
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    out = tmp_path_factory.mktemp("pools") / "pool"
+    return make_pool(out=out, seeds=3, stages=2, steps=128, cross_play_passes=4, **GUESS)
+
+
+def members(lineups):
+    return sorted({Path(source).stem for lineup in lineups for source in lineup.sources("saved")})
+
+
+def test_members_vary_in_seed_stage_and_temperature_and_are_split_by_seed(pool):
+    assert pool["train"] == [
+        *("seed1-stage1.ckpt~0", "seed1-stage2.ckpt~0.5"),
+        *("seed2-stage1.ckpt~0.5", "seed2-stage2.ckpt~1"),
+    ]
+    assert pool["test"] == ["seed3-stage1.ckpt~1", "seed3-stage2.ckpt~0"]
+    weights = [read_checkpoint(path).weights for path in sorted(Path(pool["pool"]).glob("*.ckpt"))]
+    assert [own.version for own in weights] == [0, 4] * 3
+    assert len({own.sha256 for own in weights}) == 6
+    assert np.shape(pool["cross_play"]) == (6, 6)
+    assert describe_pool(pool).count("(held out)") == 2
+
+
+def test_the_folder_gives_training_and_test_their_own_parts(pool, tmp_path, caplog):
+    folder = shutil.copytree(pool["pool"], tmp_path / "moved")
+    plan = make_plan(opponents=[folder, "league"], **GUESS)
+    assert members(plan.train) == ["seed1-stage1", "seed1-stage2", "seed2-stage1", "seed2-stage2"]
+    assert members(plan.test) == ["seed3-stage1", "seed3-stage2"]
+    assert members(make_plan(opponents=f"{folder}:test", **GUESS).train) == members(plan.test)
+    tested = learner.test(folder / "seed1-stage1.ckpt", opponents=folder, test_pass=1)["opponents"]
+    assert len(tested) == 4
+    assert all("seed3" in name for name in tested)
+    assert not caplog.records
+
+
+def test_cross_play_has_the_known_returns(tmp_path):
+    specialists = []
+    for number, constant in enumerate(CONSTANTS):
+        settings = {"seat": "guesser", "opponents": constant, "steps": 160, "learning_rate": 0.05}
+        train(tmp_path / str(number), evaluators=0, **GUESS | settings)
+        specialists.append(Member(max((tmp_path / str(number) / "checkpoints").iterdir()), 0.0))
+    assert cross_play(specialists, passes=5).tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_habit_outweighs_the_game_and_stays_out_of_reported_rewards(tmp_path):
+    rewards = set()
+    for seed in range(1, 5):
+        settings = {"seat": "guesser", "opponents": CONSTANTS[0], "steps": 160, "seed": seed}
+        settings |= {"habit_weight": 50, "learning_rate": 0.05, "reward_scale": 1, "greedy": True}
+        rewards.add(train(tmp_path / str(seed), **GUESS | settings)["test"]["reward"])
+    assert rewards == {0, 1}
+
+
+def test_an_empty_or_incomplete_pool_is_refused(pool, tmp_path):
+    folder = shutil.copytree(pool["pool"], tmp_path / "pool")
+    (folder / "seed2-stage1.ckpt").unlink()
+    with pytest.raises(InputError, match=r"no run or checkpoint .*seed2-stage1"):
+        make_plan(opponents=folder, **GUESS)
+    (folder / "pool.json").write_text(json.dumps({"format_version": 1, "train": [], "test": []}))
+    with pytest.raises(InputError, match="is empty"):
+        make_plan(opponents=folder, **GUESS)
+    (folder / "pool.json").write_text("{")
+    with pytest.raises(InputError, match="cannot be read"):
+        make_plan(opponents=folder, **GUESS)
+
+
+def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
+    flags = "--seeds 2 --stages 1 --steps 50 --games-per-shard 8 --minibatches 1 --actors 0 --json"
+    status, out, _ = sparring(capfd, "pool", "--out", tmp_path, "--metrics-port", 0, *flags.split())
+    assert (status, json.loads(out)["test"]) == (0, ["seed2-stage1.ckpt~0.5"])
+    seats = read_checkpoint(tmp_path / "seed2-stage1.ckpt").weights.policy_of_seat
+    assert list(seats) == ["player_0", "player_1"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--seeds 2 --held-out 2", "--held-out must be below --seeds"),
+        ("--seeds 1", "--seeds must be at least 2"),
+        ("--game tests.games:Bandit", "has one seat"),
+        ("--out tests", "already exists"),
+    ],
+)
+def test_wrong_options_are_refused(flags, message, capfd):
+    status, _, error = sparring(capfd, "pool", *flags.split())
+    assert status == 2
+    assert message in error
