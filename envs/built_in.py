@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class BuiltInGame(Game):
     """Seat 0 learns by default, and every seat sees floats and makes one choice."""
 
-    built_in = True
+    cheap = True
     action_names: tuple[str, ...]
     observation_range: tuple[float, float] = (-math.inf, math.inf)
     turn_based = False

@@ -94,7 +94,7 @@ class Game(ABC):
     """A game's rules and options. Cheap to keep: the state lives in its batches."""
 
     spec: GameSpec
-    built_in = False
+    cheap = False  # whether a step costs so little that wide batches pay
     score: str | None = None  # the statistic that says how well an episode went, if not its return
 
     @abstractmethod

@@ -18,7 +18,7 @@ from protocols.errors import InputError, RunError
 from protocols.messages import Lineup
 from protocols.settings.offline import RecordOptions
 
-BUILT_IN_WIDTH = 4096
+CHEAP_WIDTH = 4096
 SHARD_STEPS = 2**17  # at most, if the game knows its longest episode
 SHARD_BYTES = 2**27
 ASSUMED_STEPS = 500  # in an episode, if it does not
@@ -84,14 +84,14 @@ def _play(
     size, widest = settings.history_size, max(s.observation.nbytes for s in game.spec.seats)
     most_steps = min(SHARD_STEPS, SHARD_BYTES // max(widest, 1))
     per_shard = max(most_steps // (size * (game.spec.max_steps or ASSUMED_STEPS)), 1)
-    if not game.built_in:  # These are slow enough for small shards to be worth sharing out.
+    if not game.cheap:  # These are slow enough for small shards to be worth sharing out.
         per_shard = min(per_shard, max(64 * settings.games_per_shard // size, 1))
     whole, rest = divmod(episodes, size)
     work = [
         Trials(i, min(per_shard, whole - i), size, i * size) for i in range(0, whole, per_shard)
     ]
     work += [Trials(whole, 1, rest, whole * size)] * (rest > 0)
-    width = min(BUILT_IN_WIDTH if game.built_in else settings.games_per_shard, work[0].count)
+    width = min(CHEAP_WIDTH if game.cheap else settings.games_per_shard, work[0].count)
 
     # Starting Ray takes longer than one shard does.
     inline = settings.actors == 0 or (len(work) == 1 and not (settings.actors or settings.address))

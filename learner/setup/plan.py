@@ -6,7 +6,7 @@ from pathlib import Path
 
 from actors.play.code_player import Code
 from actors.workers.online_test.schedule import check_test
-from envs.catalogue import BUILT_IN, load_game
+from envs.catalogue import load_game
 from envs.game import Game
 from learner.setup import checks, sizing
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
@@ -94,13 +94,12 @@ def open_game(settings: Settings) -> Game:
 
 def _completed(settings: Settings, game: Game) -> Settings:
     data = settings.offline_data
-    whole = game.built_in and settings.segment_length is None
     return replace(
         anchored_pools(settings, game),
-        game=settings.game if settings.game in BUILT_IN else imports.anchor(settings.game),
+        game=imports.anchor(settings.game),
         network=settings.network and imports.anchor(settings.network),
         offline_data=data and str(Path(data).expanduser().absolute()),
-        segment_length=0 if whole else sizing.segment_length(settings, game.spec),
+        segment_length=sizing.segment_length(settings, game.spec),
     )
 
 

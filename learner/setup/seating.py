@@ -86,9 +86,9 @@ class Seating:
             raise InputError(f"{self.game.spec.name} has one seat, and so no room for opponents.")
         # Seats that all learned together leave room for a test's opponents by taking turns.
         chosen = [] if seats and self.everyone_learns else self.chosen
-        # A built-in game has a seat for the learner, but its copies need practice in the others.
+        # A game with pools has a seat for the learner, but copies need practice in the others.
         has_copies = any(opponent.is_copy for opponent in opponents)
-        seats = seats or (self.free[:1] if self.game.built_in and not has_copies else self.free)
+        seats = seats or (self.free[:1] if self.game.pools and not has_copies else self.free)
         lineups = []
         for opponent in opponents:
             check_seats(opponent.by_seat.keys() - {ANY_SEAT}, self.game.spec)

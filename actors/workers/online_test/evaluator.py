@@ -22,7 +22,7 @@ from protocols.messages import Episodes, Lineup, Weights
 from protocols.settings import Settings
 from protocols.streams import Purpose, stream
 
-BUILT_IN_WIDTH = 512
+CHEAP_WIDTH = 512
 
 
 def under_test(settings: Settings) -> MakeLearner:
@@ -63,7 +63,7 @@ class Evaluator:
         self.cast.use(self._as_tested(weights), saved)
         shape = self.schedule.shape
         rows = self.schedule.reshape(-1, shape[2])
-        width = BUILT_IN_WIDTH if self.game.built_in else self.settings.games_per_shard
+        width = CHEAP_WIDTH if self.game.cheap else self.settings.games_per_shard
         width = min(width, len(rows))
         parts = []
         for start in range(0, len(rows), width):

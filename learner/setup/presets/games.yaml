@@ -2,6 +2,7 @@
 kuhn:
   steps: 17M
   history_size: 100
+  segment_length: 0
   mixed_trials: 0.7
   shards: 2
   games_per_shard: 400
@@ -24,6 +25,7 @@ kuhn:
 kitchen:
   steps: 36M
   history_size: 5
+  segment_length: 0
   shards: 2
   games_per_shard: 128
   hidden: [128, 64]
@@ -46,6 +48,7 @@ kitchen:
 predator-prey:
   steps: 30M
   history_size: 5
+  segment_length: 0
   mixed_trials: 0.5
   mixed_lineups: 1  # Otherwise the agent learns the 16 combinations by heart.
   encoder: multiscale  # The latest rewards tell whether the prey is getting nearer.
