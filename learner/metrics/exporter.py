@@ -10,9 +10,9 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from learner.metrics.metrics import PREFIX, Metric, Rule
+from learner.metrics.metrics import PREFIX, PROCESS, Metric, Rule
 from learner.metrics.rows import Row
-from learner.metrics.samples import Samples, label_values, read_samples
+from learner.metrics.samples import Samples, label_values, read_samples, samples_of
 from protocols.errors import InputError
 
 DEFAULT_PORT = 9464
@@ -40,12 +40,11 @@ class Exporter(Collector):
 
     def collect(self) -> Iterator[CounterMetricFamily | GaugeMetricFamily]:
         process = {
-            "kind": "process",
             "planned_steps": self._planned_steps,
             "updated_at": self._updated_at,
             "memory": psutil.Process().memory_info().rss,
         }
-        for metric, samples in (read_samples(process) | self._samples).items():
+        for metric, samples in (samples_of(PROCESS, process) | self._samples).items():
             make = GaugeMetricFamily if metric.rule is Rule.GAUGE else CounterMetricFamily
             family = make(PREFIX + metric.name, metric.help, labels=["run", *metric.labels])
             for labels, value in samples.items():

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from learner.metrics.rows import Row
+from learner.metrics.rows import Row, TestRow
 
 
 @dataclass
 class Reporter:
     sinks: list[Callable[[Row], None]]
-    latest_test: Row | None = None
+    latest_test: TestRow | None = None
 
     def record(self, row: Row) -> None:
         if row["kind"] == "test":

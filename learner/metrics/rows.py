@@ -1,5 +1,79 @@
-"""The rows of metrics.jsonl."""
+"""The rows of metrics.jsonl, and summary.json. docs/monitoring.md explains their figures."""
 
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
 
-Row = dict[str, Any]
+from protocols.results import Interval, TestResult
+
+
+class UpdateRow(TypedDict):
+    kind: Literal["update"]
+    update: int
+    steps: int
+    episodes: int
+    wall_s: float
+    steps_per_s: float
+    policy_lag: int
+    learning_rate: float
+    entropy_weight: float
+    bonus_weight: float
+    game_s: float
+    inference_s: float
+    wait_s: float
+    learn_s: float
+    game_errors: int
+    restarted_shards: int
+    incomplete_episodes: int
+    policies: dict[str, dict[str, float]]
+    fleets: dict[str, dict[str, int]]
+    # Only if an episode ended in the update:
+    reward: NotRequired[float]
+    seat_rewards: NotRequired[list[float]]
+    episode_length: NotRequired[float]
+    statistics: NotRequired[dict[str, float]]
+
+
+class TestRow(TestResult):
+    kind: Literal["test"]
+    steps: int
+
+
+class LeagueRow(TypedDict):
+    kind: Literal["league"]
+    update: int
+    steps: int
+    size: int
+    rating: float
+    snapshots: list[int]
+    ratings: list[float]
+    payoffs: list[float | None]  # None against a snapshot that has not been met
+
+
+class OfflineRow(TypedDict):
+    kind: Literal["offline"]
+    weights_version: int
+    steps: int
+    estimates: dict[str, Interval]
+    effective_sample_size: float
+    loss: float
+    evaluated_steps: int
+    evaluated_steps_lifetime: int
+    passes: float
+    passes_lifetime: float
+    episode_length: dict[str, float]
+
+
+Row = UpdateRow | TestRow | LeagueRow | OfflineRow
+
+
+class Summary(TypedDict):
+    run: str
+    game: str
+    stopped_by: str
+    steps: int
+    updates: int
+    episodes: NotRequired[int]  # A clone plays none.
+    wall_s: float
+    steps_per_s: float
+    weights_sha256: str
+    test: TestRow | None
+    offline: NotRequired[OfflineRow]  # a clone's

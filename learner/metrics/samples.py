@@ -1,25 +1,34 @@
 """From a row to its metrics' values, with a bounded number of them for each label."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 
 from learner.metrics.metrics import METRICS, Metric
-from learner.metrics.rows import Row
+from learner.metrics.rows import LeagueRow, Row, TestRow
+from protocols.results import Figure, figures_of
 
 MOST_VALUES = 100  # of one label
 LONGEST_VALUE = 120  # characters
 
 Samples = dict[tuple[str, ...], float]  # by the values of a metric's labels
+View = Mapping[str, object]  # what a metric's path leads through
 
 
 def read_samples(row: Row) -> dict[Metric, Samples]:
-    """Metrics of which the row says nothing are left out."""
-    kind = row["kind"]
-    view = row | VIEWS[kind](row) if kind in VIEWS else row
-    found = {m: dict(_walk(view, m.path.split("."), ())) for m in METRICS.get(kind, ())}
+    view: View = row
+    if row["kind"] == "test":
+        view = {**row, **_test_view(row)}
+    elif row["kind"] == "league":
+        view = {**row, **_league_view(row)}
+    return samples_of(METRICS.get(row["kind"], ()), view)
+
+
+def samples_of(metrics: Iterable[Metric], view: View) -> dict[Metric, Samples]:
+    """Metrics of which the view says nothing are left out."""
+    found = {metric: dict(_walk(view, metric.path.split("."), ())) for metric in metrics}
     return {metric: samples for metric, samples in found.items() if samples}
 
 
@@ -37,43 +46,39 @@ def label_values(names: Iterable[object]) -> list[str]:
 
 
 def _walk(
-    node: Any, path: Sequence[str], labels: tuple[str, ...]
+    node: object, path: Sequence[str], labels: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], float]]:
-    if node is None:
-        return
-    if not path:
-        yield labels, float(node)
+    if isinstance(node, list | tuple):
+        node = dict(enumerate(node))
+    if not isinstance(node, Mapping):
+        if isinstance(node, SupportsFloat):
+            yield labels, float(node)
     elif path[0].startswith("{"):
-        children = node if isinstance(node, dict) else dict(enumerate(node))
-        for value, child in zip(label_values(children), children.values(), strict=False):
+        for value, child in zip(label_values(node), node.values(), strict=False):
             yield from _walk(child, path[1:], (*labels, value))
     else:
         yield from _walk(node.get(path[0]), path[1:], labels)
 
 
-def _test_view(row: Row) -> Row:
+def _test_view(row: TestRow) -> View:
     opponents = label_values(row["opponents"])
 
-    def by_opponent(name: str) -> dict[str, float]:
-        return dict(zip(opponents, row.get(f"{name}_per_opponent", ()), strict=False))
-
-    def figure(name: str) -> Row:
-        curve = row[f"cur_{name}"]
+    def view(figure: Figure) -> View:
         return {
-            "mean": row[name],
-            "stderr": row[f"{name}_stderr"],
-            "first": curve[0],
-            "last": curve[-1],
-            "worst": np.array(row[f"{name}_per_opponent"], float).min(),
-            "episodes": _by_episode(curve),
-            "opponents": by_opponent(name),
+            "mean": figure.mean,
+            "stderr": figure.stderr,
+            "first": figure.by_episode[0],
+            "last": figure.by_episode[-1],
+            "worst": np.array(figure.by_opponent, float).min(),
+            "episodes": _by_episode(figure.by_episode),
+            "opponents": dict(zip(opponents, figure.by_opponent, strict=False)),
         }
 
-    figures = {name: figure(name) for name in row if f"cumul_{name}" in row}
+    figures = {name: view(figure) for name, figure in figures_of(row).items()}
     return {
         "reward": figures.pop("reward"),
         "statistics": figures,
-        "optima": by_opponent("optimum"),
+        "optima": dict(zip(opponents, row.get("optimum_per_opponent", ()), strict=False)),
         "identified": _by_episode(row.get("cur_identification_accuracy", ())),
     }
 
@@ -87,15 +92,11 @@ def _by_episode(curve: Sequence[float]) -> dict[int, float]:
     return {int(group[-1]) + 1: float(values[group].mean()) for group in groups}
 
 
-def _league_view(row: Row) -> Row:
+def _league_view(row: LeagueRow) -> View:
     """Snapshots go by age: by version, every new one would begin new series."""
-    newest_first = np.argsort(row["snapshots"])[::-1]
-    view: Row = {
-        key: [row[key][index] for index in newest_first]
-        for key in ("snapshots", "ratings", "payoffs")
+    return {
+        "snapshots": row["snapshots"][::-1],
+        "ratings": row["ratings"][::-1],
+        "payoffs": row["payoffs"][::-1],
+        "worst_payoff": min((mean for mean in row["payoffs"] if mean is not None), default=None),
     }
-    known = (payoff for payoff in row["payoffs"] if payoff is not None)
-    return view | {"worst_payoff": min(known, default=None)}
-
-
-VIEWS: dict[str, Callable[[Row], Row]] = {"test": _test_view, "league": _league_view}

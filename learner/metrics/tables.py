@@ -1,10 +1,13 @@
 """Results as text for people."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from learner.metrics.rows import Summary
+from protocols.results import TestResult, figures_of
+
+HEADLINES = ("reward", "success_rate")  # the figures that say how well an agent does
 MOST_ROWS = 50
 EPISODE_GROUPS = 10
 
@@ -13,7 +16,7 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.4f}" if error is None else f"{value:.4f} ± {error:.4f}"
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is text on the left; the others stand on the right."""
     cells = [
         [f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in [header, *rows]
@@ -24,7 +27,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     )
 
 
-def describe_run(summary: Mapping[str, Any]) -> str:
+def describe_run(summary: Summary) -> str:
     lines = [
         f"Trained {summary['steps']:,} steps in {summary['wall_s']:.0f} s "
         f"({summary['steps_per_s']:,.0f} steps/s). The run is in {summary['run']}"
@@ -36,22 +39,24 @@ def describe_run(summary: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def describe_test(result: Mapping[str, Any]) -> str:
-    suffix = "_per_opponent"
-    figures = [key.removesuffix(suffix) for key in result if key.endswith(suffix)]
-    by_opponent = list(
-        zip(result["opponents"], *(result[f + suffix] for f in figures), strict=True)
-    )
-    curves = [name for name in [*figures, "identification_accuracy"] if f"cur_{name}" in result]
+def describe_test(result: TestResult) -> str:
+    figures = figures_of(result)
+    columns = {name: figure.by_opponent for name, figure in figures.items()}
+    curves = {name: figure.by_episode for name, figure in figures.items()}
+    if "optimum_per_opponent" in result:
+        columns["optimum"] = result["optimum_per_opponent"]
+    if "cur_identification_accuracy" in result:
+        curves["identification_accuracy"] = result["cur_identification_accuracy"]
+    by_opponent = list(zip(result["opponents"], *columns.values(), strict=True))
     groups = np.array_split(np.arange(result["episodes"]), min(result["episodes"], EPISODE_GROUPS))
     by_episode = [
         [
             f"{group[0] + 1}-{group[-1] + 1}" if len(group) > 1 else group[0] + 1,
-            *(float(np.take(result[f"cur_{name}"], group).mean()) for name in curves),
+            *(float(np.take(curve, group).mean()) for curve in curves.values()),
         ]
         for group in groups
     ]
-    parts = [table(["opponent", *figures], by_opponent[:MOST_ROWS])]
+    parts = [table(["opponent", *columns], by_opponent[:MOST_ROWS])]
     if len(by_opponent) > MOST_ROWS:
         parts[0] += f"\nand {len(by_opponent) - MOST_ROWS} more: see --json"
     if result["episodes"] > 1:
@@ -60,9 +65,9 @@ def describe_test(result: Mapping[str, Any]) -> str:
     return "\n\n".join([*parts, f"{_headline(result)}\n{saved}"])
 
 
-def _headline(result: Mapping[str, Any]) -> str:
-    shown = [name for name in ("reward", "success_rate") if name in result]
-    figures = [f"{name} {with_error(result[name], result[f'{name}_stderr'])}" for name in shown]
+def _headline(result: TestResult) -> str:
+    shown = ((name, f) for name, f in figures_of(result).items() if name in HEADLINES)
+    figures = [f"{name} {with_error(figure.mean, figure.stderr)}" for name, figure in shown]
     if "optimum" in result:
         figures.append(f"theoretical optimum {result['optimum']:.4f}")
     lines = [

@@ -2,7 +2,6 @@
 
 import time
 from importlib.util import find_spec
-from typing import Any
 
 from learner.metrics.rows import Row
 from learner.metrics.samples import read_samples
@@ -27,7 +26,7 @@ class TensorBoard:
         from tensorboardX.proto.event_pb2 import Event
         from tensorboardX.record_writer import RecordWriter
 
-        self._folder, self._steps, self._event = folder, steps, Event
+        self._folder, self._event = folder, Event
         path = folder.path / "tensorboard" / f"events.out.tfevents.{time.time():.6f}"
         with folder.writing():
             path.parent.mkdir(exist_ok=True)
@@ -37,8 +36,6 @@ class TensorBoard:
         self._write(steps + 1, session_log={"status": "START"})
 
     def record(self, row: Row) -> None:
-        if row["kind"] == "update":
-            self._steps = row["steps"]
         scalars = [
             {
                 "tag": "/".join([row["kind"], _short(metric.name, row["kind"]), *labels]),
@@ -48,13 +45,13 @@ class TensorBoard:
             if CURVES.isdisjoint(metric.labels)
             for labels, value in samples.items()
         ]
-        self._write(row.get("steps", self._steps), summary={"value": scalars})
+        self._write(row["steps"], summary={"value": scalars})
 
     def close(self) -> None:
         with self._folder.writing():
             self._writer.close()
 
-    def _write(self, step: int, **content: Any) -> None:
+    def _write(self, step: int, **content: object) -> None:
         event = self._event(wall_time=time.time(), step=step, **content)
         with self._folder.writing():
             self._writer.write(event.SerializeToString())

@@ -9,7 +9,7 @@ from time import monotonic
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from learner.metrics.rows import Row
+from learner.metrics.rows import Row, UpdateRow
 from learner.metrics.tables import with_error
 
 LINE_EVERY_S = 10.0
@@ -39,7 +39,7 @@ class Terminal:
         elif row["kind"] == "update":
             self._show_update(row)
 
-    def _show_update(self, row: Row) -> None:
+    def _show_update(self, row: UpdateRow) -> None:
         if "reward" in row:
             self._reward = f"reward {row['reward']:.4g}"
         parts = [f"{row['steps']:,} steps"]

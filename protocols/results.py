@@ -1,0 +1,79 @@
+"""What online tests and offline estimates find, under the keys that `--json` prints."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, NotRequired, TypedDict
+
+
+class TestResult(TypedDict):
+    """Each figure, which is the reward or a game's statistic, adds the keys in FIGURE_KEYS."""
+
+    weights_version: int
+    opponents: list[str]
+    passes: int
+    episodes: int  # in a pass
+    seed: int
+    greedy: bool
+    privileged_history: bool
+    reward: float
+    reward_stderr: float | None
+    episode_length: float
+    incomplete_episodes: int
+    identification_accuracy: NotRequired[float]
+    cur_identification_accuracy: NotRequired[list[float]]
+    optimum: NotRequired[float]
+    optimum_per_opponent: NotRequired[list[float]]
+    # `sparring test` adds where it saved the result, or why it could not.
+    file: NotRequired[str | None]
+    file_error: NotRequired[str | None]
+    latents_file: NotRequired[str]
+
+
+class Figure(NamedTuple):
+    """The standard errors are None after a single trial."""
+
+    mean: float
+    stderr: float | None
+    by_opponent: list[float]
+    by_episode: list[float]
+    by_episode_stderr: list[float] | None
+    so_far: list[float]  # the mean of the episodes up to each
+
+
+FIGURE_KEYS = ("{}", "{}_stderr", "{}_per_opponent", "cur_{}", "cur_{}_stderr", "cumul_{}")
+
+
+def figures_of(result: Mapping[str, object]) -> dict[str, Figure]:
+    """By name, with the reward first."""
+    return {
+        name: Figure._make(result[key.format(name)] for key in FIGURE_KEYS)
+        for name in result
+        if f"cumul_{name}" in result
+    }
+
+
+class Interval(TypedDict):
+    """An estimate with its 95% interval, whose ends are NaN if nothing is known of the spread."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Estimates(TypedDict):
+    """Of one seat, or the mean over several."""
+
+    estimates: dict[str, Interval]  # by estimator
+    effective_sample_size: float
+    loss: float
+    logged_reward: float
+    steps: int
+    episodes: int
+    episode_length: dict[str, float]  # mean, min and max
+
+
+class OfflineResult(Estimates):
+    weights_version: int
+    discount: float
+    greedy: bool
+    seats: dict[str, Estimates]
+    warnings: list[str]
