@@ -3,38 +3,30 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from actors.fleet.inline import InlineFleet
 from actors.fleet.interface import Fleet, Shared, T, User, Worker
 from actors.fleet.process import process_restored
 from protocols.errors import InputError
 
-if TYPE_CHECKING:
-    from actors.fleet.session import Session
-
 
 class Cluster:
-    """Where workers run: on a Ray session, or without one in this process."""
+    """Where workers run. Here that is this process, and in a `Session` it is Ray."""
 
-    def __init__(self, session: "Session | None", user: User, cleanup: ExitStack) -> None:
-        self._session = session
-        self._user = user
-        self._cleanup = cleanup
+    def __init__(self, user: User, cleanup: ExitStack) -> None:
+        self._user, self._cleanup = user, cleanup
 
     @property
     def cores(self) -> int | None:
         """How many actors can work at once, or None on a cluster, which may grow."""
-        if self._session is not None and self._session.reserves_cpus:
-            return None
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
     def share(self, value: T) -> Shared[T]:
         """Store `value` once, for any number of jobs to carry anywhere in their arguments."""
-        return Shared(value) if self._session is None else self._session.share(value)
+        return Shared(value)
 
     def fleet(
         self, name: str, make_worker: Callable[[], Worker], size: int, *, deadline_s: float
@@ -43,13 +35,7 @@ class Cluster:
 
         With a size of 0, one worker runs in this process and has no deadline.
         """
-        fleet: Fleet
-        if self._session is None or size == 0:
-            fleet = InlineFleet(make_worker, self._user)
-        else:
-            fleet = self._session.fleet(name, make_worker, size, deadline_s)
-        self._cleanup.callback(fleet.close)
-        return fleet
+        return self._cleanup.enter_context(closing(InlineFleet(make_worker, self._user)))
 
 
 def _to_stderr(notice: str) -> None:
@@ -72,11 +58,11 @@ def connect(
     """
     user = User(announce, interrupted)
     with ExitStack() as cleanup:
-        session = None
-        if not inline:
-            if find_spec("ray") is None:
-                raise InputError("Ray is not installed. Install it, or pass --actors 0.")
+        if inline:
+            yield Cluster(user, cleanup)
+        elif find_spec("ray") is None:
+            raise InputError("Ray is not installed. Install it, or pass --actors 0.")
+        else:
             with process_restored():
                 from actors.fleet.startup import open_session
-            session = cleanup.enter_context(open_session(address, files, user))
-        yield Cluster(session, user, cleanup)
+            yield open_session(address, files, user, cleanup)

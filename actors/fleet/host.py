@@ -10,12 +10,17 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import ray
+from ray.actor import ActorHandle, ActorMethod
 from ray.exceptions import RayError
 
-Reply = tuple[Any, Exception | None]  # What the worker returned, or what it raised.
+if TYPE_CHECKING:
+    from actors.fleet.project import Project
+
+Reply = tuple[object, Exception | None]  # What the worker returned, or what it raised.
+Recipe = tuple["Project", bytes]  # The user's code, and the pickled maker of the worker.
 
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -41,27 +46,37 @@ class Host:
     def placed(self) -> Reply:
         return None, None
 
-    def start(self, recipe: Any, driver_node: str) -> Reply:
+    def start(self, recipe: Recipe, driver_node: str) -> Reply:
         return reply(self._start, recipe, driver_node)
 
-    def run(self, *args: Any) -> Reply:
+    def run(self, *args: object) -> Reply:
         return reply(self._worker.run, *args)
 
     def close(self) -> None:
         self._worker.close()
 
-    def _start(self, recipe: Any, driver_node: str) -> None:
+    def _start(self, recipe: Recipe, driver_node: str) -> None:
         from threadpoolctl import threadpool_limits
 
         project, pickled_make_worker = recipe
         context = ray.get_runtime_context()
         elsewhere = context.get_node_id() != driver_node
-        project.enter(Path(context.worker.node.get_session_dir_path()) if elsewhere else None)
+        session = Path(context.get_temp_dir(), context.get_session_name())
+        project.enter(session if elsewhere else None)
         threadpool_limits(1)  # For libraries that were loaded before the variables were set.
         self._worker = pickle.loads(pickled_make_worker)()
 
 
-def reply(function: Callable[..., Any], *args: Any) -> Reply:
+class Handle(ActorHandle[Host]):
+    """A type for Ray's handle of a host, whose methods Ray adds at run time."""
+
+    placed: ActorMethod
+    start: ActorMethod
+    run: ActorMethod
+    close: ActorMethod
+
+
+def reply(function: Callable[..., object], *args: object) -> Reply:
     """Errors go back as values, which Ray neither wraps nor logs."""
     from protocols.errors import InputError, RunError
 

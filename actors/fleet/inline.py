@@ -16,7 +16,7 @@ class InlineFleet(Fleet):
         self._worker: Worker | None = None
         self._waiting: deque[Job] = deque()
 
-    def submit(self, *args: Any, home: int | None = None) -> Job:
+    def submit(self, *args: object, home: int | None = None) -> Job:
         job = Job(args, home)
         self._waiting.append(job)
         return job

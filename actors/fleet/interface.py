@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 POLL_S = 0.1  # How often a wait asks whether it was interrupted.
 PATIENCE_S = 10.0  # A longer wait is announced.
+FIRST_SILENCE_S = 60.0
 
 
 class Interrupted(Exception):
@@ -38,6 +39,26 @@ class User:
                 announce_at = float("inf")
 
 
+class Notices:
+    """From any thread. They reach the user on the caller's thread, and seldom repeat."""
+
+    def __init__(self, user: User) -> None:
+        self.user = user
+        self._unread: deque[str] = deque()
+        self._silences: dict[str, tuple[float, float]] = {}  # By topic: its end, and its length.
+
+    def post(self, topic: str, notice: str) -> None:
+        """After each notice, its topic stays silent for twice as long as the time before."""
+        end, length_s = self._silences.get(topic, (-1.0, FIRST_SILENCE_S / 2))
+        if (now := time.monotonic()) > end:
+            self._silences[topic] = now + 2 * length_s, 2 * length_s
+            self._unread.append(notice)
+
+    def deliver(self) -> None:
+        while self._unread:
+            self.user.announce(self._unread.popleft())
+
+
 class Worker(Protocol):
     def run(self, *args: Any, **kwargs: Any) -> Any: ...
 
@@ -58,22 +79,22 @@ class Shared(Generic[T]):
 class Job:
     """One call of a worker's `run`. Its result lives as long as the caller keeps the job."""
 
-    args: tuple[Any, ...]
+    args: tuple[object, ...]
     home: int | None = None
     finished: bool = False
-    value: Any = None
+    value: object = None
     error: BaseException | None = None
     crashes: int = 0
     timeouts: int = 0
 
-    def finish(self, value: Any = None, error: BaseException | None = None) -> None:
+    def finish(self, value: object = None, error: BaseException | None = None) -> None:
         self.args, self.value, self.error = (), value, error
         self.finished = True
 
     def drop(self) -> None:
         self.finish(error=ValueError("This job was discarded, so it has no result."))
 
-    def outcome(self) -> Any:
+    def outcome(self) -> object:
         if self.error is not None:
             raise self.error
         return self.value
@@ -94,7 +115,7 @@ class Fleet(ABC):
     """Workers of one kind, and the jobs given to them."""
 
     @abstractmethod
-    def submit(self, *args: Any, home: int | None = None) -> Job:
+    def submit(self, *args: object, home: int | None = None) -> Job:
         """Ask for `worker.run(*args)`, without waiting.
 
         Jobs with the same `home` run in order on one worker, which may keep state for them. After
@@ -121,7 +142,7 @@ class Fleet(ABC):
     def close(self) -> None:
         """End the workers. Leaving `connect` does so for every fleet."""
 
-    def map(self, calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    def map(self, calls: Iterable[tuple[object, ...]]) -> Iterator[Any]:
         """The results of `calls` in order, with at most two jobs ahead for each worker."""
         most = 2 * self.status.wanted
         jobs: deque[Job] = deque()

@@ -1,7 +1,7 @@
 """A script that starts a private Ray node, and removes every trace of it when the driver goes.
 
 It leads a session of its own, out of reach of the terminal's Ctrl-C, and outlives a driver that is
-killed. It stays small by leaving Ray to `node.py`, which prints the address and exits.
+killed. It stays small by leaving Ray to `internals.py`, which prints the address and exits.
 """
 
 import ctypes
@@ -31,7 +31,7 @@ def main(driver_pid: int, terminal: int) -> None:
     fits = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMP_DIR
     folder = tempfile.mkdtemp(prefix="sparring-", dir=None if fits else "/tmp")
     try:
-        node = Path(__file__).with_name("node.py")
+        node = Path(__file__).with_name("internals.py")
         subprocess.Popen([sys.executable, "-P", node, folder], stdin=subprocess.DEVNULL)
         os.close(sys.stdout.fileno())  # So that the driver sees the end if the node fails.
         if not wait_for_driver(driver_pid) and has_lost_raylet(folder):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import select
 import subprocess
 import sys
@@ -10,24 +9,15 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from actors.fleet.interface import POLL_S, User
 from protocols.errors import RunError
 
 
-@dataclass(frozen=True)
-class Instance:
-    address: str
-    token: str  # Keeps out the other users of this machine.
-    output: Path  # A named pipe, whose lines appear on the driver's standard error.
-
-
 @contextmanager
-def private_instance(user: User) -> Iterator[Instance]:
-    token = secrets.token_hex(32)
+def private_instance(user: User, token: str) -> Iterator[tuple[str, Path]]:
+    """Its address, and a named pipe whose lines appear on the driver's standard error."""
     environment = os.environ | {
         "RAY_AUTH_TOKEN": token,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Binds to loopback, on Linux too.
@@ -50,9 +40,11 @@ def private_instance(user: User) -> Iterator[Instance]:
         ) as keeper,
     ):
         try:
-            assert keeper.stdout is not None
-            line = _first_line(keeper.stdout, user)
-            if not line:
+            said = keeper.stdout
+            assert said is not None
+            notice = "Waiting for Ray to start on this machine."
+            user.wait_until(lambda: select.select([said], [], [], POLL_S)[0], notice)
+            if not (line := said.readline()):
                 log.seek(0)
                 raise RunError(
                     "Ray did not start. Pass --actors 0 to run without it. It said:\n"
@@ -60,18 +52,10 @@ def private_instance(user: User) -> Iterator[Instance]:
                 )
             node = json.loads(line)
             with _relayed(Path(node["folder"], "output")) as output:
-                yield Instance(node["address"], token, output)
+                yield node["address"], output
         finally:
             with suppress(BrokenPipeError):
                 keeper.communicate(b"\n")  # Any byte tells it to clean up.
-
-
-def _first_line(stream: IO[bytes], user: User) -> bytes:
-    user.wait_until(
-        lambda: select.select([stream], [], [], POLL_S)[0],
-        "Waiting for Ray to start on this machine.",
-    )
-    return stream.readline()
 
 
 @contextmanager

@@ -95,7 +95,8 @@ def _files(named: list[Path], here: Path) -> Iterator[Path]:
     packages = [path.parent for path in code if path.name == "__init__.py"]
     for folder in dict.fromkeys(homes + packages):
         if folder != Path.home():  # Too much there is private.
-            yield from (path for path in _visible(folder) if _is_small(path))
+            data = filter(Path.is_file, _visible(folder))
+            yield from (path for path in data if path.stat().st_size <= LARGEST_DATA_BYTES)
 
 
 def _code(folder: Path, depth_without_code: int = 0) -> Iterator[Path]:
@@ -122,7 +123,3 @@ def _visible(folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError:
         return []
-
-
-def _is_small(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size <= LARGEST_DATA_BYTES

@@ -13,10 +13,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from actors.fleet.host import Reply
-from actors.fleet.interface import PATIENCE_S, POLL_S, Fleet, FleetStatus, Job
-from actors.fleet.notices import Notices
-from actors.fleet.roster import Actor, Roster, Stage
+from actors.fleet.host import Handle, Reply
+from actors.fleet.interface import PATIENCE_S, POLL_S, Fleet, FleetStatus, Job, Notices
+from actors.fleet.roster import Recruit, Roster, Stage
 from protocols.errors import RunError
 
 INSPECTION_S = 0.25
@@ -31,7 +30,8 @@ class RemoteFleet(Fleet):
     def __init__(
         self,
         name: str,
-        launch: Callable[[int], tuple[Any, Any, Any]],
+        launch: Callable[[int], Handle],
+        start_args: tuple[object, ...],
         size: int,
         *,
         cpus: int,
@@ -40,7 +40,7 @@ class RemoteFleet(Fleet):
         fleets: Sequence["RemoteFleet"],
     ) -> None:
         """Each actor asks for `cpus`, for which it competes with the session's other `fleets`."""
-        self._name, self._launch, self._size = name, launch, size
+        self._name, self._launch, self._start_args, self._size = name, launch, start_args, size
         self._cpus, self._deadline_s, self._notices = cpus, deadline_s, notices
         self._fleets, self._elders = fleets, list(fleets)
         self._roster = Roster(self._send)
@@ -55,7 +55,7 @@ class RemoteFleet(Fleet):
         self._thread = threading.Thread(target=self._supervise, name=f"{name} fleet", daemon=True)
         self._thread.start()
 
-    def submit(self, *args: Any, home: int | None = None) -> Job:
+    def submit(self, *args: object, home: int | None = None) -> Job:
         job = Job(args, home)
         with self._changed:
             if self._failure is None:
@@ -130,7 +130,9 @@ class RemoteFleet(Fleet):
             with suppress(Empty):
                 event = self._events.get(timeout=INSPECTION_S)
 
-    def _expect(self, actor: Actor, reference: Any, handle: Callable[[Reply], None]) -> None:
+    def _expect(
+        self, actor: Recruit, reply: "ray.ObjectRef[Reply]", then: Callable[[Reply], None]
+    ) -> None:
         """Ray fetches the reply and calls back, so that nothing polls the actors."""
 
         def arrived(future: Future[Reply]) -> None:
@@ -138,26 +140,26 @@ class RemoteFleet(Fleet):
                 return
             error = future.exception()
             if error is None:
-                handle(future.result())
+                then(future.result())
             elif isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
-                handle((None, RunError(str(error))))  # Arguments or a result that won't pickle.
+                then((None, RunError(str(error))))  # Arguments or a result that won't pickle.
             else:
                 self._lose(actor, f"was lost ({type(error).__name__})")
 
-        reference.future().add_done_callback(lambda done: self._events.put(partial(arrived, done)))
+        reply.future().add_done_callback(lambda done: self._events.put(partial(arrived, done)))
 
-    def _recruit(self, cpus: int) -> Actor:
-        handle, placed, started = self._launch(cpus)
-        actor = Actor(handle, since=time.monotonic(), cpus=cpus)
-        self._expect(actor, placed, lambda _: self._placed(actor))
-        self._expect(actor, started, partial(self._started, actor))
+    def _recruit(self, cpus: int) -> Recruit:
+        handle = self._launch(cpus)
+        actor = Recruit(handle, since=time.monotonic(), cpus=cpus)
+        self._expect(actor, handle.placed.remote(), lambda _: self._placed(actor))
+        self._expect(actor, handle.start.remote(*self._start_args), partial(self._started, actor))
         return actor
 
-    def _placed(self, actor: Actor) -> None:
+    def _placed(self, actor: Recruit) -> None:
         if actor.stage is not Stage.READY:
             actor.stage, actor.since = Stage.STARTING, time.monotonic()
 
-    def _started(self, actor: Actor, reply: Reply) -> None:
+    def _started(self, actor: Recruit, reply: Reply) -> None:
         _, error = reply
         if error is None:
             self._was_ready, self._failed_starts = True, 0
@@ -167,7 +169,7 @@ class RemoteFleet(Fleet):
         else:
             self._fail(error)
 
-    def _send(self, actor: Actor, job: Job) -> None:
+    def _send(self, actor: Recruit, job: Job) -> None:
         try:
             reference = actor.handle.run.remote(*job.args)
         except Exception as error:
@@ -177,13 +179,13 @@ class RemoteFleet(Fleet):
             actor.since = time.monotonic()
         self._expect(actor, reference, partial(self._answered, actor, job))
 
-    def _answered(self, actor: Actor, job: Job, reply: Reply) -> None:
+    def _answered(self, actor: Recruit, job: Job, reply: Reply) -> None:
         now = time.monotonic()
         actor.quick, actor.since = now - actor.since < QUICK_JOB_S, now
         self._roster.answered(actor, job)
         self._finish(job, *reply)
 
-    def _finish(self, job: Job, value: Any, error: BaseException | None) -> None:
+    def _finish(self, job: Job, value: object, error: BaseException | None) -> None:
         if job in self._unfinished:
             self._unfinished.remove(job)
             job.finish(value, error)
@@ -212,7 +214,7 @@ class RemoteFleet(Fleet):
                 self._explain_shortage()
         self._avoid_starving(now)
 
-    def _lose(self, actor: Actor, fate: str, *, late: bool = False) -> None:
+    def _lose(self, actor: Recruit, fate: str, *, late: bool = False) -> None:
         self._counts.update(restarts=1, timeouts=late)
         if actor.stage is not Stage.READY:
             self._failed_starts += 1
@@ -236,7 +238,7 @@ class RemoteFleet(Fleet):
             )
             self._finish(job, None, RunError(message))
 
-    def _replace(self, actor: Actor, cpus: int) -> None:
+    def _replace(self, actor: Recruit, cpus: int) -> None:
         ray.kill(actor.handle)
         self._roster.replace(actor, self._recruit(cpus))
 

@@ -7,9 +7,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING
 
 from actors.fleet.interface import Job
+
+if TYPE_CHECKING:
+    from actors.fleet.host import Handle
 
 
 class Stage(Enum):
@@ -21,8 +24,10 @@ class Stage(Enum):
 
 
 @dataclass(eq=False)
-class Actor:
-    handle: Any
+class Recruit:
+    """What a fleet knows of one of its actors."""
+
+    handle: "Handle"
     since: float  # When it entered its stage, or could start its present job.
     cpus: int = 0
     stage: Stage = Stage.PENDING
@@ -33,8 +38,8 @@ class Actor:
 
 @dataclass(eq=False)
 class Home:
-    actor: Actor | None = None  # Where its next job goes.
-    state_on: Actor | None = None  # Where its last job went.
+    actor: Recruit | None = None  # Where its next job goes.
+    state_on: Recruit | None = None  # Where its last job went.
     unanswered: int = 0
     waiting: deque[Job] = field(default_factory=deque)
 
@@ -42,14 +47,14 @@ class Home:
 class Roster:
     """Jobs without a home wait here, so that whichever actor is free first can take them."""
 
-    def __init__(self, send: Callable[[Actor, Job], None]) -> None:
+    def __init__(self, send: Callable[[Recruit, Job], None]) -> None:
         self._send = send
-        self.actors: list[Actor] = []
+        self.actors: list[Recruit] = []
         self.moved = 0
         self._homes: dict[int, Home] = {}
         self._waiting: deque[Job] = deque()
-        self._idle: dict[Actor, None] = {}  # These two are ordered sets.
-        self._nearly_idle: dict[Actor, None] = {}
+        self._idle: dict[Recruit, None] = {}  # These two are ordered sets.
+        self._nearly_idle: dict[Recruit, None] = {}
 
     def submit(self, job: Job) -> None:
         if job.home is None:
@@ -60,7 +65,7 @@ class Roster:
             home.waiting.append(job)
             self._serve(home)
 
-    def answered(self, actor: Actor, job: Job) -> None:
+    def answered(self, actor: Recruit, job: Job) -> None:
         actor.jobs.remove(job)
         if job.home is not None:
             home = self._homes[job.home]
@@ -69,10 +74,10 @@ class Roster:
         self._rank(actor)
         self._hand_out()
 
-    def add(self, actor: Actor) -> None:
+    def add(self, actor: Recruit) -> None:
         self.actors.append(actor)
 
-    def ready(self, actor: Actor) -> None:
+    def ready(self, actor: Recruit) -> None:
         actor.stage = Stage.READY
         while True:  # A newcomer takes its share of the homes.
             fullest = max(self.actors, key=lambda other: len(other.homes))
@@ -82,12 +87,12 @@ class Roster:
         self._rank(actor)
         self._serve_all()
 
-    def strand(self, actor: Actor) -> None:
+    def strand(self, actor: Recruit) -> None:
         actor.stage = Stage.STRANDED
         self._evict(actor)
         self._serve_all()
 
-    def replace(self, actor: Actor, successor: Actor) -> None:
+    def replace(self, actor: Recruit, successor: Recruit) -> None:
         """The lost actor's jobs go to the front of their queues, in their old order."""
         actor.stage = Stage.GONE
         self.actors[self.actors.index(actor)] = successor
@@ -128,7 +133,7 @@ class Roster:
                 home.state_on = actor
                 home.unanswered += 1
 
-    def _give(self, actor: Actor, job: Job) -> bool:
+    def _give(self, actor: Recruit, job: Job) -> bool:
         if not job.finished:
             self._send(actor, job)
         if job.finished:  # Discarded while it waited, or unfit to send.
@@ -137,7 +142,7 @@ class Roster:
         self._rank(actor)
         return True
 
-    def _rank(self, actor: Actor) -> None:
+    def _rank(self, actor: Recruit) -> None:
         """A second job hides a quick actor's round trip. Behind a slow job it would only wait."""
         self._idle.pop(actor, None)
         self._nearly_idle.pop(actor, None)
@@ -148,11 +153,11 @@ class Roster:
                 self._nearly_idle[actor] = None
 
     @staticmethod
-    def _settle(home: Home, actor: Actor) -> None:
+    def _settle(home: Home, actor: Recruit) -> None:
         home.actor = actor
         actor.homes.append(home)
 
     @staticmethod
-    def _evict(actor: Actor) -> None:
+    def _evict(actor: Recruit) -> None:
         while actor.homes:
             actor.homes.pop().actor = None

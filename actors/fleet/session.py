@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import ray
 from ray import cloudpickle
 
 from actors.fleet import host
-from actors.fleet.interface import Shared, T, User, Worker
-from actors.fleet.notices import Notices
+from actors.fleet.cluster import Cluster
+from actors.fleet.interface import Fleet, Notices, Shared, T, User, Worker
 from actors.fleet.project import Project
 from actors.fleet.remote import RemoteFleet
 from protocols.imports import OUR_ROOT
@@ -30,37 +30,41 @@ class Stored(Shared[T]):
             self._value = ray.get(self._reference)
         return self._value
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Stored, (self._reference,)
 
 
-class Session:
-    def __init__(self, user: User, project: Project, output: Path | None, *, cpus: int) -> None:
-        self._notices = Notices(user)
-        self._project = project
-        self._cpus = cpus
+class Session(Cluster):
+    def __init__(self, user: User, cleanup: ExitStack, project: Project, output: Path | None):
+        """Only a private instance has an `output`. Its actors ask for no CPU, as it cannot grow."""
+        super().__init__(user, cleanup)
+        self._notices, self._project = Notices(user), project
+        self._cpus = 0 if output else 1
         self._fleets: list[RemoteFleet] = []
         self._node = ray.get_runtime_context().get_node_id()
-        self._host: Any = ray.remote(host.Host)
+        self._host = ray.remote(host.Host)
         # Ray puts the driver's working directory and its script's folder first on the path.
         user_folders = {project.working_directory, Path(sys.argv[0]).resolve().parent} - {OUR_ROOT}
         self._host_args = (str(OUR_ROOT), list(map(str, user_folders)), output and str(output))
 
     @property
-    def reserves_cpus(self) -> bool:
-        return self._cpus > 0
+    def cores(self) -> int | None:
+        return None if self._cpus else super().cores
 
     def share(self, value: T) -> Shared[T]:
         return Stored(ray.put(value))
 
     def fleet(
-        self, name: str, make_worker: Callable[[], Worker], size: int, deadline_s: float
-    ) -> RemoteFleet:
+        self, name: str, make_worker: Callable[[], Worker], size: int, *, deadline_s: float
+    ) -> Fleet:
+        if size == 0:
+            return super().fleet(name, make_worker, size, deadline_s=deadline_s)
         # Pickled apart, because it can be read only once the project has been entered.
         recipe = ray.put((self._project, cloudpickle.dumps(make_worker)))
         fleet = RemoteFleet(
             name,
-            partial(self._launch, recipe),
+            self._launch,
+            (recipe, self._node),
             size,
             cpus=self._cpus,
             deadline_s=deadline_s,
@@ -68,11 +72,8 @@ class Session:
             fleets=self._fleets,
         )
         self._fleets.append(fleet)
-        return fleet
+        return self._cleanup.enter_context(closing(fleet))
 
-    def _launch(self, recipe: Any, cpus: int) -> tuple[Any, Any, Any]:
-        """An actor's handle, its reply once it is placed, and its reply once it is ready."""
-        handle = self._host.options(num_cpus=cpus, enable_task_events=False).remote(
-            *self._host_args
-        )
-        return handle, handle.placed.remote(), handle.start.remote(recipe, self._node)
+    def _launch(self, cpus: int) -> host.Handle:
+        asked = self._host.options(num_cpus=cpus, enable_task_events=False)
+        return cast(host.Handle, asked.remote(*self._host_args))

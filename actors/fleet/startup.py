@@ -3,25 +3,19 @@
 import atexit
 import logging
 import os
-import re
+import secrets
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, services
-from ray._private import worker as ray_worker
-from ray._private.utils import read_ray_address
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
+from actors.fleet import internals
 from actors.fleet.interface import POLL_S, T, User
 from actors.fleet.private import private_instance
 from actors.fleet.process import process_restored
@@ -32,26 +26,23 @@ from protocols.errors import InputError
 PROBE_S = 3.0
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
 HTTP2_SETTINGS = b"\4"
-# Fleets announce their own losses, and may hold more actors than there are cores.
-NEEDLESS_MESSAGES = re.compile("A worker died|worker processes have been started")
 
 
-@contextmanager
-def open_session(address: str | None, files: Sequence[Path], user: User) -> Iterator[Session]:
-    with ExitStack() as cleanup:
-        output = None
-        cleanup.enter_context(_ray_prints_on_stderr())
-        if ray.is_initialized():
-            _check_same_cluster(address)
-        elif cluster := _await(_begin(partial(find_cluster, address)), user, "Looking for Ray."):
-            cleanup.enter_context(_joined(cluster, user))
-        else:
-            instance = cleanup.enter_context(private_instance(user))
-            cleanup.enter_context(_joined(instance.address, user, token=instance.token))
-            output = instance.output
-        private = output is not None
-        project = describe_project(files, travels=not private, announce=user.announce)
-        yield Session(user, project, output, cpus=0 if private else 1)
+def open_session(
+    address: str | None, files: Sequence[Path], user: User, cleanup: ExitStack
+) -> Session:
+    output = None
+    cleanup.enter_context(internals.printing_on_stderr())
+    if ray.is_initialized():
+        _check_same_cluster(address)
+    elif cluster := _await(_begin(partial(find_cluster, address)), user, "Looking for Ray."):
+        cleanup.enter_context(_joined(cluster, user))
+    else:
+        token = secrets.token_hex(32)  # Keeps out the other users of this machine.
+        private, output = cleanup.enter_context(private_instance(user, token))
+        cleanup.enter_context(_joined(private, user, token=token))
+    project = describe_project(files, travels=output is None, announce=user.announce)
+    return Session(user, cleanup, project, output)
 
 
 def _check_same_cluster(address: str | None) -> None:
@@ -69,9 +60,8 @@ def find_cluster(address: str | None) -> str | None:
     if address == "local":
         return None
     if not address or address == "auto":
-        # Only `ray start` writes this file. Ray's own search would find other runs' instances too.
-        recorded: str | None = read_ray_address()
-        if recorded and services.find_node_ids() and _answers(recorded):
+        recorded = internals.recorded_address()  # Ray's own search finds private instances too.
+        if recorded and internals.local_node_ids() and _answers(recorded):
             return recorded
         if address == "auto":
             raise InputError("No Ray cluster runs on this machine. Leave the address out.")
@@ -80,7 +70,7 @@ def find_cluster(address: str | None) -> str | None:
         raise InputError(f"{address!r} is no Ray address. Write HOST:PORT, as in 10.0.0.5:6379.")
     if not _answers(address):
         raise InputError(f"No Ray cluster answers at {address}. Check --address and RAY_ADDRESS.")
-    if not services.find_node_ids():
+    if not internals.local_node_ids():
         raise InputError(
             f"This machine is no node of the cluster at {address}. Run the command on its head, "
             f"or join with: ray start --address {address}"
@@ -124,7 +114,7 @@ def _joined(address: str, user: User, *, token: str | None = None) -> Iterator[N
     finally:
         if wait([joining], timeout=PROBE_S).done:
             ray.shutdown()
-            AuthenticationTokenLoader.instance().reset_cache()
+            internals.forget_token()
         else:
             atexit.unregister(ray.shutdown)  # It would wait for the abandoned thread's lock.
 
@@ -149,37 +139,9 @@ def _await(future: Future[T], user: User, notice: str) -> T:
 
 
 def _init(address: str, token: str | None) -> None:
-    constants: dict[str, Any] = {
-        # Ray's C++ handler takes SIGTERM, and on shutdown resets it behind Python's back.
-        "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True,
-        # Under `uv run`, Ray would upload the working directory and build an environment from it.
-        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,
-        # Ray would swap 127.0.0.1 for the address that routes to the internet.
-        "ENABLE_RAY_CLUSTER": ray_constants.ENABLE_RAY_CLUSTER and token is None,
-    }
-    with process_restored(), patch.multiple(ray_constants, **constants):
+    with process_restored(), internals.joining(private=token is not None):
         if token is not None:
             os.environ["RAY_AUTH_TOKEN"] = token
-            AuthenticationTokenLoader.instance().reset_cache()
-        ray.init(
-            address,
-            logging_level=logging.ERROR,
-            log_to_driver=token is None,
-            _skip_env_hook=token is not None,
-        )
-
-
-@contextmanager
-def _ray_prints_on_stderr() -> Iterator[None]:
-    """Ray prints the autoscaler's and raylets' messages on standard output, which holds results."""
-
-    def forward(data: dict[str, Any], ignore_prefix: bool) -> None:
-        if data["pid"] in ("raylet", "gcs_server"):
-            is_log = "ip" in data  # Unlike a message to the driver. It stays in Ray's files.
-            if is_log or NEEDLESS_MESSAGES.search(data["lines"][0]):
-                return
-            data["lines"] = data["lines"][0].splitlines()[:1]
-        ray_worker.print_worker_logs(data, sys.stderr, ignore_prefix)
-
-    with patch.object(ray_worker, "print_to_stdstream", forward):
-        yield
+            os.environ.pop("RAY_RUNTIME_ENV_HOOK", None)  # There is no agent to build its result.
+            internals.forget_token()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=token is None)

@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.fleet.interface import Job
-from actors.fleet.roster import Actor, Roster, Stage
+from actors.fleet.roster import Recruit, Roster, Stage
 
 
 def make(size, ready):
     roster = Roster(lambda actor, job: None)
     for _ in range(size):
-        roster.add(Actor(None, since=0))
+        roster.add(Recruit(None, since=0))
     for actor in roster.actors[:ready]:
         roster.ready(actor)
     return roster, list(roster.actors)
@@ -90,7 +90,7 @@ def test_whatever_happens_each_job_is_answered_once_and_homes_keep_their_order(e
         elif event == "answer" and actor.jobs:
             answer(actor)
         elif event == "lose":
-            roster.replace(actor, Actor(None, since=0))
+            roster.replace(actor, Recruit(None, since=0))
         elif event == "ready" and actor.stage is not Stage.READY:
             roster.ready(actor)
         elif event == "strand" and actor.stage is Stage.PENDING:

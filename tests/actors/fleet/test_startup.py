@@ -86,7 +86,8 @@ def test_inline_fleets_need_neither_ray_nor_torch(machine):
 def test_private_instances_leave_no_trace_in_the_process_or_on_disk(machine):
     (machine.temp / "ray").mkdir()
     (machine.temp / "ray" / "ray_current_cluster").write_text("127.0.0.1:1")  # A stale one.
-    output, errors = machine.run("""
+    output, errors = machine.run(
+        """
         import psutil
         def work():
             with connect(inline=False) as cluster:
@@ -101,7 +102,9 @@ def test_private_instances_leave_no_trace_in_the_process_or_on_disk(machine):
         thread.join()
         signal.raise_signal(signal.SIGTERM)
         print(psutil.Process().children(), dict(os.environ) == environment, sys.excepthook is hook)
-    """)
+    """,
+        RAY_RUNTIME_ENV_HOOK="no_such.hook",
+    )
     assert output.splitlines() == [f"{machine.home} True"] * 2 + ["handled", "[] True True"]
     assert errors.split() == ["printed", "written"] * 2
     assert [*machine.home.iterdir(), *machine.temp.iterdir()] == [machine.temp / "ray"]
@@ -158,7 +161,8 @@ def is_alive(process):
 def test_a_private_instance_speaks_to_loopback_only(machine):
     tools = all(map(shutil.which, ["strace", "ip", "unshare"]))
     if not tools or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
-        pytest.skip("needs strace, iproute2 and the right to make a network namespace")
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("needs strace, iproute2 and the right to make a network namespace")
     trace = machine.home / "trace"
     tracer = f'strace -f --seccomp-bpf -e trace=bind,connect,sendto,sendmmsg -o {trace} "$@"'
     machine.run(
