@@ -1,11 +1,11 @@
 """A bootstrap that streams: trials fall into groups by their keys, and groups are resampled."""
 
-from statistics import NormalDist
-
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from learner.storage.data.steps import scrambled
 from protocols.arrays import Bools, Doubles, Ints, Seeds
+from protocols.results import Interval
 
 GROUPS = 256
 RESAMPLES = 1000
@@ -24,18 +24,12 @@ def resample(filled: Bools, rng: np.random.Generator) -> Doubles:
     return counts
 
 
-def interval(values: Doubles, groups: int) -> dict[str, float]:
+def interval(values: Doubles, groups: int) -> Interval:
     """The estimate values[0], with the 95% percentile interval of its resamples values[1:]."""
     value = float(values[0])
     if groups < 2:
         return {"value": value, "low": np.nan, "high": np.nan}
-    low, high = value + (np.quantile(values[1:], TAILS) - value) * widening(groups)
+    # Percentiles of few groups are too narrow, as a normal interval is beside Student's.
+    widening = stdtrit(groups - 1, TAILS[1]) / ndtri(TAILS[1]) * np.sqrt(groups / (groups - 1))
+    low, high = value + (np.quantile(values[1:], TAILS) - value) * widening
     return {"value": value, "low": min(float(low), value), "high": max(float(high), value)}
-
-
-def widening(groups: int) -> float:
-    """Percentiles of few groups are too narrow, as a normal interval is beside Student's."""
-    z, freedom = NormalDist().inv_cdf(TAILS[1]), groups - 1
-    # The Cornish-Fisher series of Student's quantile, over z.
-    ratio = 1 + (z**2 + 1) / (4 * freedom) + (5 * z**4 + 16 * z**2 + 3) / (96 * freedom**2)
-    return float(ratio * np.sqrt(groups / freedom))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from learner.storage.logged import remembered_episodes
 from protocols.arrays import Doubles
 from protocols.errors import InputError
 from protocols.messages import PolicySpec, Weights
+from protocols.results import Estimates, OfflineResult
 from protocols.settings.offline import EstimateOptions
 from protocols.streams import Purpose, stream
 
@@ -49,7 +49,7 @@ class Evaluation:
         """Read all the data, refuse what an evaluation would, and count the steps."""
         return sum(int(steps.acted.sum()) for _, steps in self._read(None))
 
-    def run(self, weights: Weights, budget: int | None = None) -> dict[str, Any]:
+    def run(self, weights: Weights, budget: int | None = None) -> OfflineResult:
         """With a `budget`, read that many steps, starting over at the data's end."""
         seats = {}
         for seat in self.game.spec.seats:
@@ -64,8 +64,7 @@ class Evaluation:
                     estimate.solve()
             for seat_name, steps in self._read(budget):
                 seats[seat_name].add(steps)
-            result = self._report(seats)
-        return {"weights_version": weights.version} | result
+            return self._report(seats, weights.version)
 
     def _read(self, budget: int | None) -> Iterator[tuple[str, Steps]]:
         count = 0
@@ -90,16 +89,12 @@ class Evaluation:
                 "--offline-estimators fqe)."
             )
 
-    def _report(self, every_seat: Mapping[str, SeatEstimate]) -> dict[str, Any]:
+    def _report(self, every_seat: Mapping[str, SeatEstimate], version: int) -> OfflineResult:
         seats = {name: seat for name, seat in every_seat.items() if seat.episodes}
         filled = np.any([seat.sums.episodes.any(0) for seat in seats.values()], axis=0)
         counts = resample(filled, stream(self.options.seed, Purpose.OFFLINE, 0))
         values = {name: seat.estimates(counts) for name, seat in seats.items()}
         groups = int(filled.sum())
-
-        def summary(names: list[str]) -> dict[str, Any]:
-            return _summary([seats[n] for n in names], [values[n] for n in names], groups)
-
         warnings = list(self.dataset.warnings.values())
         warnings += [f"The data has no episode of {n}." for n in every_seat if n not in seats]
         if groups < TRUSTED_GROUPS:
@@ -110,17 +105,17 @@ class Evaluation:
         for name, seat in seats.items():
             doubts = [*_doubts(seat), *_doubts_of_fit(seat, values[name])]
             warnings += [f"{name}: {text}" if len(seats) > 1 else text for text in doubts]
-        return summary(list(seats)) | {
+        return {
+            "weights_version": version,
+            **_summary(list(seats.values()), list(values.values()), groups),
             "discount": self.options.discount,
             "greedy": self.options.greedy,
-            "seats": {name: summary([name]) for name in seats},
+            "seats": {name: _summary([seats[name]], [values[name]], groups) for name in seats},
             "warnings": warnings,
         }
 
 
-def _summary(
-    seats: list[SeatEstimate], values: list[dict[str, Doubles]], groups: int
-) -> dict[str, Any]:
+def _summary(seats: list[SeatEstimate], values: list[dict[str, Doubles]], groups: int) -> Estimates:
     """The mean over these seats."""
     steps, episodes = sum(seat.steps for seat in seats), sum(seat.episodes for seat in seats)
     sizes = [s.sums.effective_sample_size if s.has_probabilities else np.nan for s in seats]

@@ -1,7 +1,5 @@
 """All that is summed up for one seat while the data streams by."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from actors.policy.ops import Params
@@ -39,11 +37,11 @@ class SeatEstimate:
         self._features: Features | None = None
         self._fit: Fit | None = None
         self._start_values, self._corrections = np.zeros((2, GROUPS))
-        self._rng = self._sampling()
+        self._rng = stream(options.seed, Purpose.OFFLINE, 1)
 
     def fit(self, steps: Steps) -> None:
         first, fold, reward = steps.first, groups_of(steps.trial_key) % FOLDS, self._reward(steps)
-        for seen in self._situations(steps):
+        for seen in situations(self.policy, self.params, steps, self._rng):
             taken, expected = self._phi(steps, seen)
             rows = seen.rows
             self._system.add(
@@ -56,13 +54,13 @@ class SeatEstimate:
 
     def solve(self) -> None:
         self._fit = self._system.solve()
-        self._rng = self._sampling()  # so that `add` draws what `fit` drew
+        self._rng = stream(self.options.seed, Purpose.OFFLINE, 1)  # `add` draws what `fit` drew.
 
     def add(self, steps: Steps) -> None:
         group, reward = groups_of(steps.trial_key), self._reward(steps)
         log_prob, possible = np.zeros(len(steps)), np.ones(len(steps), bool)
         projections = []
-        for seen in self._situations(steps):
+        for seen in situations(self.policy, self.params, steps, self._rng):
             action, distribution = steps.action[seen.rows], seen.distribution
             log_prob[seen.rows] = distribution.log_prob(action)
             if fit := self._fit:
@@ -129,12 +127,6 @@ class SeatEstimate:
         """Discounted here, once, so that all that follows is a plain sum."""
         discount = self.options.discount
         return steps.reward if discount == 1 else np.asarray(steps.reward * discount**steps.t)
-
-    def _sampling(self) -> np.random.Generator:
-        return stream(self.options.seed, Purpose.OFFLINE, 1)
-
-    def _situations(self, steps: Steps) -> Iterator[Situations]:
-        return situations(self.policy, self.params, steps, self._rng)
 
     def _phi(self, steps: Steps, seen: Situations) -> tuple[Doubles, Doubles]:
         if self._features is None:

@@ -1,9 +1,7 @@
 """`sparring estimate`: what a saved run would earn, judged by recorded play."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from learner.estimation.evaluation import Evaluation
 from learner.metrics.tables import table
@@ -12,11 +10,12 @@ from learner.setup.plan import open_game
 from learner.setup.seating import check_seats
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
+from protocols.results import OfflineResult
 from protocols.settings.offline import EstimateOptions
 from protocols.settings.values import convert
 
 
-def estimate(run: str | Path, data: str | Path, **given: Any) -> dict[str, Any]:
+def estimate(run: str | Path, data: str | Path, **given: object) -> OfflineResult:
     """What `--json` prints. Each flag is a keyword."""
     options = EstimateOptions(**convert(EstimateOptions, given))
     checkpoint = read_checkpoint(run)
@@ -32,7 +31,7 @@ def estimate(run: str | Path, data: str | Path, **given: Any) -> dict[str, Any]:
     return Evaluation(data, game, specs, options).run(weights)
 
 
-def describe_estimate(result: Mapping[str, Any]) -> str:
+def describe_estimate(result: OfflineResult) -> str:
     parts = []
     for seat, own in result["seats"].items():
         rows = [[name, e["value"], e["low"], e["high"]] for name, e in own["estimates"].items()]

@@ -8,13 +8,13 @@ import numpy as np
 from envs.catalogue import BUILT_IN
 from learner.jobs.report.evidence import Evidence
 from learner.jobs.report.groups import Group, group_runs
-from learner.jobs.report.runs import Record, Run, Test
+from learner.jobs.report.runs import Run, Test
 from learner.jobs.report.statistics import Estimate, estimate, span_means, span_stderr
+from learner.metrics.tables import HEADLINES
 from learner.setup.plan import open_game
 from protocols.arrays import Ints
 from protocols.errors import InputError
-
-HEADLINES = ("reward", "success_rate")
+from protocols.results import Figure, TestResult, figures_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -44,7 +44,7 @@ class Table:
 class Section:
     title: str
     pictures: Sequence[Picture] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[PageTable] = ()
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,21 @@ class Sample:
     tests: list[Test]
 
     @property
-    def result(self) -> Record:
+    def result(self) -> TestResult:
         """For what all of them share, such as the opponents."""
         return self.tests[0].result
 
-    def over(self, figure: str, starts: Ints, stops: Ints) -> Estimate:
+    def figures(self, name: str) -> list[Figure]:
+        return [figures_of(test.result)[name] for test in self.tests]
+
+    def over(self, name: str, starts: Ints, stops: Ints) -> Estimate:
         """The figure's mean over each span of episodes."""
         values, stderrs = [], []
-        for result in (test.result for test in self.tests):
-            curve, whole = np.array(result[f"cur_{figure}"], float), result[f"{figure}_stderr"]
+        for figure in self.figures(name):
+            curve = np.array(figure.by_episode, float)
             values.append(span_means(curve, starts=starts, stops=stops))
-            if whole is not None:
-                each = np.array(result[f"cur_{figure}_stderr"], float)
+            if (whole := figure.stderr) is not None:
+                each = np.array(figure.by_episode_stderr, float)
                 stderrs.append(span_stderr(each, whole=whole, starts=starts, stops=stops))
         known = len(stderrs) == len(values)
         return estimate(np.array(values), np.array(stderrs) if known else None)

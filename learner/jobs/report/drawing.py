@@ -5,10 +5,10 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
@@ -43,6 +43,7 @@ STYLE = {
     "grid.color": FAINT,
     "legend.frameon": False,
     "lines.linewidth": 1.7,
+    "lines.markersize": 3,
     **dict.fromkeys(("text.color", "axes.labelcolor"), INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), GREY),
 }
@@ -69,8 +70,7 @@ def draw_estimate(axes: Axes, x: Array, found: Estimate, number: int, label: str
     """A line with its interval. `number` chooses its colour, and its dashes once those run out."""
     dashes = DASHES[number // len(COLOURS) % len(DASHES)]
     marker = "o" if len(x) <= 25 else ""
-    look = {"color": colour(number), "linestyle": dashes, "marker": marker, "markersize": 3}
-    axes.plot(x, found.mean, label=label, gid=LISTED)[0].set(**look)
+    axes.plot(x, found.mean, marker + dashes, color=colour(number), label=label, gid=LISTED)
     if len(x) == 1:
         axes.vlines(x, found.low, found.high, color=colour(number), alpha=0.5)
     axes.fill_between(x, found.low, found.high, color=colour(number), alpha=0.16, linewidth=0)
@@ -101,7 +101,7 @@ def count_episodes(axes: Axes) -> None:
 
 
 def add_legend(
-    figure: Figure, entries: Mapping[str, Any] | None = None, markerscale: float = 1
+    figure: Figure, entries: Mapping[str, Artist] | None = None, scale: float = 1
 ) -> None:
     """Below the panels, which keep their size. By default, of their labelled lines."""
     if entries is None:
@@ -113,13 +113,8 @@ def add_legend(
     widest = max(len(line) for lines in wrapped for line in lines)
     columns = int(np.clip(LABEL_CHARACTERS // (widest + 6), 1, len(entries)))
     labels = ["\n".join(lines) for lines in wrapped]
-    figure.legend(
-        list(entries.values()),
-        labels,
-        loc="outside lower center",
-        ncols=columns,
-        markerscale=markerscale,
-    )
+    handles = list(entries.values())
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, markerscale=scale)
     rows = -(-sum(map(len, wrapped)) // columns)
     figure.set_figheight(figure.get_figheight() + 0.2 * rows)
 

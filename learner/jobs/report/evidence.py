@@ -1,9 +1,8 @@
 """Finds the tests that the report draws on, and plays small ones where they are missing."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from learner.jobs.report.groups import describe
 from learner.jobs.report.runs import Record, Run, Test
@@ -70,7 +69,7 @@ class Evidence:
             lines = str(error).splitlines()  # Of a traceback, the first and the last say enough.
             self.leave_out(what, " ".join(dict.fromkeys([lines[0], lines[-1]])), [run])
             return None
-        test = run.test_of(result, asked, Path(result["file"]) if result["file"] else None)
+        test = run.test_of(result, asked, Path(file) if (file := result["file"]) else None)
         run.tests.append(test)
         self.used.append(test)
         return test
@@ -96,7 +95,7 @@ def _halfway(run: Run) -> list[Record]:
     return [NO_SWITCHES | switch] if size > 1 else []
 
 
-def _passes(run: Run, choices: Mapping[str, Any], latents: bool) -> int:
+def _passes(run: Run, choices: Record, latents: bool) -> int:
     """Sized from the run's metrics, not from the clock, so that a run always gets the same test."""
     plan = plan_saved_test(read_checkpoint(run.path), choices)
     if not run.updates or not (played := run.updates[-1]["episodes"]):

@@ -12,11 +12,20 @@ from learner.jobs.report.chapter import Chapter, Section
 from learner.jobs.report.drawing import house_style
 from learner.jobs.report.evidence import Evidence
 from learner.jobs.report.runs import Run, read_run
-from learner.jobs.report.sections import SECTIONS
+from learner.jobs.report.sections.adaptation import adaptation
+from learner.jobs.report.sections.latents import latents
+from learner.jobs.report.sections.league import league
+from learner.jobs.report.sections.learning import learning
+from learner.jobs.report.sections.opponents import opponents
+from learner.jobs.report.sections.overview import other_tests, overview, settings
+from learner.jobs.report.sections.recovery import recovery
+from learner.jobs.report.sections.timing import timing
 from protocols.checkpoint import write_atomically
 from protocols.errors import InputError
 
 DEFAULT_NAME = "report.html"
+RESULTS = overview, learning, adaptation, opponents, recovery, latents, league
+APPENDIX = timing, other_tests, settings
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ def write_report(
     for game in dict.fromkeys(run.settings.game for run in runs):
         chapter = Chapter([run for run in runs if run.settings.game == game], evidence)
         with house_style():
-            chapters[game] = [section for make in SECTIONS if (section := make(chapter))]
+            chapters[game] = [section for make in RESULTS + APPENDIX if (section := make(chapter))]
 
     folder, figures = file.with_name(f"{file.stem}-figures"), dict[Path, bytes]()
     for number, sections in enumerate(chapters.values(), 1):

@@ -1,39 +1,45 @@
 """Reads a run's folder. Nothing here loads a game or plays one."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from zipfile import BadZipFile
 
+from learner.metrics.rows import Summary, TestRow, UpdateRow
 from learner.storage.run_folder import FORMAT_VERSION, read_metrics
 from protocols.checkpoint import checkpoints_of
 from protocols.errors import InputError
+from protocols.results import TestResult
 from protocols.settings import Settings
 from protocols.settings.files import read_settings
 from protocols.settings.values import convert
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # of settings, by name
 
 SAMPLE_SETTINGS = ("test_pass", "seed")  # They choose a test's sample, not what it measures.
+
+
+class LeagueTable(TypedDict):
+    snapshots: list[int]
+    ratings: list[float]
+    payoffs: list[list[float | None]]
 
 
 @dataclass(frozen=True)
 class Test:
     """An online test of a run's weights."""
 
-    __test__ = False  # Not one of pytest's.
-
-    result: Record  # as `sparring test --json` prints it
+    result: TestResult
     settings: Settings
     choices: Record  # the settings in which it differs from the run's own test
     file: Path | None = None
 
     @property
     def trials(self) -> int:
-        return int(self.result["passes"]) * len(self.result["opponents"])
+        return self.result["passes"] * len(self.result["opponents"])
 
     @property
     def switches(self) -> bool:
@@ -52,35 +58,28 @@ class Run:
     path: Path
     name: str  # as the user wrote it
     settings: Settings
-    updates: list[Record]
-    progress_tests: list[Record]  # those of training, in order
-    summary: Record | None  # None until training has ended
-    league: Record | None
+    updates: list[UpdateRow]
+    progress_tests: list[TestRow]  # those of training, in order
+    summary: Summary | None  # None until training has ended
+    league: LeagueTable | None
     version: int | None  # of the newest weights that are saved
     tests: list[Test]  # of those weights
 
-    def test_of(self, result: Record, asked: Mapping[str, Any], file: Path | None = None) -> Test:
-        settings = self._settings_with(asked)
-        choices = self._choices(settings)
-        if asked.get("specialists"):
-            choices["specialists"] = True
-        return Test(result, settings, choices, file)
-
-    def matches(self, test: Test, asked: Mapping[str, Any]) -> bool:
-        """Whether `test` is the one that `asked` would give."""
-        return test.choices == self._choices(self._settings_with(asked))
-
-    def _settings_with(self, asked: Mapping[str, Any]) -> Settings:
+    def test_of(self, result: TestResult, asked: Record, file: Path | None = None) -> Test:
         known = {name: asked[name] for name in asked.keys() & Settings.__dataclass_fields__}
-        return replace(self.settings, **convert(Settings, known))
-
-    def _choices(self, settings: Settings) -> Record:
-        """How a test under `settings` differs from this run's own."""
+        settings = replace(self.settings, **convert(Settings, known))
         own, other = (
             asdict(replace(each, test_episodes=each.episodes_per_pass))
             for each in (self.settings, settings)
         )
-        return {k: v for k, v in other.items() if v != own[k] and k not in SAMPLE_SETTINGS}
+        choices = {k: v for k, v in other.items() if v != own[k] and k not in SAMPLE_SETTINGS}
+        if asked.get("specialists"):
+            choices["specialists"] = True
+        return Test(result, settings, choices, file)
+
+    def matches(self, test: Test, asked: Record) -> bool:
+        """Whether `test` is the one that `asked` would give."""
+        return test.choices == self.test_of(test.result, asked).choices
 
 
 def read_run(source: str | Path) -> Run:
@@ -125,12 +124,13 @@ def reading(file: Path) -> Iterator[None]:
         raise InputError(f"{file} is damaged ({error!r}). Restore it, or remove it.") from None
 
 
-def _read_json(file: Path) -> Record | None:
+def _read_json(file: Path) -> Any:
     with reading(file):
         return _known(json.loads(file.read_bytes()), file) if file.exists() else None
 
 
-def _known(record: Record, file: Path) -> Record:
+def _known(record: Any, file: Path) -> Any:
+    """Parsed JSON, which has the keys of its type unless the file is damaged."""
     if (version := record["format_version"]) > FORMAT_VERSION:
         raise InputError(
             f"{file} has format version {version}, newer than we know. Upgrade Sparring."

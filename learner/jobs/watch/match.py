@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from learner.jobs.test import NO_SWITCHES, plan_saved_test
 from learner.jobs.watch.person import PERSON, check_playable
@@ -56,7 +55,7 @@ def _without_warnings() -> Iterator[None]:
 
 
 @_without_warnings()
-def make_match(run: str | Path, choices: Mapping[str, Any], *, person: bool = False) -> Match:
+def make_match(run: str | Path, choices: Mapping[str, object], *, person: bool = False) -> Match:
     """`choices` are a test's settings. If they name no opponent, it is training's first."""
     checkpoint, asked = read_checkpoint(run), {**NO_SWITCHES, **choices}
     pool, named = _training_pool(checkpoint), asked.keys() & {"opponents", "opponent_id"}

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
-from rich.color import Color
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
@@ -82,13 +80,9 @@ def _blocks(picture: Bytes, columns: int, lines: int) -> Text:
     scale = min(columns / width, 2 * lines / height)
     size = max(int(width * scale), 1), 2 * max(int(height * scale / 2), 1)
     pixels = np.array(Image.fromarray(picture).resize(size, Image.Resampling.BOX)).tolist()
+    colours = [["#{:02x}{:02x}{:02x}".format(*pixel) for pixel in row] for row in pixels]
     rows = (
-        Text.assemble(
-            *(
-                ("▀", Style(color=Color.from_rgb(*upper), bgcolor=Color.from_rgb(*lower)))
-                for upper, lower in zip(uppers, lowers, strict=True)
-            )
-        )
-        for uppers, lowers in zip(pixels[::2], pixels[1::2], strict=True)
+        Text.assemble(*(("▀", f"{ink} on {paper}") for ink, paper in zip(*pair, strict=True)))
+        for pair in zip(colours[::2], colours[1::2], strict=True)
     )
     return Text("\n", no_wrap=True).join(rows)

@@ -9,9 +9,9 @@ import numpy as np
 from envs.game import Game
 from learner.storage.data.assembly import episode_runs, split_episodes, split_histories
 from learner.storage.data.files import find_shards, read_tables
-from learner.storage.data.parsing import Parser
+from learner.storage.data.parsing import StepParser
 from learner.storage.data.steps import Steps
-from learner.storage.data.table import Table, place
+from learner.storage.data.table import LogTable, place
 from protocols.errors import InputError
 from protocols.settings.offline import BATCH_SIZE
 
@@ -62,7 +62,7 @@ class Dataset:
     def place(self, steps: Steps, index: int) -> str:
         return place(self.shards[steps.shard[index]], steps.row[index])
 
-    def _by_seat(self, table: Table) -> Iterator[tuple[str, Table]]:
+    def _by_seat(self, table: LogTable) -> Iterator[tuple[str, LogTable]]:
         names = self.game.spec.seat_names
         if len(names) == 1 or "agent_id" not in table:
             yield next(iter(self.history_sizes)), table
@@ -81,12 +81,12 @@ class SeatReader:
     def __init__(self, dataset: Dataset, seat: str) -> None:
         self.dataset, self.size = dataset, dataset.history_sizes[seat]
         self.seat, self.episodes = seat, 0
-        self._parser = Parser(dataset.game.codec(seat), needs_new_obs=self.size > 1)
+        self._parser = StepParser(dataset.game.codec(seat), needs_new_obs=self.size > 1)
         self._open_episodes: list[Steps] = []
         self._open_histories: list[Steps] = []
         self._held = self._fresh = 0
 
-    def add(self, table: Table, shard: int) -> Steps | None:
+    def add(self, table: LogTable, shard: int) -> Steps | None:
         """Any histories that are now whole."""
         self._open_episodes.append(self._parser.parse(table, shard))
         self._fresh += len(table)

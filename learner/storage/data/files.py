@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from learner.storage.data.rllib import EPISODE_COLUMN, episode_rows
-from learner.storage.data.table import Table, is_parquet, our_names, place
+from learner.storage.data.table import LogTable, is_parquet, our_names, place
 from protocols.errors import InputError
 
 SHARD = re.compile(r".*\.(parquet|pq|(jsonl?|ndjson)(\.gz)?)", re.IGNORECASE)
@@ -53,7 +53,7 @@ def find_shards(source: str | Path) -> list[Path]:
     return sorted(shards, key=lambda file: re.sub(r"\d+", lambda m: m[0].zfill(20), str(file)))
 
 
-def read_tables(path: Path, size: int, unwanted: Collection[str] = ()) -> Iterator[Table]:
+def read_tables(path: Path, size: int, unwanted: Collection[str] = ()) -> Iterator[LogTable]:
     """Tables of at most `size` rows."""
     read = _parquet_tables if is_parquet(path) else _json_tables
     try:
@@ -71,7 +71,7 @@ def unreadable(path: Path, error: Exception) -> InputError:
     )
 
 
-def _parquet_tables(path: Path, size: int, unwanted: Collection[str]) -> Iterator[Table]:
+def _parquet_tables(path: Path, size: int, unwanted: Collection[str]) -> Iterator[LogTable]:
     with pq.ParquetFile(
         path, buffer_size=READ_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
     ) as file:
@@ -83,7 +83,7 @@ def _parquet_tables(path: Path, size: int, unwanted: Collection[str]) -> Iterato
         names, start = our_names(file.schema_arrow.names, unwanted), 0
         for batch in file.iter_batches(size, columns=list(names.values()), use_threads=False):
             columns = {ours: _plain(batch[theirs]) for ours, theirs in names.items()}
-            yield Table(path, np.arange(start, start + len(batch)), columns)
+            yield LogTable(path, np.arange(start, start + len(batch)), columns)
             start += len(batch)
 
 
@@ -93,7 +93,7 @@ def _plain(column: Any) -> Any:
     return column.dictionary_decode() if isinstance(column, pa.DictionaryArray) else column
 
 
-def _json_tables(path: Path, size: int, unwanted: Collection[str]) -> Iterator[Table]:
+def _json_tables(path: Path, size: int, unwanted: Collection[str]) -> Iterator[LogTable]:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         # Bytes that are no UTF-8 stay distinct, as they can only be part of a name.
@@ -157,7 +157,7 @@ def _unbatched(batch: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _tables(
     path: Path, records: Iterator[Record], size: int, unwanted: Collection[str]
-) -> Iterator[Table]:
+) -> Iterator[LogTable]:
     while chunk := list(islice(records, min(size, MOST_RECORDS))):
         columns: dict[str, list[Any]] = {}
         spellings: dict[tuple[str, ...], dict[str, str]] = {}  # Rows may differ in their keys.
@@ -167,4 +167,4 @@ def _tables(
                 columns = {name: [None] * len(chunk) for name in spellings[keys]} | columns
             for ours, theirs in spellings[keys].items():
                 columns[ours][index] = record[theirs]
-        yield Table(path, np.array([number for number, _ in chunk]), columns)
+        yield LogTable(path, np.array([number for number, _ in chunk]), columns)

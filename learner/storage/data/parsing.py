@@ -8,19 +8,19 @@ import pyarrow as pa
 from envs.adapters.spaces import SeatCodec
 from learner.storage.data import spaces
 from learner.storage.data.steps import UNKNOWN, Steps, scrambled
-from learner.storage.data.table import Table
+from learner.storage.data.table import LogTable
 from protocols.arrays import Array, Bools, Doubles, Ints, Seeds
 
 FORMAT_VERSION = 1
 END_FLAGS = ("terminateds", "truncateds", "dones")
 
 
-class Parser:
+class StepParser:
     def __init__(self, codec: SeatCodec, *, needs_new_obs: bool) -> None:
         self.codec, self.needs_new_obs = codec, needs_new_obs
         self._episodes = 0  # that have ended, which numbers those that have no eps_id
 
-    def parse(self, table: Table, shard: int) -> Steps:
+    def parse(self, table: LogTable, shard: int) -> Steps:
         known = table.scalars("format_version", 0) <= FORMAT_VERSION
         table.require(known, "format_version", "newer than we know. Upgrade Sparring.")
         obs, legal = spaces.observations(table, "obs", self.codec), spaces.masks(table, self.codec)
@@ -28,13 +28,12 @@ class Parser:
         action, log_prob = self._choices(table, legal, acted)
 
         episode_key = self._episode_keys(table, last)
+        trial_key, trial_size = episode_key, np.ones(len(table), np.int64)
+        episode = np.zeros(len(table), np.int64)
         if "trial" in table:
             trial_key = _keys(table, "trial")
             episode_key = episode_key + scrambled(trial_key)  # An eps_id may recur in each trial.
             episode, trial_size = _counts(table, "trial_episode"), _counts(table, "trial_size")
-        else:
-            trial_key = episode_key
-            episode, trial_size = np.zeros(len(table), np.int64), np.ones(len(table), np.int64)
         return Steps(
             shard=np.full(len(table), shard),
             row=table.rows,
@@ -54,7 +53,7 @@ class Parser:
             new_obs=self._terminal_observations(table, obs, last & (trial_size != 1)),
         )
 
-    def _choices(self, table: Table, legal: Bools, acted: Bools) -> tuple[Array, Doubles]:
+    def _choices(self, table: LogTable, legal: Bools, acted: Bools) -> tuple[Array, Doubles]:
         action = np.zeros((len(table), self.codec.spec.action.size), np.float32)
         log_prob = np.zeros(len(table))
         if len(rows := np.flatnonzero(acted)):
@@ -63,14 +62,14 @@ class Parser:
             log_prob[rows] = spaces.behaviour_log_probs(moves, self.codec, legal, chosen)
         return action, log_prob
 
-    def _episode_keys(self, table: Table, last: Bools) -> Seeds:
+    def _episode_keys(self, table: LogTable, last: Bools) -> Seeds:
         if "eps_id" in table:
             return _keys(table, "eps_id")
         keys = self._episodes + np.cumsum(last) - last
         self._episodes += int(last.sum())
         return np.asarray(keys, np.uint64)
 
-    def _terminal_observations(self, table: Table, obs: Array, remembered: Bools) -> Array:
+    def _terminal_observations(self, table: LogTable, obs: Array, remembered: Bools) -> Array:
         if not self.needs_new_obs:
             return obs[:, :0]
         new_obs = np.zeros_like(obs)
@@ -79,13 +78,13 @@ class Parser:
         return new_obs
 
 
-def _finite(table: Table, name: str, default: float | None = None) -> Doubles:
+def _finite(table: LogTable, name: str, default: float | None = None) -> Doubles:
     values = table.scalars(name, default)
     table.require(np.isfinite(values), name, spaces.FINITE)
     return values
 
 
-def _counts(table: Table, name: str) -> Ints:
+def _counts(table: LogTable, name: str) -> Ints:
     if name not in table:
         return np.full(len(table), UNKNOWN)
     values = table.scalars(name)
@@ -94,7 +93,7 @@ def _counts(table: Table, name: str) -> Ints:
     return values.astype(np.int64)
 
 
-def _flags(table: Table, name: str, *, default: bool = False) -> Bools:
+def _flags(table: LogTable, name: str, *, default: bool = False) -> Bools:
     if name not in table:
         return np.full(len(table), default)
     values = table.scalars(name)
@@ -102,13 +101,13 @@ def _flags(table: Table, name: str, *, default: bool = False) -> Bools:
     return np.asarray(values == 1)
 
 
-def _last(table: Table) -> Bools:
+def _last(table: LogTable) -> Bools:
     if not any(name in table for name in END_FLAGS):
         raise table.error(0, "no column says where episodes end. Add terminateds and truncateds.")
     return np.asarray(np.any([_flags(table, name) for name in END_FLAGS], axis=0))
 
 
-def _keys(table: Table, name: str) -> Seeds:
+def _keys(table: LogTable, name: str) -> Seeds:
     """[N] 64 bits for each identifier, the same in whichever shard and type it comes."""
     column = table.columns[name]
     if isinstance(column, pa.IntegerArray) and not column.null_count:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
+import msgpack
 import numpy as np
 
 from learner.storage.data.table import PICKLED, place
@@ -13,17 +13,13 @@ from protocols.errors import InputError
 EPISODE_COLUMN = "item"
 
 
-class Pickled(Exception):
-    """An array of objects, which msgpack-numpy stores as a pickle."""
-
-
 def episode_rows(path: Path, items: Iterable[bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each step as a step table would hold it, with the number of its episode's row."""
     for row, item in enumerate(items):
         try:
-            steps = _steps(msgspec.msgpack.decode(item))
-        except Pickled:
-            raise InputError(f"{place(path, row)}: an array of the episode {PICKLED}") from None
+            steps = _steps(msgpack.unpackb(item, object_hook=_array, strict_map_key=False))
+        except InputError as error:
+            raise InputError(f"{place(path, row)}: {error}") from None
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             raise InputError(
                 f"{place(path, row)}: {EPISODE_COLUMN} is no episode in msgpack ({error!r}). If it "
@@ -34,9 +30,6 @@ def episode_rows(path: Path, items: Iterable[bytes]) -> Iterator[tuple[int, dict
 
 def _steps(state: dict[str, Any]) -> list[dict[str, Any]]:
     observations = _buffer(state["observations"])
-    start, terminated, truncated = (
-        _with_arrays(state[name]) for name in ("t_started", "is_terminated", "is_truncated")
-    )
     outputs = state.get("extra_model_outputs") or {}
     columns = {
         "obs": observations[:-1],
@@ -48,16 +41,16 @@ def _steps(state: dict[str, Any]) -> list[dict[str, Any]]:
     always |= {"terminateds": False, "truncateds": False}
     steps = [
         always | dict(zip(columns, values, strict=True)) | {"t": t}
-        for t, values in enumerate(zip(*columns.values(), strict=True), start)
+        for t, values in enumerate(zip(*columns.values(), strict=True), state["t_started"])
     ]
     if steps:
-        steps[-1] |= {"terminateds": terminated, "truncateds": truncated}
+        steps[-1] |= {"terminateds": state["is_terminated"], "truncateds": state["is_truncated"]}
     return steps
 
 
 def _buffer(state: dict[str, Any]) -> list[Any]:
     """A buffer begins with `lookback` items of the episode's previous piece."""
-    return _by_step(_with_arrays(state["data"]))[state["lookback"] :]
+    return _by_step(state["data"])[state["lookback"] :]
 
 
 def _by_step(data: Any) -> list[Any]:
@@ -67,14 +60,11 @@ def _by_step(data: Any) -> list[Any]:
     return list(data)
 
 
-def _with_arrays(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_with_arrays(item) for item in value]
-    if not isinstance(value, dict):
-        return value
+def _array(value: dict[Any, Any]) -> Any:
+    """msgpack-numpy's form of an array. Its own decoder would unpickle arrays of objects."""
     if b"nd" not in value:
-        return {key: _with_arrays(item) for key, item in value.items()}
+        return value
     if value.get(b"kind") == b"O":
-        raise Pickled
+        raise InputError(f"an array of the episode {PICKLED}")
     array = np.frombuffer(value[b"data"], np.dtype(value[b"type"]))
     return array.reshape(value[b"shape"]) if value[b"nd"] else array[0].item()

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from actors.policy.distribution import Distribution, one_hot
 from envs.adapters.errors import Breach, one_line
 from envs.adapters.spaces import MASK, SeatCodec
-from learner.storage.data.table import Table
+from learner.storage.data.table import LogTable
 from protocols.arrays import Array, Bools, Doubles, Floats
 
 ARRAY_SPACES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Box)
@@ -18,12 +18,12 @@ ROUNDING = 1e-5  # by which a logged probability may exceed 1
 DISAGREEMENT = 0.02  # that two columns may show about one probability
 
 
-def is_ours(table: Table) -> bool:
+def is_ours(table: LogTable) -> bool:
     """Our own recordings hold observations and actions as the policy's rows."""
     return "format_version" in table
 
 
-def observations(table: Table, name: str, codec: SeatCodec) -> Array:
+def observations(table: LogTable, name: str, codec: SeatCodec) -> Array:
     """[N, O]"""
     spec, space = codec.spec.observation, codec.observation_space
     misfit = _misfit("observations", codec, space)
@@ -53,7 +53,7 @@ def observations(table: Table, name: str, codec: SeatCodec) -> Array:
     return rows
 
 
-def masks(table: Table, codec: SeatCodec) -> Bools:
+def masks(table: LogTable, codec: SeatCodec) -> Bools:
     """[N, L] from their own column, else from where the game itself puts them."""
     options = codec.spec.action.options
     misfit = f"which has no {MASK} of {options} flags. Give one flag for each option."
@@ -76,7 +76,7 @@ def masks(table: Table, codec: SeatCodec) -> Bools:
     return np.array(table.each(source, flags, misfit))
 
 
-def actions(table: Table, codec: SeatCodec, legal: Bools) -> Floats:
+def actions(table: LogTable, codec: SeatCodec, legal: Bools) -> Floats:
     """[N, A]. Reals may lie beyond their bounds, as they do before the game clips them."""
     spec, space = codec.spec.action, codec.action_space
     misfit = _misfit("actions", codec, space)
@@ -101,7 +101,7 @@ def actions(table: Table, codec: SeatCodec, legal: Bools) -> Floats:
     return rows.astype(np.float32)
 
 
-def behaviour_log_probs(table: Table, codec: SeatCodec, legal: Bools, action: Floats) -> Doubles:
+def behaviour_log_probs(table: LogTable, codec: SeatCodec, legal: Bools, action: Floats) -> Doubles:
     """[N] on the policy's scale, from the first column that has one; NaN where none does."""
     spec, result = codec.spec.action, np.full(len(table), np.nan)
     for name in ("action_logp", "action_prob"):
@@ -127,7 +127,7 @@ def behaviour_log_probs(table: Table, codec: SeatCodec, legal: Bools, action: Fl
     return result
 
 
-def _distribution(table: Table, codec: SeatCodec, legal: Bools) -> Distribution:
+def _distribution(table: LogTable, codec: SeatCodec, legal: Bools) -> Distribution:
     """RLlib's order: logits, means, then the logs of the deviations."""
     spec, name = codec.spec.action, "action_dist_inputs"
     outputs = spec.options + spec.reals
@@ -140,7 +140,7 @@ def _distribution(table: Table, codec: SeatCodec, legal: Bools) -> Distribution:
     return Distribution(spec, inputs[:, :outputs], inputs[:, outputs:], legal)
 
 
-def _on_policy_scale(table: Table) -> bool:
+def _on_policy_scale(table: LogTable) -> bool:
     """Whether -1 and 1 stand for a real's bounds, as they do for us and for RLlib."""
     return is_ours(table) or "action_dist_inputs" in table
 

@@ -64,7 +64,7 @@ def place(path: Path, row: int) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
+class LogTable:
     path: Path
     rows: Ints  # [N] each one's number in the file
     columns: dict[str, Any]  # Arrow arrays, or lists
@@ -92,7 +92,7 @@ class Table:
         shown = "missing" if value is None else reprlib.repr(value).replace("nan", "NaN")
         return self.error(index, f"{name} is {shown}, {cause}")
 
-    def take(self, indices: Ints) -> "Table":
+    def take(self, indices: Ints) -> "LogTable":
         if len(indices) == len(self):
             return self
         columns = {
@@ -106,8 +106,6 @@ class Table:
         column = self._column(name)
         if isinstance(column, list):
             return np.array([value is None for value in column], bool)
-        if not column.null_count:
-            return np.zeros(len(self), bool)
         return np.asarray(column.is_null().to_numpy(zero_copy_only=False))
 
     def values(self, name: str) -> list[Any]:

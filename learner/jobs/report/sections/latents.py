@@ -50,17 +50,9 @@ def _map(group: Group, run: Run, test: Test, file: Path) -> Picture:
     for panel, (episode, own), part in zip(axes, rows.items(), parts, strict=False):
         for number in np.unique(opponent[own]).tolist():
             named, (x, y) = number < len(drawing.COLOURS), part[opponent[own] == number].T
-            dots = panel.scatter(
-                x,
-                y,
-                s=13,
-                color=drawing.colour(number) if named else OTHERS,
-                alpha=0.8,
-                linewidths=0,
-                zorder=1 + named,
-            )
             name = drawing.shortened(names[number]) if named else "others"
-            entries[name] = dots
+            ink = drawing.colour(number) if named else OTHERS
+            entries[name] = panel.scatter(x, y, 13, ink, alpha=0.8, linewidths=0, zorder=1 + named)
         between = share_between(steps["latent"][own], opponent[own])
         panel.set_title(f"Episode {episode + 1}")
         panel.set_title(f"{between:.0%} between opponents", loc="right", size=8, weight="normal")
@@ -68,7 +60,7 @@ def _map(group: Group, run: Run, test: Test, file: Path) -> Picture:
         panel.update_datalim(points)  # All panels share one scale.
         panel.tick_params(labelleft=panel is axes[0])
     axes[0].set_ylabel(f"component 2 ({shares[1]:.0%})")
-    drawing.add_legend(figure, entries, markerscale=1.8)
+    drawing.add_legend(figure, entries, scale=1.8)
     caption = (
         f"{group.label} ({run.name}): a dot for each trial, at the last step of an episode, on the "
         "first two principal components, with each panel centred. The share of variance that "

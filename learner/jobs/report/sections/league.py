@@ -3,7 +3,7 @@
 import numpy as np
 
 from learner.jobs.report import drawing
-from learner.jobs.report.chapter import Cell, Chapter, Picture, Section, Table, number
+from learner.jobs.report.chapter import Cell, Chapter, PageTable, Picture, Section, number
 from learner.jobs.report.runs import Run, reading
 from learner.setup.opponents import LEAGUE
 from protocols.arrays import Doubles
@@ -32,14 +32,8 @@ def league(chapter: Chapter) -> Section | None:
             for version, rating, row in zip(versions, ratings, payoffs, strict=True)
         ][newest]
         header = ["snapshot", "rating", *map(str, versions[newest])]
-        tables.append(
-            Table(
-                f"The payoffs of the newest {len(rows)} snapshots of {run.name}.",
-                header,
-                rows,
-                folded=True,
-            )
-        )
+        caption = f"The payoffs of the newest {len(rows)} snapshots of {run.name}."
+        tables.append(PageTable(caption, header, rows, folded=True))
     return Section("League", pictures, tables) if pictures else None
 
 
@@ -64,7 +58,7 @@ def _picture(
     table.set_yticks(ticks, [str(versions[tick]) for tick in ticks])
     table.set(title="Payoffs", xlabel="against snapshot", ylabel="snapshot", facecolor="#c9ccd2")
     table.grid(False)
-    rated.plot(versions, ratings, "o-", color=drawing.colour(0), markersize=3)
+    rated.plot(versions, ratings, "o-", color=drawing.colour(0))
     rated.set(title="Ratings", xlabel="snapshot", ylabel="rating")
     rated.locator_params("x", integer=True)
     caption = (

@@ -1,6 +1,6 @@
 """Learning curves, and the learner's health."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from learner.jobs.report import drawing
 from learner.jobs.report.chapter import Chapter, Picture, Section, words
-from learner.jobs.report.runs import Record, Run
+from learner.jobs.report.runs import Run
 from learner.jobs.report.statistics import aligned, estimate, even_spans, span_means
 from protocols.arrays import Doubles
 
@@ -80,24 +80,24 @@ def _draw(
 
 
 def _training(name: str, run: Run) -> Curve:
-    return _curve(run.updates, lambda row: row.get(name, row.get("statistics", {}).get(name)))
+    return _curve((r["steps"], r.get(name, r.get("statistics", {}).get(name))) for r in run.updates)
 
 
 def _tested(name: str, run: Run) -> Curve:
-    return _curve(run.progress_tests, lambda row: row.get(name))
+    return _curve((row["steps"], row.get(name)) for row in run.progress_tests)
 
 
 def _learner(name: str, run: Run) -> Curve:
-    def mean(row: Record) -> float | None:
-        values = [each[name] for each in row["policies"].values() if each.get(name) is not None]
+    def mean(policies: Iterable[dict[str, float]]) -> float | None:
+        values = [each[name] for each in policies if each.get(name) is not None]
         return sum(values) / len(values) if values else None
 
-    return _curve(run.updates, mean)
+    return _curve((row["steps"], mean(row["policies"].values())) for row in run.updates)
 
 
-def _curve(rows: Sequence[Record], value_of: Callable[[Record], float | None]) -> Curve:
-    """Of the rows that have a value, with neighbours averaged where there are many."""
-    known = [(row["steps"], value) for row in rows if (value := value_of(row)) is not None]
+def _curve(points: Iterable[tuple[int, object]]) -> Curve:
+    """Of the steps that have a value, with neighbours averaged where there are many."""
+    known = [(steps, value) for steps, value in points if value is not None]
     if not known:
         return np.zeros(0), np.zeros(0)
     starts, stops = even_spans(len(known), POINTS)

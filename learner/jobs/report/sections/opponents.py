@@ -4,7 +4,16 @@ from itertools import chain
 
 import numpy as np
 
-from learner.jobs.report.chapter import Cell, Chapter, Sample, Section, Table, cells, number, words
+from learner.jobs.report.chapter import (
+    Cell,
+    Chapter,
+    PageTable,
+    Sample,
+    Section,
+    cells,
+    number,
+    words,
+)
 from learner.jobs.report.statistics import estimate
 
 OPEN_ROWS, EXTREMES = 30, 5
@@ -15,14 +24,14 @@ def opponents(chapter: Chapter) -> Section | None:
     return Section("By opponent", tables=tables) if tables else None
 
 
-def _tables(samples: list[Sample], figure: str) -> list[Table]:
+def _tables(samples: list[Sample], figure: str) -> list[PageTable]:
     """Of a large pool, the extremes are shown, and the whole is folded away."""
     header = ["opponent", *(sample.group.label for sample in samples)]
     # Each is by opponent, since groups may have met different ones.
     columns, optima, means = [], dict[str, Cell](), dict[str, float]()
     for sample in samples:
         names = sample.result["opponents"]
-        values = np.array([test.result[f"{figure}_per_opponent"] for test in sample.tests], float)
+        values = np.array([each.by_opponent for each in sample.figures(figure)], float)
         columns.append(dict(zip(names, cells(estimate(values)), strict=True)))
         means = dict(zip(names, values.mean(0), strict=True)) | means
         if figure == "reward" and (best := sample.result.get("optimum_per_opponent")):
@@ -37,10 +46,10 @@ def _tables(samples: list[Sample], figure: str) -> list[Table]:
     note = " The optimum is the best response of a player who is told the opponent." * bool(optima)
     caption = f"Mean {words(figure)} against each test opponent.{note}"
     if len(rows) <= OPEN_ROWS:
-        return [Table(caption, header, list(rows.values()))]
+        return [PageTable(caption, header, list(rows.values()))]
     ranked = [rows[name] for name in sorted(means, key=means.__getitem__)]
     caption = f"Mean {words(figure)}: the {EXTREMES} lowest and highest.{note}"
     return [
-        Table(caption, header, ranked[:EXTREMES] + ranked[-EXTREMES:]),
-        Table(f"All {len(rows)} opponents.", header, list(rows.values()), folded=True),
+        PageTable(caption, header, ranked[:EXTREMES] + ranked[-EXTREMES:]),
+        PageTable(f"All {len(rows)} opponents.", header, list(rows.values()), folded=True),
     ]

@@ -4,7 +4,16 @@ from dataclasses import asdict
 
 import numpy as np
 
-from learner.jobs.report.chapter import Cell, Chapter, Sample, Section, Table, cells, number, words
+from learner.jobs.report.chapter import (
+    Cell,
+    Chapter,
+    PageTable,
+    Sample,
+    Section,
+    cells,
+    number,
+    words,
+)
 from learner.jobs.report.drawing import colour
 from learner.jobs.report.groups import INCIDENTAL, describe, show
 from learner.jobs.report.runs import Run, Test
@@ -31,12 +40,12 @@ def overview(chapter: Chapter) -> Section:
     for name in dict.fromkeys(name for figure in figures for name in chapter.limits(figure)):
         marks = (Cell(number(chapter.limits(figure).get(name))) for figure in figures)
         rows.append([Cell(name, "known limit"), Cell(""), Cell(""), *marks])
-    results = Table(
+    results = PageTable(
         "The online test: means for an episode, with 95% intervals.",
         ["settings", "runs", "trials", *map(words, figures)],
         rows,
     )
-    runs = Table(
+    runs = PageTable(
         "The runs.",
         ["run", "state", "seed", "steps", "updates", "steps/s"],
         [_run_row(run, colour(group.number)) for group in chapter.groups for run in group.runs],
@@ -61,13 +70,13 @@ def other_tests(chapter: Chapter) -> Section | None:
         if test.choices and test not in chapter.evidence.used
     ]
     header = ["run", "options", "trials", *map(words, chapter.figures)]
-    table = Table("Saved tests of the newest weights under other options.", header, rows, 2)
+    table = PageTable("Saved tests of the newest weights under other options.", header, rows, 2)
     return Section("Other tests", tables=[table]) if rows else None
 
 
 def settings(chapter: Chapter) -> Section:
     groups = chapter.groups
-    differences = Table(
+    differences = PageTable(
         "Where the groups differ.",
         ["setting", *(group.label for group in groups)],
         [
@@ -76,7 +85,7 @@ def settings(chapter: Chapter) -> Section:
         ],
         text_columns=1 + len(groups),
     )
-    shared = Table(
+    shared = PageTable(
         "The settings that all runs share.",
         ["setting", "value"],
         [
@@ -95,28 +104,27 @@ def _whole_trial(sample: Sample, figure: str) -> Cell:
 
 
 def _caveats(sample: Sample) -> str:
-    def any_has(key: str) -> bool:
-        return any(test.result[key] for test in sample.tests)
-
     def is_stale(test: Test) -> bool:
         return all(test not in run.tests for run in sample.group.runs)
 
+    results = [test.result for test in sample.tests]
     seeds = [run.settings.seed for run in sample.group.runs]
     caveats = {
         "a seed is repeated, so the interval is too narrow": len(set(seeds)) < len(seeds),
         "not the newest saved weights": any(map(is_stale, sample.tests)),
-        "greedy": any_has("greedy"),
-        "the history held the opponents' own moves or views": any_has("privileged_history"),
-        "episodes were cut at --step-cap": any_has("incomplete_episodes"),
+        "greedy": any(result["greedy"] for result in results),
+        "the history held the opponents' own moves or views": results[0]["privileged_history"],
+        "episodes were cut at --step-cap": any(r["incomplete_episodes"] for r in results),
     }
     return "; ".join(text for text, applies in caveats.items() if applies)
 
 
 def _run_row(run: Run, dot: str) -> list[Cell]:
-    last = run.updates[-1] if run.updates else {}
+    last = run.updates[-1] if run.updates else None
+    counts = (last["steps"], last["update"], last["steps_per_s"]) if last else (0, 0, 0)
+    state = "unfinished"
     # A run that was resumed keeps its earlier summary until it ends again.
-    ended = run.summary and run.summary["updates"] >= last.get("update", 0)
-    reason = run.summary["stopped_by"] if run.summary and ended else "unfinished"
-    counts = (Cell(f"{last.get(key, 0):,.0f}") for key in ("steps", "update", "steps_per_s"))
-    state, seed = Cell(STOPPED.get(reason, reason)), Cell(str(run.settings.seed))
-    return [Cell(run.name, colour=dot), state, seed, *counts]
+    if run.summary and run.summary["updates"] >= counts[1]:
+        state = STOPPED.get(run.summary["stopped_by"], run.summary["stopped_by"])
+    figures = (Cell(f"{count:,.0f}") for count in counts)
+    return [Cell(run.name, colour=dot), Cell(state), Cell(str(run.settings.seed)), *figures]

@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 
 from learner.jobs.report import drawing
-from learner.jobs.report.chapter import Cell, Chapter, Sample, Section, Table, cells, words
+from learner.jobs.report.chapter import Cell, Chapter, PageTable, Sample, Section, cells, words
 from learner.jobs.report.evidence import switches_to_show
 from learner.jobs.report.statistics import Estimate, even_spans
 from protocols.settings import Settings
@@ -41,7 +41,7 @@ def recovery(chapter: Chapter) -> Section | None:
     caption = "At a dashed line the pool's next opponent takes the seat, unannounced."
     if not all(_switches(samples[0].tests[0].settings) for samples in by_pattern.values()):
         caption += " Stays of random length end at other moments in each trial, and have no line."
-    table = Table(
+    table = PageTable(
         f"Mean {words(name)} around the first switch, each over a fifth of a stay.",
         ["settings", "test", "before", "just after", "end of the stay"],
         rows,

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from learner.jobs.report import drawing
-from learner.jobs.report.chapter import Cell, Chapter, Section, Table
+from learner.jobs.report.chapter import Cell, Chapter, PageTable, Section
 from learner.jobs.report.runs import Run
 from protocols.arrays import Doubles
 
@@ -38,26 +39,24 @@ def timing(chapter: Chapter) -> Section | None:
         [Cell(run.name), *(Cell(f"{part:,.1f}") for part in parts)]
         for run, parts in zip(runs, seconds, strict=True)
     ]
-    table = Table("The same, in seconds.", ["run", *LEARNER, *ACTORS], rows, folded=True)
+    table = PageTable("The same, in seconds.", ["run", *LEARNER, *ACTORS], rows, folded=True)
     return Section("Time", [drawing.picture("time", figure, caption)], [table])
 
 
 def seconds_of(run: Run) -> Sequence[float]:
     """In the order of LEARNER, then of ACTORS."""
     first, last = run.updates[0], run.updates[-1]
-    wait, learn, game, inference = (
-        sum(row[key] for row in run.updates)
-        for key in ("wait_s", "learn_s", "game_s", "inference_s")
-    )
+    times = [(r["wait_s"], r["learn_s"], r["game_s"], r["inference_s"]) for r in run.updates]
+    wait, learn, game, inference = np.sum(times, axis=0)
     start_up = max(first["wall_s"] - first["wait_s"] - first["learn_s"], 0)
     return start_up, wait, learn, max(last["wall_s"] - start_up - wait - learn, 0), game, inference
 
 
-def _stack(axes: Axes, parts: dict[str, str], seconds: Doubles) -> dict[str, object]:
+def _stack(axes: Axes, parts: dict[str, str], seconds: Doubles) -> dict[str, Artist]:
     """A bar for each row of seconds [R, parts]. Returns the legend's entries."""
-    starts, entries = seconds.cumsum(1) - seconds, dict[str, object]()
+    starts, entries = seconds.cumsum(1) - seconds, dict[str, Artist]()
     for (name, colour), length, start in zip(parts.items(), seconds.T, starts.T, strict=True):
-        entries[name] = axes.barh(range(len(seconds)), length, 0.68, start, color=colour)
+        entries[name] = axes.barh(range(len(seconds)), length, 0.68, start, color=colour)[0]
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     axes.tick_params(axis="y", length=0)

@@ -13,8 +13,10 @@ from learner.jobs.report.drawing import house_style
 from learner.jobs.report.evidence import Evidence
 from learner.jobs.report.groups import group_runs
 from learner.jobs.report.runs import read_run
-from learner.jobs.report.sections import opponents, other_tests, overview, recovery
 from learner.jobs.report.sections.latents import last_steps
+from learner.jobs.report.sections.opponents import opponents
+from learner.jobs.report.sections.overview import other_tests, overview
+from learner.jobs.report.sections.recovery import recovery
 from learner.jobs.report.sections.timing import seconds_of
 from protocols.errors import InputError
 
