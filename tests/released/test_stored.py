@@ -1,0 +1,129 @@
+"""What users stored with a release opens, plays as it did, and trains on as it would have."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import actors
+import learner
+from tests.released import using
+from tests.released.surface import SMALL
+from tests.released.using import STORED, output, read_json, rows, settings_of
+
+ENSEMBLES = ("simple", "implicit")  # Their mean is over random strategies, and so has noise.
+UNFINISHED = ("unfinished", "league")
+
+
+def distances(run, recorded):
+    """Between the run's probabilities and the recorded ones, for each recorded situation."""
+    found = using.probabilities(run)
+    return np.array([abs(np.mean(found[name]) - chance) for name, chance in recorded.items()])
+
+
+def assert_earns(run, recorded, margin=0.0):
+    reward = learner.test(run, test_pass=2000)["reward"]
+    assert reward == approx(recorded["reward"], abs=5 * recorded["reward_stderr"] + margin), run
+
+
+def assert_keeps(stored, run):
+    now = settings_of(run)
+    del stored["out"], stored["format_version"]
+    assert {key: now.get(key, "missing") for key in stored} == stored
+
+
+def assert_trained_alike(run, stored_rows, finished):
+    """The same schedules, and as many updates, give or take the luck of the cards."""
+    updates, summary = rows(run, "update"), read_json(f"{run}/summary.json")
+    assert [row["update"] for row in updates] == list(range(1, summary["updates"] + 1))
+    assert summary["stopped_by"] == "steps"
+    assert summary["updates"] == approx(finished["summary"]["updates"], abs=1)
+    for ours, theirs in zip(updates, stored_rows, strict=False):
+        assert (ours["episodes"], ours["policy_lag"]) == (theirs["episodes"], theirs["policy_lag"])
+        for name in ("learning_rate", "entropy_weight", "bonus_weight"):
+            assert ours[name] == approx(theirs[name], abs=0.05 * stored_rows[0][name])
+
+
+def test_every_checkpoint_acts_with_its_recorded_probabilities(expected):
+    for run, recorded in expected["probabilities"].items():
+        assert max(abs(chance - 0.5) for chance in recorded.values()) > 0.1  # Blank weights fail.
+        off = distances(run, recorded)
+        assert off.mean() < 0.03 if run in ENSEMBLES else off.max() < 1e-4, run
+
+
+def test_a_loaded_agent_takes_its_recorded_actions(expected):
+    assert {run: using.greedy_actions(run, "data") for run in expected["greedy"]} == expected[
+        "greedy"
+    ]
+    assert using.torques("pendulum") == approx(expected["torques"], abs=1e-4)
+
+
+def test_the_dataset_gives_its_recorded_estimates(expected):
+    for run, recorded in expected["estimates"].items():
+        assert using.estimates(run, "data") == approx(recorded, rel=1e-3, abs=1e-4), run
+
+
+def test_the_dataset_names_its_game_for_a_clone(expected):
+    output("clone data --out again --steps 50 --hidden 4")
+    ours, theirs = settings_of("again"), settings_of("clone")
+    for key in ("game", "game_args", "history_size", "encoder", "seat"):
+        assert ours[key] == theirs[key]
+
+
+def test_a_run_earns_its_recorded_reward_and_can_be_watched(expected):
+    for run, recorded in expected["tests"].items():
+        assert_earns(run, recorded)
+    assert output("watch mean --text --episodes 1")
+
+
+@pytest.mark.parametrize("run", UNFINISHED)
+def test_an_unfinished_run_resumes_to_where_the_release_took_it(expected, run):
+    finished, stored, stored_rows = expected["finished"][run], settings_of(run), rows(run, "update")
+    before = distances(run, finished["probabilities"]).mean()
+    learner.train(resume=run)
+    assert_keeps(stored, run)
+    assert_trained_alike(run, stored_rows, finished)
+    assert distances(run, finished["probabilities"]).mean() < 0.6 * before
+    assert_earns(run, finished["test"])
+    if run == "league":
+        assert read_json("league/league/table.json")["snapshots"][:2] == [2, 4]
+
+
+@pytest.mark.parametrize("run", UNFINISHED)
+def test_stored_settings_repeat_the_run(expected, run):
+    learner.train(f"{run}/settings.yaml", out="again")
+    assert_keeps(settings_of(run), "again")
+    assert_trained_alike("again", rows(run, "update"), expected["finished"][run])
+    assert_earns("again", expected["finished"][run]["test"], margin=0.03)  # It may start elsewhere.
+
+
+@pytest.mark.parametrize("run", ["no-encoder", "gru", "multiscale", *ENSEMBLES, "pendulum"])
+def test_a_finished_run_trains_on_with_its_settings(expected, run):
+    summary = read_json(f"{run}/summary.json")
+    more = {"steps": summary["steps"] + 1}
+    stored = settings_of(run) | more
+    assert learner.train(resume=run, **more)["updates"] == summary["updates"] + 1
+    assert_keeps(stored, run)
+
+
+def test_a_pool_gives_its_members_for_training_and_for_the_test(expected):
+    output(f"train --out run {SMALL} --game kuhn --history-size 2 --opponents pool")
+    stored, pool = settings_of("run"), read_json("pool/pool.json")
+    assert [Path(spec).name for spec in stored["opponents"]] == pool["train"]
+    assert [Path(spec).name for spec in stored["test_opponents"]] == pool["test"]
+
+
+def test_a_run_from_before_the_first_release_opens_and_resumes():
+    run = shutil.copytree(STORED / "format-1", "run")
+    summary = read_json("run/summary.json")
+    assert actors.load_agent(run).seat == "player_0"
+    before = summary["test"]
+    assert learner.test(run)["reward"] == approx(before["reward"], abs=4 * before["reward_stderr"])
+    # With no step left to train, the summary is that of the stored weights.
+    assert learner.train(resume=run, metrics_port=0)["weights_sha256"] == summary["weights_sha256"]
+
+    resumed = learner.train(resume=run, steps=summary["steps"] + 1, metrics_port=0)
+    updates = [row["update"] for row in rows(run, "update")]
+    assert updates == list(range(1, summary["updates"] + 2)) and resumed["updates"] == updates[-1]
