@@ -1,8 +1,9 @@
 """Turns the name of a game into the game."""
 
-import importlib
 import inspect
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from envs.adapters.errors import unknown_option
@@ -10,10 +11,10 @@ from envs.game import Game
 
 # Imported on demand, since some need Numba or an extra.
 BUILT_IN = {
-    "kuhn": ("envs.kuhn", "Kuhn"),
-    "kitchen": ("envs.kitchen", "Kitchen"),
-    "predator-prey": ("envs.predator_prey", "PredatorPrey"),
-    "roshambo": ("envs.roshambo", "Roshambo"),
+    "kuhn": "envs.kuhn.game:Kuhn",
+    "kitchen": "envs.kitchen.game:Kitchen",
+    "predator-prey": "envs.predator_prey.game:PredatorPrey",
+    "roshambo": "envs.roshambo.game:Roshambo",
 }
 
 
@@ -30,14 +31,22 @@ def load_game(name: str, args: Mapping[str, Any] | None = None, horizon: int | N
     from envs.adapters.game import AdaptedGame
     from envs.adapters.registries import find_source
 
-    return AdaptedGame(find_source(name, args, BUILT_IN), horizon)
+    source = find_source(name, args, BUILT_IN)
+    made = source.make()
+    if not isinstance(made, Game):
+        return AdaptedGame(source, made, horizon)
+    return made if horizon is None else load_game(name, {**args, "horizon": horizon})
+
+
+@cache
+def built_in(name: str) -> Game | None:
+    """The built-in game of this name, with its default options."""
+    return _built_in(name, {}) if name in BUILT_IN else None
 
 
 def _built_in(name: str, args: Mapping[str, Any]) -> Game:
-    module, class_name = BUILT_IN[name]
-    make = getattr(importlib.import_module(module), class_name)
+    make: Callable[..., Game] = pkgutil.resolve_name(BUILT_IN[name])
     known = inspect.signature(make).parameters
     for key in args.keys() - known.keys():
         raise unknown_option(name, key, known)
-    game: Game = make(**args)
-    return game
+    return make(**args)

@@ -97,7 +97,7 @@ def check_game(game: Game, seed: int = 0, seconds: float = 3.0) -> Report:
     episodes: list[_Episode] = []
     width, steps_per_s = 1, None
     try:
-        with closing(_batch_of_one(game)) as batch:
+        with closing(game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)) as batch:
             _play(game.spec, batch, seed, 0, most_moves=1)  # A first step may compile the game.
             deadline = time.perf_counter() + seconds / 3
             while not episodes or time.perf_counter() < deadline:
@@ -105,7 +105,7 @@ def check_game(game: Game, seed: int = 0, seconds: float = 3.0) -> Report:
         _check_ending(game.spec, episodes, audit)
         _check_repetition(game, seed, episodes, audit)
         if sum(episode.steps.sum() for episode in episodes) > FAST_STEPS_PER_S * seconds / 3:
-            width = 256 if game.built_in else 32
+            width = 256 if game.cheap else 32
         steps_per_s = _speed(game, width, seed, seconds / 3)
     except (InputError, UserCodeError) as error:
         audit.note("error", str(error))
@@ -113,7 +113,7 @@ def check_game(game: Game, seed: int = 0, seconds: float = 3.0) -> Report:
     ended = [episode for episode in episodes if episode.ended]
     return Report(
         game=game.spec.name,
-        api=game.driver.api if isinstance(game, AdaptedGame) else "built in",
+        api=game.driver.api if isinstance(game, AdaptedGame) else "batched",
         seats=_seats(game, ended),
         max_steps=game.spec.max_steps,
         episodes=len(ended),
@@ -169,10 +169,6 @@ def _play(
         batch.step()
 
 
-def _batch_of_one(game: Game) -> Batch:
-    return game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)
-
-
 def _start(batch: Batch, games: Ints, rng: np.random.Generator) -> None:
     batch.begin_trial(games, draw_seeds(rng, len(games)))
     batch.reset(games, draw_seeds(rng, len(games)))
@@ -191,7 +187,7 @@ def _check_ending(spec: GameSpec, episodes: list[_Episode], audit: Audit) -> Non
 
 def _check_repetition(game: Game, seed: int, episodes: list[_Episode], audit: Audit) -> None:
     """Replays in a new game and in reverse, to catch what lingers from earlier episodes too."""
-    with closing(_batch_of_one(game)) as batch:
+    with closing(game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)) as batch:
         for episode in reversed(episodes):
             replay = _play(game.spec, batch, seed, episode.number, most_moves=episode.moves)
             if replay.digest != episode.digest:

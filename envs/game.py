@@ -1,17 +1,26 @@
 """The batched game interface: all that the play loop knows of any game."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from protocols.arrays import Array, Bytes, Doubles, Ints, Seeds
+from protocols.arrays import Array, Bytes, Doubles, Floats, Ints, Seeds
 from protocols.errors import InputError
 from protocols.specs import GameSpec, ObservationSpec
 
 if TYPE_CHECKING:
     from envs.adapters.spaces import SeatCodec
+
+Chances = Callable[[Floats], Doubles]  # from observations [N, O] to each option's chance [N, L]
+
+
+class Scene(NamedTuple):
+    text: str  # an observation in words
+    moves: tuple[str, ...] = ()  # by action, if it is the seat's turn
 
 
 class View:
@@ -58,7 +67,15 @@ class View:
 class Batch(ABC):
     """Games that are stepped together. One that is neither over nor unstarted has a turn."""
 
-    view: View
+    def __init__(self, spec: GameSpec, width: int) -> None:
+        self.spec, self.view = spec, View(spec, width)
+        self.obs = self.view.obs(spec.seats[0].observation)  # [S, B, O] of seats like the first
+
+    @cached_property
+    def codecs(self) -> Sequence["SeatCodec"]:
+        from envs.adapters.spaces import plain_codec  # Training has no need of Gymnasium.
+
+        return list(map(plain_codec, self.spec.seats))
 
     def begin_trial(self, games: Ints, seeds: Seeds) -> None:  # noqa: B027
         """Forget or redraw whatever lasts for a trial. Comes before the trial's first reset."""
@@ -74,17 +91,23 @@ class Batch(ABC):
         Afterwards each of them has a turn again, or is over and has none.
         """
 
-    @abstractmethod
     def render(self, game: int) -> Bytes:
         """A picture [height, width, 3] of the whole state."""
+        raise InputError(f"{self.spec.name} draws no pictures.")
 
-    @abstractmethod
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
         """The seat's observation and info, as the game's PettingZoo form gives them."""
+        return self.view.obs(self.spec.seats[seat].observation)[seat, game].copy(), {}
 
-    @abstractmethod
     def put_raw_action(self, seat: int, game: int, action: Any) -> None:
-        """Write an action of the game's own space to the view; ValueError if it is outside."""
+        """Write an action of the game's own space to the view; ValueError if it is illegal."""
+        row = self.codecs[seat].encode(action)
+        first_flag = 0
+        for count, index in zip(self.spec.seats[seat].action.choices, row.tolist(), strict=False):
+            if not self.view.legal[seat, game, first_flag + int(index)]:
+                raise ValueError(f"{action!r} is not legal now, by the action mask")
+            first_flag += count
+        self.view.action[seat, game, : len(row)] = row
 
     def close(self) -> None:  # noqa: B027
         """Release what the games hold."""
@@ -94,8 +117,11 @@ class Game(ABC):
     """A game's rules and options. Cheap to keep: the state lives in its batches."""
 
     spec: GameSpec
-    cheap = False  # whether a step costs so little that wide batches pay
+    cheap = True  # whether a step costs so little that wide batches pay
     score: str | None = None  # the statistic that says how well an episode went, if not its return
+    action_names: tuple[str, ...] = ()
+    observation_range = (-math.inf, math.inf)
+    scene: Callable[[Floats, int, bool], Scene] | None = None  # of observation, seat, and if over
 
     @abstractmethod
     def batch(
@@ -107,9 +133,12 @@ class Game(ABC):
         `step_cap` steps is truncated and marked incomplete; games that always end may ignore it.
         """
 
-    @abstractmethod
     def codec(self, seat: str) -> "SeatCodec":
         """Converts between the seat's own spaces and the view's rows."""
+        from envs.adapters.spaces import plain_codec
+
+        spec = self.spec.seats[self.spec.seat_names.index(seat)]
+        return plain_codec(spec, self.observation_range)
 
     @property
     def pools(self) -> Mapping[str, tuple[str, ...]]:
@@ -122,6 +151,17 @@ class Game(ABC):
         Equal numbers mean the same opponent, and so the same identification label.
         """
         raise InputError(f"{self.spec.name} has no opponents of its own, such as {text!r}.")
+
+    def script_policy(self, text: str, seat: int) -> Chances | None:
+        """How `text` chooses, if it replies unseen, and so has to take turns to be recorded."""
+        return None
+
+    def best_response(self, seat: int, members: Callable[[Floats], Floats]) -> float | None:
+        """The most that `seat` can win against a player without history, if that is known.
+
+        That is one of K members, drawn for each episode. `members` gives their chances [K, L].
+        """
+        return None
 
     def optimum(self, text: str) -> float | None:
         """The mean return of the best response to the game's own opponent `text`, if known."""

@@ -154,13 +154,7 @@ class CodePlayer(Player):
     @cached_property
     def _action_space(self) -> Any:
         """A seeded copy, so that even its `sample` repeats."""
-        from gymnasium.spaces import Discrete  # Built-in games otherwise do without Gymnasium.
-
-        from envs.adapters.batch import AdaptedBatch
-
-        space: Any = Discrete(self.seat.action.options or 1)
-        if isinstance(self.batch, AdaptedBatch):
-            spaces = {codec.spec.name: codec.action_space for codec in self.batch.codecs}
-            space = copy.deepcopy(spaces[self.seat.name])
+        codec = self.batch.codecs[self.batch.spec.seats.index(self.seat)]
+        space = copy.deepcopy(codec.action_space)
         space.seed(int(self.rng.integers(2**31)))
         return space

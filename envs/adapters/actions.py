@@ -114,7 +114,7 @@ class Choice(Choices):
         return self.actions[int(choices[self.index])]
 
     def encode(self, action: Any, choices: Floats, reals: Floats) -> None:
-        super().encode(np.squeeze(action), choices, reals)
+        choices[self.index] = self.actions.tolist().index(np.asarray(action).item())
 
 
 class Bits(Choices):

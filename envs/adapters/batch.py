@@ -13,7 +13,7 @@ from envs.adapters.drivers import Driver, Seat, Seats
 from envs.adapters.errors import Breach
 from envs.adapters.seeding import env_seed
 from envs.adapters.spaces import SeatCodec
-from envs.game import Batch, View
+from envs.game import Batch
 from protocols.arrays import Bools, Bytes, Ints, Seeds
 from protocols.errors import InputError, blame, user_code_error
 from protocols.specs import GameSpec, SeatSpec
@@ -34,8 +34,8 @@ class AdaptedBatch(Batch):
     def __init__(
         self, spec: GameSpec, codecs: Sequence[SeatCodec], width: int, limits: Limits
     ) -> None:
-        self.spec, self.codecs, self.limits = spec, codecs, limits
-        self.view = View(spec, width)
+        super().__init__(spec, width)
+        self.codecs, self.limits = codecs, limits
         self.steps = np.zeros(self.view.turn.shape, np.int64)  # [S, B] made in this episode
         self._limit = min(limits.horizon, limits.step_cap, limits.declared)
         self._runs = _runs_of_equal_seats(spec)
@@ -53,9 +53,9 @@ class AdaptedBatch(Batch):
     def _step(self, playing: Bools) -> None:
         """Play the actions in the games that are `playing` [B], and give out the next turns."""
 
-    @abstractmethod
     def _cut(self, game: int) -> None:
         """Truncate the seats that are still in play."""
+        self.view.truncated[:, game] = True
 
     def reset(self, games: Ints, seeds: Seeds) -> None:
         view = self.view
@@ -76,16 +76,6 @@ class AdaptedBatch(Batch):
             self._enforce_limit()
         view.over |= playing & ~np.logical_or.reduce(view.turn)
         self._check()
-
-    def put_raw_action(self, seat: int, game: int, action: Any) -> None:
-        """An action that the mask forbids is refused too: the game's own guard has been removed."""
-        row = self.codecs[seat].encode(action)
-        first_flag = 0
-        for count, index in zip(self.spec.seats[seat].action.choices, row.tolist(), strict=False):
-            if not self.view.legal[seat, game, first_flag + int(index)]:
-                raise ValueError(f"{action!r} is not legal now, by the action mask")
-            first_flag += count
-        self.view.action[seat, game, : len(row)] = row
 
     def _enforce_limit(self) -> None:
         view, limits = self.view, self.limits

@@ -4,7 +4,6 @@ The vector API restarts a game only by stepping all the others, whereas a batch 
 game at any time. So this writes the start states itself, which takes knowledge of the game.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,7 @@ from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 
 from envs.adapters.batch import AdaptedBatch, Limits
 from envs.adapters.spaces import SeatCodec
-from protocols.arrays import Bools, Bytes, Ints, Seeds
-from protocols.errors import InputError
+from protocols.arrays import Bools, Ints, Seeds
 from protocols.specs import GameSpec
 
 
@@ -23,14 +21,13 @@ class CartPoleBatch(AdaptedBatch):
     ) -> None:
         super().__init__(spec, [codec], env.num_envs, limits)
         self.env: Any = env
-        self.obs = self.view.obs(codec.spec.observation)[0]  # [B, 4]
         env.reset(seed=0)  # Games that are unstarted or over are stepped too, and ignored.
 
     def _reset(self, games: Ints, seeds: Seeds) -> None:
         env = self.env
         # Each of the four coordinates is uniform, as in the game's reset, from 16 bits of the seed.
         uniform = np.ascontiguousarray(seeds).view(np.uint16).reshape(-1, 4) / 2**16
-        self.obs[games] = start = env.low + (env.high - env.low) * uniform
+        self.obs[0, games] = start = env.low + (env.high - env.low) * uniform
         env.state[:, games] = start.T
         env.steps[games] = 0
         env.prev_done[games] = False
@@ -39,17 +36,8 @@ class CartPoleBatch(AdaptedBatch):
     def _step(self, playing: Bools) -> None:
         view = self.view
         obs, reward, terminated, truncated, _ = self.env.step(view.action[0, :, 0].astype(np.int64))
-        np.copyto(self.obs, obs, where=playing[:, None])
+        np.copyto(self.obs[0], obs, where=playing[:, None])
         view.reward[0] += reward * playing
         alive = playing & ~terminated
         view.truncated[0] |= alive & truncated
         view.turn[0] = alive & ~truncated
-
-    def _cut(self, game: int) -> None:
-        self.view.truncated[0, game] = True
-
-    def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
-        return self.obs[game].copy(), {}
-
-    def render(self, game: int) -> Bytes:
-        raise InputError(f"This batch of {self.spec.name} was made without render=True.")

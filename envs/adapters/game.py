@@ -12,6 +12,7 @@ from envs.adapters.drivers import SINGLE_AGENT, AECDriver, Driver, ParallelDrive
 from envs.adapters.errors import Breach
 from envs.adapters.sources import Source
 from envs.adapters.spaces import SeatCodec
+from envs.adapters.vector import VectorBatch
 from envs.adapters.wrappers import declared_steps, streamline
 from envs.game import Game
 from protocols.errors import InputError, blame
@@ -21,17 +22,21 @@ DRIVERS: dict[type, type[Driver]] = {
     AECEnv: AECDriver,
     ParallelEnv: ParallelDriver,
     gymnasium.Env: SingleDriver,
+    VectorEnv: SingleDriver,
 }
 
 
 class AdaptedGame(Game):
-    """Makes one env to read the seats and their spaces, and closes it again."""
+    """Reads the seats and their spaces from `env`, the source's first, and closes that."""
 
-    def __init__(self, source: Source, horizon: int | None = None) -> None:
+    cheap = False
+
+    def __init__(self, source: Source, env: Any, horizon: int | None = None) -> None:
         if horizon is not None and horizon < 1:
             raise InputError(f"A horizon of {horizon} leaves no step to play. Make it 1 or more.")
         self.source, self.horizon = source, horizon
-        env = self.make_env()
+        env = self._accepted(env)
+        self.vectorised = isinstance(env, VectorEnv)
         self.driver = next(driver for api, driver in DRIVERS.items() if isinstance(env, api))
         with blame(f"The game {source.name}"):
             try:
@@ -48,12 +53,9 @@ class AdaptedGame(Game):
     def codec(self, seat: str) -> SeatCodec:
         return list(self.codecs.values())[self.spec.seat_names.index(seat)]
 
-    def make_env(self, *, render: bool = False) -> Any:
-        env = self.source.make(render=render)
+    def _accepted(self, env: Any) -> Any:
         if not isinstance(env, tuple(DRIVERS)):
-            remedy = "Return one game, since Sparring makes the batch."
-            if not isinstance(env, VectorEnv):
-                remedy = "Return a PettingZoo AECEnv or ParallelEnv, or a Gymnasium Env."
+            remedy = "Return a PettingZoo or Gymnasium env, or an envs.game.Game."
             found = "None" if env is None else f"an object of type {type(env).__name__}"
             raise InputError(f"{self.source.name} returned {found}. {remedy}")
         return streamline(env)
@@ -70,7 +72,11 @@ class AdaptedGame(Game):
             from envs.adapters.cartpole import CartPoleBatch
 
             return CartPoleBatch(self.spec, self.codecs[SINGLE_AGENT], vector, limits)
-        envs = [self.make_env(render=render) for _ in range(width)]
+        if self.vectorised:
+            if (env := self.source.make(width=width)).num_envs != width:
+                raise InputError(f"{self.spec.name} must take num_envs, and hold that many games.")
+            return VectorBatch(self.spec, self.codecs[SINGLE_AGENT], env, limits)
+        envs = [self._accepted(self.source.make(render=render)) for _ in range(width)]
         if len({id(env.unwrapped) for env in envs}) < width:
             raise InputError(
                 f"{self.spec.name} returns the same game each time. Make a new one in each call."
@@ -79,8 +85,9 @@ class AdaptedGame(Game):
 
 
 def _codecs(env: Any) -> dict[Any, SeatCodec]:
-    if isinstance(env, gymnasium.Env):
-        spaces = (getattr(env, name, None) for name in ("observation_space", "action_space"))
+    if isinstance(env, gymnasium.Env | VectorEnv):
+        one = "single_" * isinstance(env, VectorEnv)
+        spaces = (getattr(env, f"{one}{part}_space", None) for part in ("observation", "action"))
         return {SINGLE_AGENT: SeatCodec(SINGLE_AGENT, *spaces)}  # type: ignore[arg-type]
     agents = list(getattr(env, "possible_agents", ()))
     if not agents or len(set(map(str, agents))) < len(agents):

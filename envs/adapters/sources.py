@@ -25,9 +25,10 @@ class Source(ABC):
     name: str
     args: Mapping[str, Any]
 
-    def make(self, *, render: bool = False) -> Any:
-        """A new env, which with `render` draws pictures if it can."""
+    def make(self, *, render: bool = False, width: int | None = None) -> Any:
+        """A new env, which with `render` draws pictures, and holds `width` games, if it can."""
         args = {**self.args, "render_mode": "rgb_array"} if render else self.args
+        args = {"num_envs": width, **args} if width else args
         try:
             return self._make(**args)
         except (InputError, RunError):
@@ -36,7 +37,7 @@ class Source(ABC):
             refused = re.search(r"unexpected keyword argument '(\w+)'", str(error))
             if refused and refused[1] in self.args:
                 raise unknown_option(self.name, refused[1], self._options()) from None
-            if refused and refused[1] in args:  # It takes no render_mode.
+            if refused and refused[1] in args:  # It takes no render_mode, or no num_envs.
                 return self.make()
             raise self._failure(error) from None
 
@@ -102,6 +103,8 @@ class FactorySource(Source):
         return factory
 
     def _make(self, /, **args: Any) -> Any:
+        if "num_envs" in _parameters(self._factory(), required=True):
+            args.setdefault("num_envs", 1)
         return self._factory()(**args)
 
     def _options(self) -> list[str]:
@@ -109,7 +112,7 @@ class FactorySource(Source):
 
     def _failure(self, error: Exception) -> Exception:
         needed = _parameters(self._factory(), required=True)
-        if missing := [key for key in needed if key not in self.args]:
+        if missing := [key for key in needed if key not in (*self.args, "num_envs")]:
             return InputError(
                 f"{self.name} needs {', '.join(missing)}. Add --game-arg {missing[0]}=VALUE."
             )

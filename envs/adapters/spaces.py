@@ -97,5 +97,17 @@ class SeatCodec:
         return row
 
 
+def plain_codec(seat: SeatSpec, bounds: tuple[float, float] = (-np.inf, np.inf)) -> SeatCodec:
+    """For a batched game, whose observations are its rows."""
+    obs, choices = seat.observation, seat.action.choices
+    parts: list[spaces.Space[Any]] = [spaces.Discrete(count) for count in choices]
+    parts += [spaces.Box(-1, 1, (seat.action.reals,))] if seat.action.reals else []
+    pixels = spaces.Box(0, 255, (obs.size,), np.uint8)
+    seen = pixels if obs.images else spaces.Box(*bounds, (obs.size,))
+    codec = SeatCodec(seat.name, seen, parts[0] if len(parts) == 1 else spaces.Tuple(parts))
+    codec.spec = seat
+    return codec
+
+
 def _reason(error: Exception) -> str:
     return f"there is no part {error}" if isinstance(error, KeyError) else str(error)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs.built_in import BuiltInBatch
 from envs.compiled import Buffers, Record, buffers, compiled, give_turns, has_turn
+from envs.game import Batch
 from envs.kitchen import partner, rules
 from envs.kitchen.layout import COOK, KITCHEN, PARTNER, in_lower_room
 from envs.kitchen.observation import observe
@@ -20,7 +20,7 @@ class Variant(NamedTuple):
     visit_bonus: VisitBonus
 
 
-class KitchenBatch(BuiltInBatch):
+class KitchenBatch(Batch):
     def __init__(self, spec: GameSpec, width: int, variant: Variant, reveal: bool) -> None:
         super().__init__(spec, width)
         self.kitchens = np.zeros(width, KITCHEN)  # [B]

@@ -66,9 +66,7 @@ class Kitchen(BuiltInGame):
             script_size=3,
         )
 
-    def batch(
-        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
-    ) -> KitchenBatch:
+    def batch(self, width: int, *, reveal: bool = False, **_: object) -> KitchenBatch:
         return KitchenBatch(self.spec, width, self._variant, reveal)
 
     @property

@@ -1,15 +1,16 @@
 """Kuhn poker as a batch, with its scripted opponents and standard pools."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from envs import options
-from envs.built_in import BuiltInBatch, BuiltInGame
+from envs.built_in import BuiltInGame
+from envs.game import Batch, Chances
 from envs.kuhn import rules, values
-from envs.kuhn.picture import draw
-from protocols.arrays import Bytes, Doubles, Ints, Seeds
+from envs.kuhn.picture import draw, scene
+from protocols.arrays import Bytes, Doubles, Floats, Ints, Seeds
 from protocols.errors import InputError
 from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
 
@@ -21,6 +22,7 @@ class Kuhn(BuiltInGame):
     action_names = ("check or fold", "bet or call")
     observation_range = (0, 1)
     turn_based = True
+    scene = staticmethod(scene)
 
     def __init__(
         self, *, pool_seed: int = 1, train_pool_size: int = 40, eval_pool_size: int = 10
@@ -36,9 +38,7 @@ class Kuhn(BuiltInGame):
             "kuhn", tuple(seats), max_steps=2, statistics=("showdown",), script_size=2
         )
 
-    def batch(
-        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
-    ) -> "KuhnBatch":
+    def batch(self, width: int, **_: object) -> "KuhnBatch":
         return KuhnBatch(self.spec, width)
 
     @cached_property
@@ -61,6 +61,15 @@ class Kuhn(BuiltInGame):
             raise self.bad_script(text, EXAMPLE)
         return np.array(self.script_chances(text, fields, EXAMPLE))
 
+    def script_policy(self, text: str, seat: int) -> Chances:
+        stage, deal = np.nonzero(np.tile(rules.MOVER[:, None] == seat, len(rules.DEALS)))
+        sights = rules.OBSERVATIONS[seat, stage, deal]  # [situations, O]
+        bets = values.scripted_strategy(*self.script(text, seat))[stage, rules.DEALS[deal, seat]]
+        return lambda obs: np.c_[1 - bets, bets][(obs @ sights.T).argmax(1)]
+
+    def best_response(self, seat: int, members: Callable[[Floats], Floats]) -> float:
+        return values.best_response_return(values.strategy(members, 1 - seat), seat)
+
     def optimum(self, text: str) -> float:
         return values.best_response_return(values.scripted_strategy(*self.script(text, 1)))
 
@@ -71,7 +80,7 @@ class Kuhn(BuiltInGame):
         return {"reward": {"best without history": 0.0214, "Bayesian player": 0.0556}}
 
 
-class KuhnBatch(BuiltInBatch):
+class KuhnBatch(Batch):
     def __init__(self, spec: GameSpec, width: int) -> None:
         super().__init__(spec, width)
         self.stage = np.zeros(width, np.int64)  # [B]

@@ -1,12 +1,27 @@
-"""Draws a hand of Kuhn poker with both cards face up."""
+"""A hand of Kuhn poker as a picture with both cards face up, and in words as one seat sees it."""
 
 import numpy as np
 
 from envs.drawing import INK, OTHER, OWN, Canvas
-from envs.kuhn.rules import DEALS, MOVER, NEXT, PAYOFF, START
-from protocols.arrays import Bytes
+from envs.game import Scene
+from envs.kuhn.rules import BET_CALL, BET_FOLD, CHECK_BET, DEALS, MOVER, NEXT, PAYOFF, START
+from protocols.arrays import Bytes, Floats
 
 CHIP = "#e0b830"
+CARDS = ("jack", "queen", "king")
+
+
+def scene(obs: Floats, seat: int, over: bool) -> Scene:
+    stage, (own, other) = obs[: -2 * len(CARDS)].argmax(), obs[-2 * len(CARDS) :].reshape(2, -1)
+    if over and other.any():
+        return Scene(f"The agent shows the {CARDS[other.argmax()]}.")
+    if over:
+        folded = int(stage == BET_FOLD)
+        return Scene("You fold." if folded == seat else "The agent folds.")
+    held = f"You hold the {CARDS[own.argmax()]}."
+    if stage in (CHECK_BET, BET_CALL):
+        return Scene(f"{held} The agent bets.", ("fold", "call"))
+    return Scene(held if stage == START else f"{held} The agent checks.", ("check", "bet"))
 
 
 def draw(stage: int, deal: int) -> Bytes:

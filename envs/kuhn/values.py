@@ -3,15 +3,29 @@
 A strategy is [stage, card]: the chance of a bet or call at each stage where its seat moves.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
+from envs.kuhn import rules
 from envs.kuhn.rules import DEALS, MOVER, NEXT, PAYOFF, STAGES, START, aggression
-from protocols.arrays import Doubles
+from protocols.arrays import Doubles, Floats
 
 
 def scripted_strategy(bluff: float, call: float) -> Doubles:
     stage, card = np.indices((STAGES, 3))
     return aggression(stage, card, bluff=np.asarray(bluff), call=np.asarray(call))
+
+
+def strategy(members: Callable[[Floats], Floats], seat: int) -> Doubles:
+    """That of one of K members, drawn for each hand, whose chances at an observation are [K, 2]."""
+    deals = np.unique(DEALS[:, seat], return_index=True)[1]  # one for each card
+    seen = rules.OBSERVATIONS[seat][:, deals]  # [stage, card, O]
+    chances = np.moveaxis(np.apply_along_axis(members, 2, seen)[..., 1], 2, 0).astype(float)
+    # At its second move, the first seat is more likely to be a member that checks at its first.
+    reach = np.ones_like(chances)
+    reach[:, rules.CHECK_BET] = np.maximum(1 - chances[:, START], 1e-12)
+    return np.asarray(np.average(chances, axis=0, weights=reach))
 
 
 def expected_return(first: Doubles, second: Doubles) -> float:

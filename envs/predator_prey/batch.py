@@ -4,8 +4,8 @@ from itertools import permutations
 
 import numpy as np
 
-from envs.built_in import BuiltInBatch
 from envs.compiled import Buffers, Record, buffers, compiled, give_turns, has_turn
+from envs.game import Batch
 from envs.predator_prey import opponents, rules
 from envs.predator_prey.observation import observe
 from envs.predator_prey.picture import draw
@@ -15,7 +15,7 @@ from protocols.arrays import Array, Bytes, Ints, Seeds
 from protocols.specs import GameSpec
 
 
-class PredatorPreyBatch(BuiltInBatch):
+class PredatorPreyBatch(Batch):
     def __init__(self, spec: GameSpec, width: int, variant: Variant, reveal: bool) -> None:
         super().__init__(spec, width)
         self.worlds = np.zeros(width, WORLD)  # [B]

@@ -90,9 +90,7 @@ class PredatorPrey(BuiltInGame):
             shuffles_opponents=options.flag("shuffle_agents", shuffle_agents),
         )
 
-    def batch(
-        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
-    ) -> PredatorPreyBatch:
+    def batch(self, width: int, *, reveal: bool = False, **_: object) -> PredatorPreyBatch:
         return PredatorPreyBatch(self.spec, width, self._variant, reveal)
 
     @property

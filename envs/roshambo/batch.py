@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from envs.built_in import BuiltInBatch
+from envs.game import Batch
 from envs.roshambo.bots import Bot, SharedStates, bot_names, make_bot, seed_bots
 from envs.roshambo.picture import draw
 from protocols.arrays import Bytes, Ints, Seeds
@@ -14,7 +14,7 @@ PAYOFF = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])  # [own, other]: rock, p
 ONE_HOT = np.eye(3, dtype=np.float32)
 
 
-class RoshamboBatch(BuiltInBatch):
+class RoshamboBatch(Batch):
     """The bots' luck follows from the seeds of the latest reset, for the batch as a whole."""
 
     def __init__(self, spec: GameSpec, width: int) -> None:

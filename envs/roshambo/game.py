@@ -8,6 +8,7 @@ from envs import options
 from envs.built_in import BuiltInGame
 from envs.roshambo.batch import RoshamboBatch
 from envs.roshambo.bots import MATCH_LENGTH, bot_names
+from envs.roshambo.picture import THROWS, scene
 from protocols.arrays import Doubles
 from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
 
@@ -15,7 +16,8 @@ HELD_OUT_BOTS, SPLIT_SEED = 10, 1
 
 
 class Roshambo(BuiltInGame):
-    action_names = ("rock", "paper", "scissors")
+    action_names = THROWS
+    scene = staticmethod(scene)
     observation_range = (0, 1)
 
     def __init__(self, *, horizon: int = MATCH_LENGTH, split: str = "all") -> None:
@@ -25,9 +27,7 @@ class Roshambo(BuiltInGame):
         self.spec = GameSpec("roshambo", tuple(seats), max_steps=throws, script_size=1)
         self._names = bot_names()
 
-    def batch(
-        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
-    ) -> RoshamboBatch:
+    def batch(self, width: int, **_: object) -> RoshamboBatch:
         return RoshamboBatch(self.spec, width)
 
     @property

@@ -1,11 +1,21 @@
-"""Draws a match: the last throws and the score."""
+"""A match as a picture of the last throws and the score, and in words."""
 
 from collections.abc import Sequence
 
 from envs.drawing import OTHER, OWN, PAPER, Canvas, Point
-from protocols.arrays import Bytes, Ints
+from envs.game import Scene
+from protocols.arrays import Bytes, Floats, Ints
 
 ROCK, SHEET = 0, 1
+THROWS = ("rock", "paper", "scissors")
+
+
+def scene(obs: Floats, seat: int, over: bool) -> Scene:
+    if not obs.any():
+        return Scene("A new match.", THROWS)
+    own, other = obs.reshape(2, -1).argmax(1)
+    outcome = ("a draw", "you win the throw", "you lose the throw")[(own - other) % len(THROWS)]
+    return Scene(f"Your {THROWS[own]} meets {THROWS[other]}: {outcome}.", THROWS)
 
 
 def draw(names: Sequence[str], throws: Ints, length: int, score: int) -> Bytes:

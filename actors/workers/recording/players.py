@@ -9,23 +9,20 @@ from actors.play.cast import Cast
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, Slots
 from actors.policy.distribution import Distribution
-from envs.game import Batch, Game
-from envs.kuhn import rules, values
-from protocols.arrays import Bools, Doubles, Ints
+from envs.catalogue import built_in
+from envs.game import Batch, Chances, Game
+from protocols.arrays import Bools, Ints
 from protocols.messages import Lineup, Occupant
 from protocols.specs import SeatSpec
 
-KUHN_SCRIPT = "kuhn:"
-
 
 def recordable(lineup: Lineup, recorded: Bools) -> Lineup:
-    """Kuhn's scripts reply unseen, within the other seat's step. To be recorded they take turns."""
-    occupants = (
-        Occupant("code", who.source)
-        if wanted and who.kind == "script" and who.source.startswith(KUHN_SCRIPT)
-        else who
-        for who, wanted in zip(lineup.occupants, recorded, strict=True)
-    )
+    """Some scripts reply unseen, within another seat's step. To be recorded they take turns."""
+    occupants = list(lineup.occupants)
+    for seat, who in enumerate(occupants):
+        game = recorded[seat] and who.kind == "script" and built_in(who.source.partition(":")[0])
+        if game and game.script_policy(who.source, seat):
+            occupants[seat] = Occupant("code", who.source)
     return replace(lineup, occupants=tuple(occupants))
 
 
@@ -35,9 +32,10 @@ class RecordingCast(Cast):
         self.game = game
 
     def player(self, occupant: Occupant, seat: SeatSpec, table: Slots, batch: Batch) -> Player:
-        if occupant.kind == "code" and occupant.source.startswith(KUHN_SCRIPT):
-            script = self.game.script(occupant.source, self.game.spec.seats.index(seat))
-            return KuhnScript(table, seat, values.scripted_strategy(*script))
+        spec, text = self.game.spec, occupant.source
+        own = occupant.kind == "code" and text.startswith(f"{spec.name}:")
+        if own and (chances := self.game.script_policy(text, spec.seats.index(seat))):
+            return Script(table, seat, chances)
         player = super().player(occupant, seat, table, batch)
         if isinstance(player, NetworkPlayer) and occupant.temperature != 1:
             return Tempered(table, player.policy, player.params, temperature=occupant.temperature)
@@ -59,16 +57,12 @@ class Tempered(NetworkPlayer):
             self.commit(slots, action, np.full(len(slots), np.nan if spec.reals else 0, np.float32))
 
 
-class KuhnScript(Player):
-    def __init__(self, table: Slots, seat: SeatSpec, strategy: Doubles) -> None:
-        """`strategy` [stage, card] is the chance of a bet or call."""
-        stage, deal = np.nonzero(np.tile(rules.MOVER[:, None] == 1, len(rules.DEALS)))
-        self.table, self.obs = table, table.obs(seat)
-        self.sights = rules.OBSERVATIONS[1, stage, deal]  # [situations, O]
-        self.chances = strategy[stage, rules.DEALS[deal, 1]]  # [situations]
+class Script(Player):
+    def __init__(self, table: Slots, seat: SeatSpec, chances: Chances) -> None:
+        self.table, self.obs, self.chances = table, table.obs(seat), chances
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        chance = self.chances[(self.obs[slots] @ self.sights.T).argmax(1)]
-        bets = rng.random(len(slots)) < chance
-        self.table.action[slots, 0] = bets
-        self.table.log_prob[slots] = np.log(np.where(bets, chance, 1 - chance))
+        chances = self.chances(self.obs[slots])  # [N, L]
+        action = (rng.random((len(slots), 1)) < chances[:, :0:-1].cumsum(1)).sum(1)
+        self.table.action[slots, 0] = action
+        self.table.log_prob[slots] = np.log(chances[np.arange(len(slots)), action])

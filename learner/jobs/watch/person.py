@@ -2,69 +2,30 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from actors.play.cast import Cast
 from actors.play.player import Player, Slots
-from envs.game import Batch
-from envs.kuhn import rules
+from envs.catalogue import built_in
+from envs.game import Batch, Scene
 from protocols.arrays import Doubles, Floats, Ints
 from protocols.errors import InputError
 from protocols.messages import Occupant
 from protocols.specs import SeatSpec
 
 PERSON = Occupant("code", "a person")
-CARDS = ("jack", "queen", "king")
-THROWS = ("rock", "paper", "scissors")
 
 
 class Left(Exception):
     """The person has left the table."""
 
 
-@dataclass(frozen=True)
-class Scene:
-    """An observation in words."""
-
-    text: str
-    moves: Sequence[str] = ()  # by action, if it is the seat's turn
-
-
-def kuhn_scene(obs: Floats, seat: int, over: bool) -> Scene:
-    stage, (own, other) = obs[: -2 * len(CARDS)].argmax(), obs[-2 * len(CARDS) :].reshape(2, -1)
-    if over and other.any():
-        return Scene(f"The agent shows the {CARDS[other.argmax()]}.")
-    if over:
-        folded = int(stage == rules.BET_FOLD)
-        return Scene("You fold." if folded == seat else "The agent folds.")
-    held = f"You hold the {CARDS[own.argmax()]}."
-    if stage in (rules.CHECK_BET, rules.BET_CALL):
-        return Scene(f"{held} The agent bets.", ("fold", "call"))
-    return Scene(held if stage == rules.START else f"{held} The agent checks.", ("check", "bet"))
-
-
-def roshambo_scene(obs: Floats, seat: int, over: bool) -> Scene:
-    if not obs.any():
-        return Scene("A new match.", THROWS)
-    own, other = obs.reshape(2, -1).argmax(1)
-    outcome = ("a draw", "you win the throw", "you lose the throw")[(own - other) % len(THROWS)]
-    return Scene(f"Your {THROWS[own]} meets {THROWS[other]}: {outcome}.", THROWS)
-
-
-SCENES: dict[str, Callable[[Floats, int, bool], Scene]] = {
-    "kuhn": kuhn_scene,
-    "roshambo": roshambo_scene,
-}
-
-
-def check_playable(game: str) -> None:
-    if game not in SCENES:
-        raise InputError(
-            f"A person can play {' and '.join(SCENES)}, and this run is of {game}. "
-            "Watch it with --opponent instead."
-        )
+def check_playable(name: str) -> Callable[[Floats, int, bool], Scene]:
+    """Returns what puts the game's observations in words."""
+    if (game := built_in(name)) and game.scene:
+        return game.scene
+    raise InputError(f"{name} has no words for a person to play by. Watch it with --opponent.")
 
 
 def ask(moves: Sequence[str]) -> int:
@@ -92,7 +53,7 @@ class Person(Player):
     """Sits in an arena of one game, in which a slot's number is its seat's."""
 
     def __init__(self, table: Slots, batch: Batch, game: str) -> None:
-        self.table, self.batch, self.describe = table, batch, SCENES[game]
+        self.table, self.batch, self.describe = table, batch, check_playable(game)
         self.episodes, self.total = 0, 0.0
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:

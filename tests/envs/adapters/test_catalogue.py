@@ -102,7 +102,7 @@ def test_a_wrong_name_or_argument_gets_one_clear_message(name, args, message):
         ("sized", {"step": 2}, "no option step. Did you mean steps"),
         ("forwarding", {"step": 2}, "no option step. Did you mean steps"),
         ("nothing", {}, "returned None. Return a PettingZoo"),
-        ("vector", {}, "Return one game"),
+        ("vector", {}, "reset_mask"),
         ("shared", {}, "Name a function or class"),
         ("same", {}, "returns the same game each time"),
         ("Nameless", {}, "possible_agents is missing or empty"),

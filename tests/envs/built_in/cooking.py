@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from envs.kitchen import Kitchen
 from envs.kitchen import layout as k
+from envs.kitchen.game import Kitchen
 from tests.envs.built_in.driving import start
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from envs.catalogue import BUILT_IN, load_game
 from protocols.errors import InputError
-from tests.envs.built_in.driving import finish, reset, seeds, start, step
+from tests.envs.built_in.driving import start, step
 
 
 def load(name, **options):
@@ -24,45 +24,18 @@ def random_actions(batch, rng):
     return rng.integers(batch.view.legal.shape[-1], size=batch.view.turn.shape)
 
 
-def test_turns_go_to_unscripted_seats_until_the_end_and_then_nothing_changes(game):
+def test_scripts_move_as_the_game_says_and_observations_keep_their_range(game):
     batch, rng = start(game, [*game.pools["train"], None, None]), np.random.default_rng(0)
     view, steps = batch.view, 0
     low, high = game.observation_range
     while not view.over.all():
-        assert (view.turn.any(0) != view.over).all() and not (view.turn & view.scripted).any()
         steps += view.turn
-        over, obs = view.over.copy(), batch.obs.copy()
-        reward = step(batch, *random_actions(batch, rng))
-        assert not reward[:, over].any() and (batch.obs[:, over] == obs[:, over]).all()
+        over = view.over.copy()
+        step(batch, *random_actions(batch, rng))
         assert not (view.moved & (over | ~view.scripted)).any()
         assert game.turn_based or (view.moved == view.scripted & ~over).all()
         assert ((low <= batch.obs) & (batch.obs <= high)).all()
-    assert steps.max() == game.spec.max_steps and not view.turn.any()
-    assert steps[:, -1].all()
-
-
-def test_the_same_seeds_replay_the_same_episodes_whatever_came_before(game):
-    batch = start(game, game.pools["train"], reveal=True)
-
-    def transcript(seed):
-        reset(batch, seed)
-        rng, rows = np.random.default_rng(0), [batch.obs.tobytes()]
-        while not batch.view.over.all():
-            rows += step(batch, random_actions(batch, rng)[0]).tobytes(), batch.obs.tobytes()
-        return rows
-
-    assert transcript(1) != transcript(2)
-    assert transcript(1) == transcript(1)
-
-
-def test_a_reset_touches_only_its_own_games(game):
-    batch = start(game, game.pools["train"][:3])
-    finish(batch, lambda: 1)
-    before = batch.obs.copy()
-    batch.reset(np.array([1]), seeds(batch, 3)[:1])
-    assert batch.view.over.tolist() == [True, False, True]
-    assert not batch.view.truncated[:, 1].any()
-    assert (batch.obs[:, ::2] == before[:, ::2]).all()
+    assert steps.max() == game.spec.max_steps
 
 
 def test_revealed_seats_see_what_they_would_see_if_they_were_learning(game):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from envs.kitchen import Kitchen
 from envs.kitchen import layout as k
+from envs.kitchen.game import Kitchen
 from envs.kitchen.layout import DOWN, LEFT, RIGHT, UP, USE, WAIT
 from tests.envs.built_in.cooking import Cook, at, laid_out, prepare
 from tests.envs.built_in.driving import reset, start, step

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from envs.kuhn import Kuhn, values
+from envs.kuhn import values
+from envs.kuhn.game import Kuhn
 from envs.kuhn.rules import CHECK_BET, DEALS, JACK, KING, QUEEN, STAGES, START
 from tests.envs.built_in.driving import finish, nonzero, start, step
 

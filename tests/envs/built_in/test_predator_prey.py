@@ -7,7 +7,7 @@ from PIL import ImageColor
 from pytest import approx
 
 from envs.drawing import OWN
-from envs.predator_prey import PredatorPrey
+from envs.predator_prey.game import PredatorPrey
 from envs.predator_prey.opponents import steer
 from envs.predator_prey.world import EAST, NORTH, SOUTH, STAY, WEST
 from tests.envs.built_in.driving import finish, nonzero, reset, seeds, start, step

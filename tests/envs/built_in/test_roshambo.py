@@ -3,7 +3,8 @@ import sys
 import numpy as np
 import pytest
 
-from envs.roshambo import Roshambo, bots
+from envs.roshambo import bots
+from envs.roshambo.game import Roshambo
 from protocols.errors import InputError
 from tests.envs.built_in.driving import finish, reset, seeds, start, step
 

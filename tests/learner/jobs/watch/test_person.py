@@ -4,8 +4,10 @@ import re
 import pytest
 
 from envs.kuhn import rules
+from envs.kuhn.picture import CARDS
+from envs.kuhn.picture import scene as kuhn_scene
 from learner.cli import run_command
-from learner.jobs.watch.person import CARDS, Left, ask, kuhn_scene
+from learner.jobs.watch.person import Left, ask
 
 
 @pytest.fixture
@@ -88,4 +90,4 @@ def test_roshambo_tells_each_throw_after_it_is_made(train, typing, capsys):
 
 def test_other_games_have_no_seat_for_a_person(train, capsys):
     assert run_command(["watch", train(game="tests.games:Guess"), "--play"]) == 2
-    assert "kuhn and roshambo" in capsys.readouterr().err
+    assert "no words for a person" in capsys.readouterr().err

@@ -1,0 +1,129 @@
+"""What the play loop expects of every `Game`: ours, a user's own, and an adapted vector."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+from envs.catalogue import BUILT_IN, load_game
+from envs.check import act_at_random
+from protocols.errors import InputError
+from tests.envs.adapters.playing import play
+from tests.envs.built_in.driving import reset, seeds, start
+
+HERE = "tests.envs.test_contract"
+MODES = [mode.value for mode in gymnasium.vector.AutoresetMode]
+GAMES = {
+    **{name: (name, {}, 20 if name == "roshambo" else None) for name in BUILT_IN},
+    "example": ("examples/games/pennies.py:Pennies", {}, None),
+    **{mode: (f"{HERE}:vector", {"mode": mode}, None) for mode in MODES},
+}
+
+
+class Walk(gymnasium.Env):
+    """Lasts one to six steps, as its seed decides, and insists on its mask."""
+
+    observation_space = gymnasium.spaces.Box(-1, 9, (2,))
+    action_space = gymnasium.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.left = int(self.np_random.integers(1, 7))
+        return self.show()
+
+    def show(self):
+        self.mask = np.arange(3) != self.left % 3
+        return np.float32([self.left, self.np_random.random()]), {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.mask[action] and self.left
+        self.left -= 1
+        obs, info = self.show()
+        return obs, 1.0, False, not self.left, info
+
+
+def vector(num_envs, mode):
+    return gymnasium.vector.SyncVectorEnv([Walk] * num_envs, autoreset_mode=mode)
+
+
+def unmasked(num_envs):
+    return gymnasium.make_vec("CartPole-v1", num_envs)
+
+
+@pytest.fixture(params=GAMES)
+def game(request):
+    return load_game(*GAMES[request.param])
+
+
+def seated(game):
+    return start(game, [*game.pools.get("train", ())[:6], *[None] * 4], reveal=True)
+
+
+def step(game, batch, rng):
+    view = batch.view
+    act_at_random(game.spec, view, rng)
+    view.reward[:], view.moved[:] = 0, view.turn
+    batch.step()
+    return view.reward.tobytes() + batch.obs.tobytes()
+
+
+def test_turns_go_to_unscripted_seats_until_the_end_and_then_nothing_changes(game):
+    batch, rng = seated(game), np.random.default_rng(0)
+    view, steps = batch.view, 0
+    while not view.over.all():
+        assert (view.turn.any(0) != view.over).all() and not (view.turn & view.scripted).any()
+        steps += view.turn
+        over, obs = view.over.copy(), batch.obs.copy()
+        step(game, batch, rng)
+        assert not view.reward[:, over].any() and (batch.obs[:, over] == obs[:, over]).all()
+        assert not view.moved[:, over].any() and np.isfinite(batch.obs).all()
+    assert steps[:, -1].all() and steps.max() <= (game.spec.max_steps or np.inf)
+
+
+def test_the_same_seeds_replay_the_same_episodes_whatever_came_before(game):
+    batch = seated(game)
+
+    def transcript(seed):
+        reset(batch, seed)
+        rng, rows = np.random.default_rng(0), [batch.obs.tobytes()]
+        while not batch.view.over.all():
+            rows.append(step(game, batch, rng))
+        return rows
+
+    assert transcript(1) != transcript(2)
+    assert transcript(1) == transcript(1)
+
+
+def test_a_reset_touches_only_its_own_games(game):
+    batch, rng = seated(game), np.random.default_rng(0)
+    while not batch.view.over.all():
+        step(game, batch, rng)
+    before = batch.obs.copy()
+    batch.reset(np.array([1]), seeds(batch, 3)[:1])
+    assert np.flatnonzero(~batch.view.over).tolist() == [1]
+    assert not batch.view.truncated[:, 1].any()
+    assert (batch.obs[:, ::2] == before[:, ::2]).all()
+
+
+def test_a_users_opponent_can_see_and_act(game):
+    batch, name = start(game, [None]), game.spec.seat_names[0]
+    codec, (seen, _) = game.codec(name), batch.raw_observation(0, 0)
+    assert codec.observation_space.contains(seen)
+    last = int(np.flatnonzero(batch.view.legal[0, 0])[-1])
+    batch.put_raw_action(0, 0, last)
+    assert batch.view.action[0, 0, 0] == last
+    with pytest.raises(ValueError, match="not in Discrete"):
+        batch.put_raw_action(0, 0, 99)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_vector_gives_whole_episodes_in_every_autoreset_mode(mode):
+    for episode in play(load_game(f"{HERE}:vector", {"mode": mode}), range(8)):
+        stream = episode["agent"]
+        length = len(stream.actions)
+        assert [obs[0] for obs in stream.obs] == list(range(length, -1, -1))
+        assert sum(stream.rewards) == length and stream.truncated
+
+
+def test_a_vector_that_ignores_the_reset_mask_is_refused():
+    with pytest.raises(InputError, match=r"ignores options\['reset_mask'\]"):
+        play(load_game(f"{HERE}:unmasked"), range(8))
