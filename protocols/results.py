@@ -18,6 +18,9 @@ class TestResult(TypedDict):
     reward_stderr: float | None
     episode_length: float
     incomplete_episodes: int
+    # Older results lack these two.
+    game_errors: NotRequired[int]  # deals that were drawn anew because the game raised
+    opponents_in_training: NotRequired[int]  # line-ups of the test that training met too
     identification_accuracy: NotRequired[float]
     cur_identification_accuracy: NotRequired[list[float]]
     optimum: NotRequired[float]
