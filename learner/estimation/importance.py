@@ -12,7 +12,6 @@ ended keeps its last weight. Axes: G groups, R resamples, E places in a history,
 """
 
 import numpy as np
-from scipy.special import logsumexp
 
 from learner.estimation.bootstrap import GROUPS
 from learner.storage.data.steps import positions
@@ -109,7 +108,7 @@ class ImportanceSums:
         self.returns.add(np.zeros_like(ends), *ended)
         np.add.at(self.episodes, ended[:2], 1.0)
         whole = log_weight[np.roll(first, -1)]
-        self._log_sums = np.logaddexp(self._log_sums, logsumexp([whole, 2 * whole], axis=1))
+        self._log_sums = np.logaddexp(self._log_sums, [_log_sum(whole), _log_sum(2 * whole)])
 
     @property
     def effective_sample_size(self) -> float:
@@ -149,3 +148,8 @@ def bellman_error(
 ) -> Doubles:
     """[N] r_t + V_{t+1} − Q_t, where nothing follows a history's last step."""
     return np.asarray(reward + np.roll(value * ~first, -1) - action_value)
+
+
+def _log_sum(logs: Doubles) -> float:
+    top = float(logs.max())
+    return top + float(np.log(np.exp(logs - top).sum())) if top > -np.inf else LOG_ZERO
