@@ -24,6 +24,13 @@ class Cluster:
         """How many actors can work at once, or None on a cluster, which may grow."""
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
+    def reserve_gpu(self) -> int | None:
+        """Hold one of this machine's GPUs until `connect` ends, and give its CUDA index.
+
+        It waits for a free one. None if no cluster shares out the GPUs that this process sees.
+        """
+        return None
+
     def share(self, value: T) -> Shared[T]:
         """Store `value` once, for any number of jobs to carry anywhere in their arguments."""
         return Shared(value)

@@ -44,7 +44,7 @@ class Host:
         sys.stdout = sys.stderr
 
     def placed(self) -> Reply:
-        return None, None
+        return ray.get_gpu_ids(), None
 
     def start(self, recipe: Recipe, driver_node: str) -> Reply:
         return reply(self._start, recipe, driver_node)

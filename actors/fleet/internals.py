@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,7 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.resource_isolation_config import ResourceIsolationConfig
 from ray._raylet import AuthenticationTokenLoader, persist_port  # type: ignore[attr-defined]
+from ray.util import client
 
 # Fleets announce their own losses, and may hold more actors than there are cores.
 NEEDLESS_MESSAGES = re.compile("A worker died|worker processes have been started")
@@ -47,7 +48,7 @@ SYSTEM_CONFIG = {
 }
 
 local_node_ids: Callable[[], set[str]] = services.find_node_ids
-recorded_address = utils.read_ray_address  # Only `ray start` writes it.
+is_client: Callable[[], bool] = client.ray.is_connected
 
 
 @contextmanager
@@ -90,6 +91,16 @@ def printing_on_stderr() -> AbstractContextManager[None]:
 
 def forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+def started_clusters() -> Iterator[str]:
+    """What `ray start` recorded, in Ray's usual folder or in one that this user named."""
+    folders: list[str | None] = [None]
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.name() == "raylet" and process.environ().get("HOME") == os.getenv("HOME"):
+                folders += re.findall("--temp_dir=(.*)", "\n".join(process.cmdline()))
+    return filter(None, map(utils.read_ray_address, folders))
 
 
 class BareNode(Node):

@@ -1,5 +1,6 @@
 """A joined Ray instance: stores shared values, launches actors and makes fleets of them."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -11,10 +12,12 @@ from ray import cloudpickle
 
 from actors.fleet import host
 from actors.fleet.cluster import Cluster
-from actors.fleet.interface import Fleet, Notices, Shared, T, User, Worker
+from actors.fleet.interface import POLL_S, Fleet, Notices, Shared, T, User, Worker
 from actors.fleet.project import Project
 from actors.fleet.remote import RemoteFleet
 from protocols.imports import OUR_ROOT
+
+NO_FREE_GPU = "Waiting for a GPU: Ray has given out all of this node's. --device cuda:0 shares one."
 
 cloudpickle.register_pickle_by_value(host)
 
@@ -51,6 +54,23 @@ class Session(Cluster):
     def cores(self) -> int | None:
         return None if self._cpus else super().cores
 
+    def reserve_gpu(self) -> int | None:
+        (node,) = [node for node in ray.nodes() if node["NodeID"] == self._node]
+        if node["Resources"].get("GPU", 0) < 1 or ray.get_gpu_ids():  # A task has its own.
+            return None
+        holder = self._launch(0, num_gpus=1, label_selector={"ray.io/node-id": self._node})
+        self._cleanup.callback(ray.kill, holder)
+        placed = holder.placed.remote()
+        self._user.wait_until(lambda: ray.wait([placed], timeout=POLL_S)[0], NO_FREE_GPU)
+        card = str(ray.get(placed)[0][0])
+        if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None and card.isdecimal():
+            return int(card)
+        if card in (cards := (visible or "").split(",")):
+            return cards.index(card)
+        ray.kill(holder)
+        self._user.announce(f"No GPU is reserved: CUDA_VISIBLE_DEVICES lacks Ray's choice, {card}.")
+        return None
+
     def share(self, value: T) -> Shared[T]:
         return Stored(ray.put(value))
 
@@ -74,6 +94,6 @@ class Session(Cluster):
         self._fleets.append(fleet)
         return self._cleanup.enter_context(closing(fleet))
 
-    def _launch(self, cpus: int) -> host.Handle:
-        asked = self._host.options(num_cpus=cpus, enable_task_events=False)
+    def _launch(self, cpus: int, **options: object) -> host.Handle:
+        asked = self._host.options(num_cpus=cpus, enable_task_events=False, **options)
         return cast(host.Handle, asked.remote(*self._host_args))

@@ -26,6 +26,10 @@ from protocols.errors import InputError
 PROBE_S = 3.0
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
 HTTP2_SETTINGS = b"\4"
+NO_CLIENT = (
+    "Sparring cannot use Ray Client (ray://), since the learner reads its node's object store. "
+    "Run the command on the cluster's head, as `ray exec` does, without the address."
+)
 
 
 def open_session(
@@ -46,6 +50,8 @@ def open_session(
 
 
 def _check_same_cluster(address: str | None) -> None:
+    if internals.is_client():
+        raise InputError(NO_CLIENT)
     joined = ray.get_runtime_context().gcs_address
     if address not in (None, "auto", joined):
         raise InputError(
@@ -60,12 +66,15 @@ def find_cluster(address: str | None) -> str | None:
     if address == "local":
         return None
     if not address or address == "auto":
-        recorded = internals.recorded_address()  # Ray's own search finds private instances too.
-        if recorded and internals.local_node_ids() and _answers(recorded):
-            return recorded
+        # Ray's own search would find other runs' private instances too.
+        started = internals.started_clusters()
+        if internals.local_node_ids() and (found := next(filter(_answers, started), None)):
+            return found
         if address == "auto":
             raise InputError("No Ray cluster runs on this machine. Leave the address out.")
         return None
+    if address.startswith("ray://"):
+        raise InputError(NO_CLIENT)
     if _split(address) is None:
         raise InputError(f"{address!r} is no Ray address. Write HOST:PORT, as in 10.0.0.5:6379.")
     if not _answers(address):

@@ -67,6 +67,10 @@ def test_a_slow_job_holds_up_one_actor_only(pair, tmp_path):
     assert pair.result(slow) not in others
 
 
+def test_a_private_instance_shares_out_no_gpu(cluster):
+    assert cluster.reserve_gpu() is None
+
+
 def test_map_keeps_the_order(pair):
     assert list(pair.map((abs, -number) for number in range(50))) == list(range(50))
 

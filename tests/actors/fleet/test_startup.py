@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import signal
 import socket
@@ -14,6 +15,7 @@ from textwrap import dedent
 import psutil
 import pytest
 
+from actors.fleet import connect
 from actors.fleet.startup import find_cluster
 from protocols.errors import InputError
 from protocols.imports import OUR_ROOT
@@ -258,6 +260,68 @@ def test_a_cluster_that_grows_and_shrinks_and_lacks_the_users_files(machine):
     assert output.splitlines() == ["7 True", "8 True", "9 True", "[None, None] True", "3"], errors
 
 
+def test_a_cluster_started_with_a_temp_dir_is_found(machine):
+    machine.write({"../home/ray_bootstrap_config.yaml": "{}"})
+    output, _ = machine.run(
+        """
+        import atexit, subprocess
+        record = Path.home() / "r" / "ray_current_cluster"
+        start = "-m ray.scripts.scripts start --block --head --port=0 --include-dashboard=false"
+        small = f"--num-cpus=1 --object-store-memory={80 << 20} --temp-dir={record.parent}"
+        head = subprocess.Popen([sys.executable, *start.split(), *small.split()], stdout=sys.stderr)
+        atexit.register(lambda: (head.terminate(), head.wait()))
+        wait_for(lambda: record.exists() and record.read_text())
+        with connect(inline=False) as cluster:
+            fleet = cluster.fleet("toy", Caller, 1, deadline_s=60)
+            print(cluster.cores, cluster.reserve_gpu(), *fleet.map([(abs, -3)]))
+        """,
+        **LOOPBACK,
+        RAY_AUTH_TOKEN=secrets.token_hex(),
+        CUDA_VISIBLE_DEVICES="",
+    )
+    assert output == "None None 3\n"
+
+
+def test_each_run_gets_a_gpu_of_its_own_node_or_waits(machine):
+    """The GPUs are only Ray's count."""
+    machine.write({"../home/ray_bootstrap_config.yaml": "{}"})
+    output, errors = machine.run(
+        """
+        from ray.cluster_utils import Cluster
+        from actors.fleet import interface
+        small = dict(object_store_memory=80 << 20, include_dashboard=False, num_cpus=0, num_gpus=2)
+        nodes = Cluster(initialize_head=True, head_node_args=small)
+        nodes.add_node(**small)
+        heard = []
+
+        with connect(inline=False) as first:
+            print(first.reserve_gpu())
+            del os.environ["CUDA_VISIBLE_DEVICES"]
+            with connect(inline=False) as second:
+                print(second.reserve_gpu())
+                interface.PATIENCE_S = 1
+                try:
+                    with connect(inline=False, announce=heard.append, interrupted=heard.copy) as c:
+                        c.reserve_gpu()
+                except Interrupted:
+                    print(*heard)
+            interface.PATIENCE_S = 60
+            os.environ["CUDA_VISIBLE_DEVICES"] = "7"
+            with connect(inline=False, announce=print) as third:
+                print(third.reserve_gpu())
+                os.environ["CUDA_VISIBLE_DEVICES"] = "7,3,5"
+                print(third.reserve_gpu())
+        nodes.shutdown()
+        """,
+        **LOOPBACK,
+        CUDA_VISIBLE_DEVICES="3,5",
+    )
+    first, second, waiting, hidden, *last = output.splitlines()
+    assert (first, second, last) == ("0", "5", ["None", "2"]), errors
+    assert waiting.startswith("Waiting for a GPU")
+    assert hidden.startswith("No GPU is reserved")
+
+
 def test_the_users_envs_package_works_in_private_workers(machine):
     machine.write(PROJECT | {"actors.py": "raise SystemExit('ours must win')"})
     output, _ = machine.run("""
@@ -270,10 +334,19 @@ def test_the_users_envs_package_works_in_private_workers(machine):
     assert output == "{0} {0}\n".format((7, str(machine.project / "envs" / "maze.py")))
 
 
-@pytest.mark.parametrize("address", ["head", "head:port", "ray://127.0.0.1:1", "127.0.0.1:99999"])
+@pytest.mark.parametrize("address", ["head", "head:port", "http://127.0.0.1:1", "127.0.0.1:99999"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(InputError, match="HOST:PORT"):
         find_cluster(address)
+
+
+def test_ray_client_is_refused_with_the_remedy(monkeypatch):
+    with pytest.raises(InputError, match=r"Ray Client.*ray exec"):
+        find_cluster("ray://127.0.0.1:1")
+    monkeypatch.setattr("ray.is_initialized", lambda: True)
+    monkeypatch.setattr("actors.fleet.internals.is_client", lambda: True)
+    with pytest.raises(InputError, match=r"Ray Client.*ray exec"), connect(inline=False):
+        pass
 
 
 @pytest.mark.parametrize("listens", [False, True])
