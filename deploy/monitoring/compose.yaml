@@ -16,7 +16,7 @@ services:
       - prometheus:/prometheus
 
   grafana:
-    image: grafana/grafana:11.6.0
+    image: grafana/grafana:12.4.16
     network_mode: host
     environment:
       GF_PATHS_CONFIG: /monitoring/grafana/grafana.ini

@@ -30,11 +30,14 @@ def over_time(title: str, hint: str, queries: Queries, unit: str = "none") -> Pa
 
 def curve(title: str, hint: str, label: str, queries: Queries) -> Panel:
     """Values against a label that is a number."""
+    # Without a row, the panel would show an error: it could not find its axis.
+    blank = f'label_replace(vector(NaN), "{label}", "1", "", "")'
+    otherwise = f' or on () label_replace({blank}, "series", "no data yet", "", "")'
     axis = f"{label}\\series"  # Grafana's name for the first column of a matrix.
     panel = trend.Panel().x_field(axis).show_points(VisibilityMode.ALWAYS).legend(LEGEND)
     conversion = {"targetField": axis, "destinationType": "number"}
     return (
-        _against(panel.title(title).description(hint), label, queries)
+        _against(panel.title(title).description(hint), label, queries, otherwise)
         .with_transformation(_transform("convertFieldType", conversions=[conversion]))
         .with_transformation(_transform("sortBy", sort=[{"field": axis}]))
     )
@@ -46,14 +49,14 @@ def bars(title: str, hint: str, label: str, queries: Queries) -> Panel:
     return _against(panel.title(title).description(hint), label, queries).height(12)
 
 
-def _against(panel: Panel, label: str, queries: Queries) -> Panel:
+def _against(panel: Panel, label: str, queries: Queries, otherwise: str = "") -> Panel:
     """One table with a row for each value of `label`, and a column for each legend."""
     parts = []
     for legend, expression in queries.items():
         source = legend.strip("{}") if legend.startswith("{{") else ""
         name = "$1" if source else legend
         parts.append(f'label_replace({expression}, "series", "{name}", "{source}", "(.*)")')
-    query = _query(f"max by ({label}, series) ({' or '.join(parts)})", 0)
+    query = _query(f"max by ({label}, series) ({' or '.join(parts)}){otherwise}", 0)
     matrix = _transform(
         "groupingToMatrix",
         rowField=label,

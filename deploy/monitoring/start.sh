@@ -4,7 +4,7 @@
 set -euo pipefail
 
 prometheus_version=2.53.4
-grafana_version=11.6.0
+grafana_version=12.4.16
 here=$(cd "$(dirname "$0")" && pwd)
 state=${MONITORING_HOME:-$HOME/.local/share/sparring-monitoring}
 export PROMETHEUS_PORT=${PROMETHEUS_PORT:-9090} GRAFANA_PORT=${GRAFANA_PORT:-3000}

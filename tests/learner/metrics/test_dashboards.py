@@ -78,11 +78,14 @@ class Prometheus:
     def __init__(self, port, metrics_port):
         self.url, self.metrics_port = f"http://127.0.0.1:{port}/api/v1", metrics_port
 
-    def has_data(self, query, run):
+    def ask(self, query, run):
         for variable, value in {"$run": run, "$__rate_interval": "1m", "$__range": "1h"}.items():
             query = query.replace(variable, value)
         answer = json.loads(fetch(f"{self.url}/query?{urlencode({'query': query})}"))
-        values = [float(series["value"][1]) for series in answer["data"]["result"]]
+        return answer["data"]["result"]
+
+    def has_data(self, query, run):
+        values = [float(series["value"][1]) for series in self.ask(query, run)]
         return bool(values) and all(map(math.isfinite, values))
 
     def watch(self, names, **settings):
@@ -124,6 +127,17 @@ def prometheus(prometheus_installed, tmp_path):
         yield Prometheus(port, metrics_port)
     finally:
         subprocess.run(["bash", copy / "start.sh", "stop"], env=env, check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="start.sh needs Linux")
+def test_a_trend_panel_without_data_still_has_its_axis(prometheus):
+    boards = map(json.loads, dashboards.generate().values())
+    trends = [panel for board in boards for panel in board["panels"] if panel["type"] == "trend"]
+    assert trends
+    for panel in trends:
+        (row,) = prometheus.ask(panel["targets"][0]["expr"], "no-such-run")
+        assert set(row["metric"]) == set(panel["options"]["xField"].split("\\"))
+        assert row["value"][1] == "NaN"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="start.sh needs Linux")
