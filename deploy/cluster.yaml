@@ -2,7 +2,7 @@
 # From the root of the checkout: ray up deploy/cluster.yaml. See docs/clusters.md.
 cluster_name: sparring
 auth_mode: token
-max_workers: 8
+max_workers: 8  # Of 8 vCPUs each: see the quotas in docs/clusters.md.
 upscaling_speed: 8
 idle_timeout_minutes: 5
 
@@ -52,7 +52,8 @@ rsync_exclude: ["**/__pycache__"]
 setup_commands:
   - cloud-init status --wait || true  # Until then, apt is locked.
   - sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install --yes python3-venv tmux
-  - bash ~/sparring/deploy/install.sh
+  # Ubuntu's own, so that both images have the same Python down to the patch, as Ray demands.
+  - PYTHON=/usr/bin/python3 bash ~/sparring/deploy/install.sh
 head_setup_commands:
   - python -m pip install --quiet --constraint ~/sparring/constraints.txt boto3
 worker_setup_commands: []

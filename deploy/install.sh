@@ -12,7 +12,19 @@ if [[ ! -x $venv/bin/python ]]; then
     "Sparring needs Python 3.11 or newer: put PYTHON=python3.11 before this setup command.")'
   "$python" -m venv "$venv" || { rm -rf "$venv"; exit 1; }
 fi
-"$venv/bin/python" -m pip install --quiet --constraint constraints.txt --editable '.[games]'
+
+install() { "$venv/bin/python" -m pip install --quiet --constraint constraints.txt "$@"; }
+
+# The usual torch brings gigabytes of CUDA, which each new worker would wait for.
+if ! nvidia-smi --list-gpus &>/dev/null; then
+  install --no-deps --index-url https://download.pytorch.org/whl/cpu torch ||
+    echo "install.sh: torch's CPU build cannot be had, so this node gets the usual one." >&2
+fi
+install --editable '.[games,offline,report,roshambo,tensorboard]'
+
+if [[ -f ~/ray_bootstrap_config.yaml ]]; then  # Only the head has it.
+  "$venv/bin/python" deploy/same_python.py ~/ray_bootstrap_config.yaml "$python"
+fi
 
 line='export PATH="$HOME/sparring-venv/bin:$PATH"'
 grep -qsxF "$line" ~/.bashrc || printf '\n%s\n' "$line" >>~/.bashrc

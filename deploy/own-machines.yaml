@@ -29,7 +29,7 @@ setup_commands:
   - bash ~/sparring/deploy/install.sh
 
 # With Ray's own health checks, a node that is cut off holds its jobs for over a minute.
-# The newer autoscaler counts the head as a worker, and so leaves one machine out.
+# Autoscaler v2 leaves one listed machine out, so this asks for v1.
 # The ports are those that the firewall guards. Two of the head's CPUs are the learner's.
 head_start_ray_commands:
   - &firewall bash ~/sparring/deploy/firewall.sh 10.0.0.10 10.0.0.11 10.0.0.12  # EDIT

@@ -53,7 +53,7 @@ def test_all_that_the_install_needs_is_sent(config):
 
 def test_every_node_installs_the_pinned_checkout(config):
     for role in ("head", "worker"):
-        assert "bash ~/sparring/deploy/install.sh" in config[f"{role}_setup_commands"]
+        assert "bash ~/sparring/deploy/install.sh" in "\n".join(config[f"{role}_setup_commands"])
     for command in [*commands(config), *(DEPLOY / "install.sh").read_text().splitlines()]:
         assert "pip install" not in command or "constraints.txt" in command
 
