@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint drill speed
+.PHONY: setup demo test test-lowest lint drill speed
 
 setup: $(READY)
 
@@ -20,6 +20,17 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# Each lower bound in pyproject.toml becomes a pin. Use Python 3.11: later ones lack those wheels.
+.venv-lowest/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '"[[:alnum:]_-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > .venv-lowest/pins.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/pins.txt \
+		--editable '.[games,roshambo,dev]'
+	touch $@
+
+test-lowest: .venv-lowest/.ready
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .
