@@ -9,8 +9,8 @@ import numpy as np
 from actors.play.cast import policy_of
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Slots
+from actors.workers.games import open_game
 from envs.adapters.spaces import SeatCodec
-from envs.catalogue import load_game
 from envs.game import View
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
@@ -72,7 +72,7 @@ def load_agent(
         raise InputError(f"{run} cannot play {seat!r}. Name one of {list(weights.policy_of_seat)}.")
     if not (settings.self_obs_mode and settings.self_action_mode):
         raise InputError(f"{run} was shown its opponents' own moves, which a plain loop hides.")
-    game = load_game(settings.game, settings.game_keywords, settings.horizon)
+    game = open_game(settings)
     table = Slots(View(GameSpec(game.spec.name, (spec,)), 1))
     policy, params = policy_of(weights.specs[name]), weights.arrays[name]
     player = NetworkPlayer(table, policy, params, temperature=0.0 if greedy else 1.0)

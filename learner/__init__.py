@@ -1,9 +1,13 @@
 """Training and testing. From Python: `learner.train(...)` and `learner.test(...)`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from protocols.imports import add_project
+
+if TYPE_CHECKING:
+    from protocols.results import TestResult
+    from protocols.rows import Summary
 
 __all__ = ["test", "train"]
 
@@ -12,7 +16,7 @@ add_project(Path.cwd())  # Before anything imports `envs`, which the user may ha
 
 def train(
     file: str | Path | None = None, *, resume: str | Path | None = None, **settings: Any
-) -> dict[str, Any]:
+) -> "Summary":
     """Train as `sparring train` does, and return what summary.json holds.
 
     Each flag is a keyword, which overrides the settings `file`. Wrong input is a ValueError.
@@ -30,7 +34,7 @@ def train(
     return start_run(resolved)
 
 
-def test(run: str | Path, *, dump_latents: bool = False, **settings: Any) -> dict[str, Any]:
+def test(run: str | Path, *, dump_latents: bool = False, **settings: Any) -> "TestResult":
     """Test a run or checkpoint as `sparring test` does, and return what `--json` prints."""
     from learner.jobs.test import run_saved_test
 

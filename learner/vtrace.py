@@ -4,11 +4,12 @@ Time comes first. Arrays and tensors are both accepted; results are tensors with
 except `target_action_log_probs` and `log_rhos`, which keep theirs.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from actors.policy.ops import Values
 from actors.policy.recurrence import recurrence
 
 __all__ = ["from_importance_weights", "from_logits", "log_probs_from_logits_and_actions"]
@@ -27,7 +28,7 @@ class ReturnsFromLogits(NamedTuple):
     target_action_log_probs: Tensor
 
 
-def log_probs_from_logits_and_actions(policy_logits: Any, actions: Any) -> Tensor:
+def log_probs_from_logits_and_actions(policy_logits: Values, actions: Values) -> Tensor:
     """[T, B] log π(action) from logits [T, B, A] and actions [T, B]."""
     logits, actions = _floats(policy_logits), torch.as_tensor(actions).long()
     _expect_rank("actions", actions, logits.ndim - 1)
@@ -37,16 +38,16 @@ def log_probs_from_logits_and_actions(policy_logits: Any, actions: Any) -> Tenso
 
 
 def from_logits(
-    behaviour_policy_logits: Any,
-    target_policy_logits: Any,
-    actions: Any,
-    discounts: Any,
-    rewards: Any,
-    values: Any,
-    bootstrap_value: Any,
+    behaviour_policy_logits: Values,
+    target_policy_logits: Values,
+    actions: Values,
+    discounts: Values,
+    rewards: Values,
+    values: Values,
+    bootstrap_value: Values,
     clip_rho_threshold: float | None = 1.0,
     clip_pg_rho_threshold: float | None = 1.0,
-    **options: Any,
+    **options: Values,
 ) -> ReturnsFromLogits:
     """`from_importance_weights` for softmax policies with logits [T, B, A]."""
     behaviour = log_probs_from_logits_and_actions(behaviour_policy_logits, actions)
@@ -61,18 +62,18 @@ def from_logits(
 
 @torch.no_grad()
 def from_importance_weights(
-    log_rhos: Any,
-    discounts: Any,
-    rewards: Any,
-    values: Any,
-    bootstrap_value: Any,
+    log_rhos: Values,
+    discounts: Values,
+    rewards: Values,
+    values: Values,
+    bootstrap_value: Values,
     clip_rho_threshold: float | None = 1.0,
     clip_pg_rho_threshold: float | None = 1.0,
     *,
     clip_c_threshold: float | None = 1.0,
     lambda_: float = 1.0,
-    truncated: Any = None,
-    final_values: Any = None,
+    truncated: Values = None,
+    final_values: Values = None,
 ) -> Returns:
     """The value targets vₛ, and the advantages ρₛ (rₛ + γ vₛ₊₁ − V(xₛ)) for the policy gradient.
 
@@ -121,7 +122,7 @@ def _clip(rhos: Tensor, threshold: float | None) -> Tensor:
     return rhos if threshold is None else rhos.clamp(max=threshold)
 
 
-def _floats(values: Any) -> Tensor:
+def _floats(values: Values) -> Tensor:
     tensor = torch.as_tensor(values)
     return tensor if tensor.is_floating_point() else tensor.float()
 

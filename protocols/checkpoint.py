@@ -60,11 +60,12 @@ class TrainingState:
 
     progress: Progress
     optimisers: dict[str, dict[str, Array]]  # by policy
-    assignments: list[list[Assignment]]  # by update: requested, and not yet learned from
-    acting_weights: list[Weights]  # by update: the older weights that those play with
-    tests: list[PendingTest]
-    matchmaking: dict[str, Any]
-    metrics_bytes: int  # the length of metrics.jsonl at this moment
+    # By update: those that are requested and not yet learned from, and the weights they play with.
+    assignments: list[list[Assignment]] = field(default_factory=list)
+    acting_weights: list[Weights] = field(default_factory=list)
+    tests: list[PendingTest] = field(default_factory=list)
+    matchmaking: dict[str, Any] = field(default_factory=dict)
+    metrics_bytes: int = 0  # the length of metrics.jsonl at this moment
     offline: OfflineState = field(default_factory=OfflineState)
 
 

@@ -36,7 +36,7 @@ class _Header(msgspec.Struct):
     body: msgspec.Raw
 
 
-def encode(message: Any) -> Packet:
+def encode(message: object) -> Packet:
     """`message` is a dataclass. The packet shares its arrays' memory."""
     buffers: list[Bytes] = []
 

@@ -16,6 +16,7 @@ class TestResult(TypedDict):
     privileged_history: bool
     reward: float
     reward_stderr: float | None
+    reward_per_opponent: list[float]
     episode_length: float
     incomplete_episodes: int
     # Older results lack these two.
@@ -79,4 +80,36 @@ class OfflineResult(Estimates):
     discount: float
     greedy: bool
     seats: dict[str, Estimates]
+    warnings: list[str]
+
+
+class ExploitResult(TypedDict):
+    reward: float
+    reward_stderr: float | None
+    seats: list[str]
+    reward_per_seat: list[float]
+    weights_version: int
+    steps: int
+    passes: int
+    adversary: str
+    exact: NotRequired[float]
+    exact_per_seat: NotRequired[list[float]]
+
+
+class PoolResult(TypedDict):
+    game: str
+    train: list[str]
+    test: list[str]
+    cross_play: list[list[float]]
+    pool: NotRequired[str]  # its folder, which pool.json leaves out
+
+
+class RecordResult(TypedDict):
+    data: str
+    shards: int
+    episodes: int
+    trials: int
+    steps: int
+    seats: list[str]
+    reward: float
     warnings: list[str]

@@ -4,7 +4,7 @@ A column is one seat of one game. Columns differ in length, so they lie end to e
 order: nothing is padded, on the wire or in the networks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Self
@@ -91,6 +91,13 @@ class Trajectory:
         shifts = self.starts[chosen] - (np.cumsum(lengths) - lengths)
         rows = np.repeat(shifts, lengths) + np.arange(lengths.sum())
         return Trajectory(self.entries.take(rows), lengths, self.state[chosen])
+
+    def split(self, parts: int, order: Ints | None = None) -> Iterator["Trajectory"]:
+        """The columns, in `order` if one is given, in that many parts at most."""
+        if order is None and parts == 1:
+            return iter([self])
+        order = np.arange(len(self.lengths)) if order is None else order
+        return map(self.columns, np.array_split(order, min(parts, len(order))))
 
 
 def join(parts: Sequence[Trajectory]) -> Trajectory:

@@ -46,7 +46,10 @@ def lively_weights(plan):
 
 def play(plan, weights=None, updates=1):
     """The first shard's rollouts, as the learner would get them."""
-    worker, matchmaker = RolloutWorker(plan.settings), Matchmaker(plan, None)
+    worker, matchmaker = (
+        RolloutWorker(plan.settings, plan.settings.bonus_weight > 0),
+        Matchmaker(plan, None),
+    )
     shared = Shared(codec.encode(weights or initial_weights(plan)))
     assignments = (matchmaker.assign(update, 0)[0] for update in range(updates))
     return [codec.decode(worker.run(codec.encode(a), shared, {}), Rollout) for a in assignments]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from actors.policy.encoders import MeanEncoder
+from actors.policy.encoders.mean import MeanEncoder
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from protocols.arrays import Doubles, Floats, Ints
@@ -36,12 +36,11 @@ class History:
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
         assert self.encoder
-        self.state[slots] = self.encoder.add_step(params, self.state.take(slots, 0), entry)
+        self.encoder.add_step(params, self.state, slots, entry)
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
         assert self.encoder
-        state = self.state.take(slots, 0)
-        self.state[slots] = self.encoder.add_ending(params, state, entry, self.clock[slots])
+        self.encoder.add_ending(params, self.state, slots, entry, self.clock[slots])
 
     def close_episodes(self, slots: Ints, scores: Doubles) -> None:
         self.episode[slots] += 1
@@ -91,7 +90,7 @@ class MeansHistory(SelectiveHistory):
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         assert isinstance(policy.encoder, MeanEncoder)
         super().__init__(policy, slots, forgetting, policy.encoder.latent_size)
-        self.total = self.state[policy.encoder.finished]  # [slots, W] a view
+        self.total = self.state[:, policy.encoder.finished]  # [slots, W] a view
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
         self.total[slots] = 0  # What the encoder adds is then this episode's mean alone.
@@ -107,23 +106,24 @@ class StatesHistory(SelectiveHistory):
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         super().__init__(policy, slots, forgetting, policy.state_size)
+        self.flat = self.parts.reshape(-1, policy.state_size)  # a view
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
         assert self.encoder
         rows, begun = self._begun(slots)
-        self.parts[begun] = self.encoder.add_step(params, self.parts[begun], entry[rows])
+        self.encoder.add_step(params, self.flat, begun, entry[rows])
         self._restore(slots)
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
         assert self.encoder
         rows, begun = self._begun(slots)
         clock = self.clock[slots[rows]]
-        self.parts[begun] = self.encoder.add_ending(params, self.parts[begun], entry[rows], clock)
+        self.encoder.add_ending(params, self.flat, begun, entry[rows], clock)
 
-    def _begun(self, slots: Ints) -> tuple[Ints, tuple[Ints, Ints]]:
-        """For each part whose episode has begun: its place in `slots`, and its index."""
+    def _begun(self, slots: Ints) -> tuple[Ints, Ints]:
+        """For each part whose episode has begun: its place in `slots`, and its row in `flat`."""
         rows, episodes = np.nonzero(np.arange(self.size) <= self.episode[slots, None])
-        return rows, (slots[rows], episodes)
+        return rows, slots[rows] * self.size + episodes
 
     def _restore(self, slots: Ints) -> None:
         self.state[slots] = self.parts[slots, 0]

@@ -9,6 +9,7 @@ from actors.play.log import Log
 from actors.play.player import Player, Slots
 from actors.policy import identification, ops
 from actors.policy.distribution import Distribution, action_features
+from actors.policy.encoders.base import Moment
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from protocols.arrays import Array, Doubles, Floats, Ints
@@ -73,7 +74,8 @@ class NetworkPlayer(Player):
         inputs = features = policy.features(params, obs, extras)
         if policy.encoder:
             self.features[slots] = features
-            latent = policy.encoder.read(params, history.state.take(slots, 0), episode, clock)
+            now = Moment(features, episode, clock)
+            latent = policy.encoder.read(params, history.state, slots, now)
             self._reflect(slots, latent)
             inputs = ops.concat([features, latent])
         return policy.distribution(params, inputs, extras[:, policy.hint_size :], legal)

@@ -15,7 +15,7 @@ HEAD_GAIN = 0.01  # The first policy is nearly uniform.
 MODULES = 2
 
 
-class Actor(Protocol):
+class Ensemble(Protocol):
     draw_size: int
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]: ...
@@ -26,7 +26,7 @@ class Actor(Protocol):
     def __call__(self, params: Params, x: Values, draw: Values) -> Values: ...
 
 
-def make_actor(settings: PolicySettings, inputs: int, outputs: int) -> Actor:
+def make_actor(settings: PolicySettings, inputs: int, outputs: int) -> Ensemble:
     kinds: dict[str, type[Single | Simple | Implicit]]
     kinds = {"single": Single, "simple": Simple, "implicit": Implicit}
     return kinds[settings.ensemble](settings, inputs, outputs)

@@ -4,18 +4,20 @@ observation -> features -+-> entry -> encoder -> latent -> beliefs
                          +-> [features, latent] -> actor, critic
 """
 
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from actors.policy import ops
 from actors.policy.distribution import Distribution, action_features, one_hot
-from actors.policy.encoders import make_encoder
+from actors.policy.encoders import Encoder, Sizes
 from actors.policy.ensembles import make_actor
-from actors.policy.layers import Linear, Mlp, initial_params
+from actors.policy.layers import Layer, Linear, Mlp, initial_params
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
 from protocols.messages import PolicySpec
+from protocols.registries import ENCODERS, look_up
 from protocols.trajectory import Entries, Kind
 
 STATISTICS = ("obs_mean", "obs_scale", "reward_scale")  # travel with the weights, untrained
@@ -27,7 +29,7 @@ class Policy:
         self.spec = spec
         self.settings = settings = spec.settings
         observation, action = spec.seat.observation, spec.seat.action
-        outputs = action.options + action.reals
+        self.action_size = outputs = action.options + action.reals
 
         self.torso = None
         if observation.images or settings.network:
@@ -50,35 +52,25 @@ class Policy:
             + 2 * settings.has_rew_done
             + settings.has_meta_time_step
         )
-        self.encoder = make_encoder(settings, entry_size)
+        self.encoder = None
+        if settings.encoder != "none":
+            kind = look_up(ENCODERS, settings.encoder, Encoder)
+            self.encoder = kind(settings, Sizes(entry_size, self.feature_size, outputs))
         self.state_size = self.encoder.state_size if self.encoder else 0
         latent_size = self.encoder.latent_size if self.encoder else 0
-        inputs = self.feature_size + latent_size
+        self.input_size = inputs = self.feature_size + latent_size
 
         self.actor = make_actor(settings, inputs, outputs)
         self.critic = Mlp("critic", [inputs + self.actor.draw_size, *settings.hidden, 1], 1)
 
-        # Heads that only shape the latent. Each exists if its loss has a weight.
-        self.identifier = self.action_predictor = self.obs_predictor = self.dynamics = None
+        self.identifier = None
         if spec.classes:
             self.identifier = Linear("identifier", latent_size, sum(spec.classes), 0.1)
-        if settings.opponent_action_weight:
-            self.action_predictor = Linear(
-                "opponent_action", inputs, sum(self.opponent_options), 0.1
-            )
-        if settings.opponent_obs_weight:
-            self.obs_predictor = Linear("opponent_obs", inputs, self.opponent_obs_size, 0.1)
-        if settings.dynamics_weight:
-            sizes = [inputs + outputs, *settings.hidden, 1 + observation.floats]
-            self.dynamics = Mlp("dynamics", sizes, 0.1)
 
-    @property
-    def predicts(self) -> bool:
-        return bool(self.action_predictor or self.obs_predictor or self.dynamics)
-
-    def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
-        heads = [self.identifier, self.action_predictor, self.obs_predictor, self.dynamics]
-        params = initial_params([self.torso, self.encoder, self.actor, self.critic, *heads], rng)
+    def initial(self, rng: np.random.Generator, more: Sequence[Layer] = ()) -> dict[str, Floats]:
+        """`more` are the layers that only training uses."""
+        own = [self.torso, self.encoder, self.actor, self.critic, self.identifier]
+        params = initial_params([*own, *more], rng)
         floats, reals = self.spec.seat.observation.floats, self.spec.seat.action.reals
         return params | {
             "log_std": np.full(reals, -0.5, np.float32),
@@ -140,6 +132,6 @@ class Policy:
         return split_log_softmax(self.identifier(params, latent), self.spec.classes)
 
 
-def split_log_softmax(logits: Values, sizes: tuple[int, ...] | list[int]) -> list[Values]:
+def split_log_softmax(logits: Values, sizes: Sequence[int]) -> list[Values]:
     parts = (logits[:, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0)))
     return [ops.log_softmax(part) if part.shape[1] else part for part in parts]

@@ -9,18 +9,20 @@ from actors.fleet import Shared
 from actors.play.arena import Arena
 from actors.play.cast import Cast
 from actors.play.learning_player import LearningPlayer
+from actors.workers.games import open_game
 from actors.workers.isolation import isolated, retrying
-from envs.catalogue import load_game
 from protocols import codec
 from protocols.arrays import Ints
 from protocols.messages import Assignment, Rollout, Weights
-from protocols.settings import Settings
+from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
 TICKS_PER_STEP = 16  # for each seat; ends a segment in which the learner hardly ever moves
 
 
-def trial_schedule(assignment: Assignment, settings: Settings, rng: np.random.Generator) -> Ints:
+def trial_schedule(
+    assignment: Assignment, settings: PlaySettings, rng: np.random.Generator
+) -> Ints:
     """[B, episodes] each game's line-up.
 
     A mixed trial shares its episodes with another game's line-up. To the agent the two are one
@@ -38,12 +40,10 @@ def trial_schedule(assignment: Assignment, settings: Settings, rng: np.random.Ge
 
 
 class RolloutWorker:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: PlaySettings, pays_bonus: bool) -> None:
         self.settings, self.segmented = settings, bool(settings.segment_length)
-        self.game = load_game(settings.game, settings.game_keywords, settings.horizon)
-        self.cast = Cast(
-            partial(LearningPlayer, segmented=self.segmented, pays_bonus=settings.bonus_weight > 0)
-        )
+        self.game = open_game(settings)
+        self.cast = Cast(partial(LearningPlayer, segmented=self.segmented, pays_bonus=pays_bonus))
         # Segmented shards keep their games. Whole trials leave nothing behind, and share a batch.
         self._arenas: dict[int | None, Arena] = {}
         self._next_update: dict[int, int] = {}

@@ -1,104 +1,109 @@
-"""The learner: turns each update's trajectories into the next weights."""
+"""The one learner: turns each update's trajectories into the next weights."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from actors.policy.policy import STATISTICS, Policy
-from learner.algorithms import vtrace as losses
+from actors.policy.policy import STATISTICS
+from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.normaliser import Normaliser
 from learner.algorithms.optimiser import Optimiser
 from learner.algorithms.schedules import Schedule
-from protocols.arrays import Array, Floats, Ints
+from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm
+from learner.algorithms.transitions import transitions
+from protocols.arrays import Array, Floats
 from protocols.errors import RunError
-from protocols.messages import PolicySpec, Rollout, Weights
-from protocols.settings import Settings
+from protocols.messages import Weights
+from protocols.settings.learning import OptimiserSettings, ReturnSettings
 from protocols.streams import Purpose, stream
-from protocols.trajectory import Trajectory, join
+from protocols.trajectory import Trajectory
 
 PATIENCE = 10  # updates in a row without one finite gradient
 
 
-class Learner:
-    def __init__(self, weights: Weights, settings: Settings, device: torch.device) -> None:
-        self.weights, self.settings = weights, settings
-        self.policies = {
-            name: PolicyLearner(spec, weights.arrays[name], settings, device)
-            for name, spec in weights.specs.items()
-        }
+@dataclass(frozen=True)
+class Objective:
+    """All that one policy is trained for."""
 
-    def update(
-        self, rollouts: Sequence[Rollout], schedule: Schedule
-    ) -> dict[str, dict[str, float]]:
-        """Learn from one update's rollouts, in shard order. Returns each policy's figures."""
-        rng = stream(self.settings.seed, Purpose.MINIBATCHES, self.weights.version)
-        figures = {}
-        for name, learner in self.policies.items():
-            if parts := [r.trajectories[name] for r in rollouts if name in r.trajectories]:
-                figures[name] = learner.update(join(parts), schedule, rng)
-        arrays = {name: learner.arrays() for name, learner in self.policies.items()}
-        if not all(np.isfinite(a).all() for layers in arrays.values() for a in layers.values()):
-            raise RunError("The weights overflowed. Train anew with a lower --learning-rate.")
-        self.weights = replace(self.weights, version=self.weights.version + 1, arrays=arrays)
-        return figures
+    algorithm: Algorithm
+    losses: Sequence[LossTerm]
+    rewards: Sequence[RewardTerm]
+    returns: ReturnSettings
 
-    def state(self) -> dict[str, dict[str, Array]]:
-        return {
-            name: p.optimiser.state() | p.normaliser.moments for name, p in self.policies.items()
-        }
-
-    def load(self, state: Mapping[str, Mapping[str, Array]]) -> None:
-        for name, learner in self.policies.items():
-            learner.optimiser.load(state[name])
-            learner.normaliser.load(state[name])
+    def __call__(
+        self, params: dict[str, Tensor], data: Trajectory, schedule: Schedule, reward_scale: float
+    ) -> tuple[Tensor, Figures]:
+        """The mean loss of a step, and figures that describe it."""
+        policy = self.algorithm.policy
+        across = policy.settings.across_episodes
+        steps = transitions(data, self.returns, across, schedule.bonus_weight)
+        batch = Minibatch(data, steps, schedule, reward_scale)
+        out = Outputs(policy, params, batch)
+        reward = out.tensor(steps.reward)
+        with torch.no_grad():
+            for pay in self.rewards:
+                paid = pay(params, batch, out)
+                reward += paid if isinstance(paid, Tensor) else out.tensor(paid)
+        own, figures = self.algorithm.loss(params, batch, out, reward / reward_scale)
+        parts = [] if schedule.warming_up else [own]
+        for term in self.losses:
+            figures[term.name] = term(params, batch, out)
+            if term.warms_up or not schedule.warming_up:
+                parts.append(term.weight * figures[term.name])
+        return sum(parts[1:], parts[0]), figures
 
 
 class PolicyLearner:
     def __init__(
         self,
-        spec: PolicySpec,
+        objective: Objective,
         arrays: Mapping[str, Floats],
-        settings: Settings,
+        settings: OptimiserSettings,
         device: torch.device,
     ) -> None:
-        self.policy, self.settings, self.device = Policy(spec), settings, device
+        self.objective, self.settings, self.device = objective, settings, device
+        self.algorithm, self.policy = objective.algorithm, objective.algorithm.policy
         self.optimiser = Optimiser(arrays, device, soap=settings.optimiser == "soap")
-        self.normaliser = Normaliser(spec.seat.observation, settings)
+        self.normaliser = Normaliser(self.policy.spec, objective.returns)
         self.statistics = {name: arrays[name] for name in STATISTICS}
         # Small layers gain nothing from torch's own threads, so ours each take part of a minibatch.
-        self.parts = 1 if self.policy.torso or device.type != "cpu" else settings.learner_threads
+        shared = self.algorithm.plays and not self.policy.torso and device.type == "cpu"
+        self.parts = settings.learner_threads if shared else 1
         self._threads = ThreadPoolExecutor(self.parts, initializer=_configure_thread)
         self._failures = 0
 
+    def observe(self, data: Trajectory, bonus_weight: float = 0) -> None:
+        """Move the running statistics."""
+        with _repeatable(1, self.device):
+            self.statistics |= self.normaliser.update(data, bonus_weight)
+
     def update(
-        self, trajectory: Trajectory, schedule: Schedule, rng: np.random.Generator
+        self, data: Trajectory, schedule: Schedule, version: int, rng: np.random.Generator
     ) -> dict[str, float]:
         settings, reports = self.settings, []
-        with _repeatable(1, self.device):
-            self.statistics |= self.normaliser.update(trajectory, schedule.bonus_weight)
+        if self.algorithm.plays:
+            self.observe(data, schedule.bonus_weight)
         statistics = {k: torch.tensor(v, device=self.device) for k, v in self.statistics.items()}
-        work = partial(self._gradient, trajectory, self.optimiser.leaves | statistics, schedule)
+        work = partial(self._gradient, self.optimiser.leaves | statistics, schedule)
         with _repeatable(settings.learner_threads // self.parts, self.device):
-            for _ in range(settings.passes):
-                for minibatch in _split(
-                    rng.permutation(len(trajectory.lengths)), settings.minibatches
-                ):
-                    first, *others = _split(minibatch, self.parts)
-                    futures = [self._threads.submit(work, columns) for columns in others]
-                    steps, gradients, figures = zip(
-                        work(first), *(future.result() for future in futures), strict=True
-                    )
-                    gradient = torch.stack(gradients).sum(0) / sum(steps)
-                    rate, limit = schedule.learning_rate, settings.max_gradient_norm
-                    reports.append(figures[0] | self.optimiser.step(gradient, rate, limit))
-            self.optimiser.renew_bases()
+            for minibatch in self.algorithm.sample(data, rng):
+                first, *others = minibatch.split(self.parts)
+                futures = [self._threads.submit(work, part) for part in others]
+                steps, gradients, figures = zip(
+                    work(first), *(future.result() for future in futures), strict=True
+                )
+                gradient = torch.stack(gradients).sum(0) / sum(steps)
+                rate, limit = schedule.learning_rate, settings.max_gradient_norm
+                reports.append(figures[0] | self.optimiser.step(gradient, rate, limit))
+            if (version + 1) % self.algorithm.renew_every == 0:
+                self.optimiser.renew_bases()
         table = torch.stack([torch.stack(list(report.values())) for report in reports])
         means = dict(zip(reports[0], table.mean(0).tolist(), strict=True))
         self._failures = self._failures + 1 if means["non_finite_share"] == 1 else 0
@@ -113,24 +118,47 @@ class PolicyLearner:
         return self.optimiser.arrays() | self.statistics
 
     def _gradient(
-        self, trajectory: Trajectory, params: dict[str, Tensor], schedule: Schedule, columns: Ints
-    ) -> tuple[int, Tensor, losses.Figures]:
-        """The steps in these columns, the gradient of their summed loss, and its figures."""
-        part, reward_scale = trajectory.columns(columns), float(self.statistics["reward_scale"][0])
+        self, params: dict[str, Tensor], schedule: Schedule, part: Trajectory
+    ) -> tuple[int, Tensor, Figures]:
+        """How much this part of a minibatch counts, its gradient times that, and its figures."""
+        reward_scale = float(self.statistics["reward_scale"][0])
         with torch.autocast(self.device.type, torch.bfloat16, self.settings.mixed_precision):
-            loss, figures = losses.loss(
-                self.policy, params, part, self.settings, schedule, reward_scale
-            )
-        gradient = self.optimiser.gradient(loss) * part.steps
-        return (
-            part.steps,
-            gradient,
-            {name: value.detach().float() for name, value in figures.items()},
-        )
+            loss, figures = self.objective(params, part, schedule, reward_scale)
+        count = part.steps if self.algorithm.plays else 1
+        figures = {name: value.detach().float() for name, value in figures.items()}
+        return count, self.optimiser.gradient(loss) * count, figures
 
 
-def _split(columns: Ints, parts: int) -> list[Ints]:
-    return np.array_split(columns, min(parts, len(columns)))
+class Learner:
+    def __init__(self, weights: Weights, policies: Mapping[str, PolicyLearner], seed: int) -> None:
+        self.weights, self.policies, self.seed = weights, policies, seed
+
+    def update(
+        self, data: Mapping[str, Trajectory], schedule: Schedule
+    ) -> dict[str, dict[str, float]]:
+        """Learn from one update's data, by policy. Returns each policy's figures."""
+        version = self.weights.version
+        rng = stream(self.seed, Purpose.MINIBATCHES, version)
+        figures = {
+            name: learner.update(data[name], schedule, version, rng)
+            for name, learner in self.policies.items()
+            if name in data
+        }
+        arrays = {name: learner.arrays() for name, learner in self.policies.items()}
+        if not all(np.isfinite(a).all() for layers in arrays.values() for a in layers.values()):
+            raise RunError("The weights overflowed. Train anew with a lower --learning-rate.")
+        self.weights = replace(self.weights, version=version + 1, arrays=arrays)
+        return figures
+
+    def state(self) -> dict[str, dict[str, Array]]:
+        return {
+            name: p.optimiser.state() | p.normaliser.moments for name, p in self.policies.items()
+        }
+
+    def load(self, state: Mapping[str, Mapping[str, Array]]) -> None:
+        for name, learner in self.policies.items():
+            learner.optimiser.load(state[name])
+            learner.normaliser.load(state[name])
 
 
 def _configure_thread(threads: int = 1) -> None:

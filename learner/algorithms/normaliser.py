@@ -6,27 +6,19 @@ import numpy as np
 import torch
 
 from learner.algorithms.transitions import transitions
+from learner.maths.moments import merge_moments
 from learner.vtrace import discounted_sums
 from protocols.arrays import Array, Doubles, Floats
-from protocols.settings import Settings
-from protocols.specs import ObservationSpec
+from protocols.messages import PolicySpec
+from protocols.settings.learning import ReturnSettings
 from protocols.trajectory import Trajectory
 
 
-def merge_moments(moments: Doubles, samples: Array) -> Doubles:
-    """[3, F] count, mean and variance, after further samples [N, F] (Chan et al., 1979)."""
-    count, mean, variance = moments
-    total = count + len(samples)
-    share = len(samples) / total
-    shift = samples.mean(0, dtype=np.float64) - mean
-    spread = (1 - share) * variance + share * samples.var(0, dtype=np.float64)
-    return np.array([total, mean + share * shift, spread + share * (1 - share) * shift**2])
-
-
 class Normaliser:
-    def __init__(self, spec: ObservationSpec, settings: Settings) -> None:
-        self.spec, self.settings = spec, settings
-        ranges = spec.unscaled if settings.normalise_observations else ()
+    def __init__(self, spec: PolicySpec, settings: ReturnSettings) -> None:
+        self.spec, self.settings = spec.seat.observation, settings
+        self.across_episodes = spec.settings.across_episodes
+        ranges = self.spec.unscaled if settings.normalise_observations else ()
         self.columns = np.array([i for start, stop in ranges for i in range(start, stop)], np.int64)
         self.moments = {"obs": np.zeros((3, len(self.columns))), "returns": np.zeros((3, 1))}
 
@@ -46,7 +38,7 @@ class Normaliser:
             scale[self.columns] = np.where(variance > 1e-14 * mean**2, np.sqrt(variance), 1)
             statistics |= {"obs_mean": shift, "obs_scale": scale}
         if self.settings.reward_scale is None:
-            steps = transitions(trajectory, self.settings, bonus_weight)
+            steps = transitions(trajectory, self.settings, self.across_episodes, bonus_weight)
             discounts = torch.tensor(steps.discount * ~steps.truncated)
             returns = discounted_sums(discounts, torch.tensor(steps.reward)).numpy()
             self.moments["returns"] = merge_moments(self.moments["returns"], returns[:, None])

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from protocols.settings import Settings
+from protocols.settings.learning import ScheduleSettings
 
 
 @dataclass(frozen=True)
@@ -12,11 +12,11 @@ class Schedule:
     entropy_weight: float
     bonus_weight: float
     warming_up: bool
-    novelty_weight: float = 0.0
+    done: float = 0.0  # the share of the run that lies behind
 
 
-def schedule_at(steps: int, settings: Settings) -> Schedule:
-    """For the update that begins after `steps` steps."""
+def schedule_at(steps: int, total: int, settings: ScheduleSettings) -> Schedule:
+    """For the update that begins after `steps` of `total` steps."""
 
     def line(start: float, end: float | None, length: int) -> float:
         if end is None or math.isinf(start):
@@ -24,9 +24,9 @@ def schedule_at(steps: int, settings: Settings) -> Schedule:
         return start + (end - start) * min(steps / length, 1)
 
     return Schedule(
-        learning_rate=line(settings.learning_rate, settings.final_learning_rate, settings.steps),
-        entropy_weight=line(settings.entropy_weight, settings.final_entropy_weight, settings.steps),
-        bonus_weight=line(settings.bonus_weight, 0, settings.bonus_steps or settings.steps),
+        learning_rate=line(settings.learning_rate, settings.final_learning_rate, total),
+        entropy_weight=line(settings.entropy_weight, settings.final_entropy_weight, total),
+        bonus_weight=line(settings.bonus_weight, 0, settings.bonus_steps or total),
         warming_up=steps < settings.warm_up_steps,
-        novelty_weight=line(settings.novelty_weight, 0, settings.steps),
+        done=min(steps / total, 1),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from protocols.arrays import Bools, Floats, Ints
-from protocols.settings import Settings
+from protocols.settings.learning import ReturnSettings
 from protocols.trajectory import Kind, Trajectory
 
 
@@ -27,7 +27,9 @@ class Transitions:
         return self.valued[self.step]
 
 
-def transitions(trajectory: Trajectory, settings: Settings, bonus_weight: float) -> Transitions:
+def transitions(
+    trajectory: Trajectory, settings: ReturnSettings, across_episodes: bool, bonus_weight: float
+) -> Transitions:
     """Returns run for as long as the history does: an episode, or a whole trial."""
     entries = trajectory.entries
     first = entries.is_first
@@ -36,7 +38,7 @@ def transitions(trajectory: Trajectory, settings: Settings, bonus_weight: float)
     is_step = entries.kind == Kind.STEP
 
     is_valued = ~entries.is_ending
-    if settings.bootstrap_truncated and not settings.across_episodes:
+    if settings.bootstrap_truncated and not across_episodes:
         is_valued |= entries.kind == Kind.TRUNCATED
     valued, rows = np.flatnonzero(is_valued), np.flatnonzero(is_step)
     step = np.flatnonzero(is_step[valued])
@@ -47,7 +49,7 @@ def transitions(trajectory: Trajectory, settings: Settings, bonus_weight: float)
     if settings.reward_clip is not None:
         reward = reward.clip(-settings.reward_clip, settings.reward_clip)
     earned = reward[rows]
-    if settings.across_episodes:
+    if across_episodes:
         # Pay that came before a seat's first turn goes to the history's previous step.
         paid = np.flatnonzero(entries.is_ending & (reward != 0))
         earner = np.searchsorted(rows, paid) - 1

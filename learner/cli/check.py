@@ -1,10 +1,9 @@
 """Play a game briefly, and report its seats, spaces, speed and breaches of the API."""
 
 import argparse
-from dataclasses import fields
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.settings import GameOptions
+from protocols.settings.schema import marked
 
 SECONDS = 3.0
 
@@ -12,17 +11,17 @@ SECONDS = 3.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s GAME [--game-arg KEY=VALUE ...] [option ...]"
     parser.add_argument("game", metavar="GAME", help="a name, an id or a factory's import path")
-    add_settings(parser, {"game_args", "horizon", "seed", *(f.name for f in fields(GameOptions))})
+    add_settings(parser, marked("check"))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from envs.catalogue import load_game
+    from actors.workers.games import open_game
     from envs.check import check_game
     from learner.setup.resolve import resolve
 
     settings = resolve(None, given_settings(arguments))
     with quiet_stdout():
-        game = load_game(settings.game, settings.game_keywords, settings.horizon)
+        game = open_game(settings)
         report = check_game(game, settings.seed, SECONDS)
     print(report)
     return 0 if report.ok else 2

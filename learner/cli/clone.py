@@ -1,21 +1,10 @@
 """Train a policy to act as the recorded player did. The result is a run like any other."""
 
 import argparse
-from dataclasses import fields
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.settings import GameOptions, PolicySettings
-from protocols.settings.offline import CloneOptions, OfflineSettings
-
-SETTINGS = {
-    *("game", "game_args", "horizon", "out", "seed", "steps", "start_from", "device"),
-    *("seat", "opponents", "test_opponents", "sharing", "policies", "learning_rate"),
-    *(
-        field.name
-        for group in (PolicySettings, OfflineSettings, GameOptions)
-        for field in fields(group)
-    ),
-} - {"offline_evaluators", "offline_skip_unfinished"}
+from protocols.settings.offline import CloneOptions
+from protocols.settings.schema import marked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a Parquet or JSON Lines file, or a folder")
     parser.add_argument("--json", action="store_true", help="print the summary as one JSON object")
     add_settings(parser, schema=CloneOptions)
-    add_settings(parser, SETTINGS, defaults=False)
+    add_settings(parser, marked("clone"), defaults=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

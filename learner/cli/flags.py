@@ -56,7 +56,7 @@ def add_settings(
                 dest=field.name,
                 default=argparse.SUPPRESS,
                 help=f"{info.help}{default}".replace("%", "%%"),
-                **_shape(field.type),
+                **_shape(field.type, info.choices),
             )
 
 
@@ -79,18 +79,18 @@ def quiet_stdout() -> Iterator[None]:
         os.close(original)
 
 
-def _shape(kind: Any) -> dict[str, Any]:
+def _shape(kind: Any, choices: Collection[str] = ()) -> dict[str, Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if type(None) in arguments:
-        return _shape(arguments[0])
+        return _shape(arguments[0], choices)
     if kind is bool:
         return {"action": argparse.BooleanOptionalAction}
     if origin is tuple:
         return {"action": "extend", "nargs": "+"} | _shape(arguments[0])
     if origin is dict:
         return {"action": "extend", "nargs": "+", "metavar": "KEY=VALUE"}
-    if origin is Literal:
-        return {"metavar": "|".join(arguments)}
+    if origin is Literal or choices:
+        return {"metavar": "|".join(choices or arguments)}
     return {"metavar": {int: "N", float: "X", str: "TEXT"}[kind]}
 
 

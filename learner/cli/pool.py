@@ -1,10 +1,9 @@
 """Make a varied pool of opponents for a game, with some seeds held out for the test."""
 
 import argparse
-from collections.abc import Mapping
-from typing import Any
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
+from protocols.results import PoolResult
 from protocols.settings.league import PoolSettings
 
 WIDEST_TABLE = 24
@@ -32,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(to_json(pool) if arguments.json else describe_pool(pool))
 
 
-def describe_pool(pool: Mapping[str, Any]) -> str:
+def describe_pool(pool: PoolResult) -> str:
     from learner.metrics.tables import table
 
     names = [*pool["train"], *(f"{spec} (held out)" for spec in pool["test"])]

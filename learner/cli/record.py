@@ -2,17 +2,10 @@
 
 import argparse
 import sys
-from dataclasses import fields
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.settings import GameOptions
 from protocols.settings.offline import RecordOptions
-
-SETTINGS = {
-    *("game", "game_args", "horizon", "seed", "seat", "player_id", "opponents", "history_size"),
-    *("greedy", "use_train_pool", "opponent_id", "step_cap", "actors", "address"),
-    *(field.name for field in fields(GameOptions)),
-}
+from protocols.settings.schema import marked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", dest="data", metavar="DATA", required=True, help="a new folder")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     add_settings(parser, schema=RecordOptions)
-    add_settings(parser, SETTINGS, defaults=False)
+    add_settings(parser, marked("record"), defaults=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from learner.cli.flags import add_settings, given_settings
 from protocols.errors import InputError
-
-SETTINGS = {"seat", "seed", "greedy", "game_args", "horizon", "step_cap", "opponent_id"}
-SETTINGS |= {"pop_oldest_episode", "reward_drop_ratio"}
+from protocols.settings.schema import marked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--text", action="store_true", help="print a line for each step, as is done to a pipe")
     add("--fps", type=float, default=4, metavar="X", help="frames a second (4)")
     add("--every", type=int, default=1, metavar="N", help="show every Nth step of an episode (1)")
-    add_settings(parser, SETTINGS, defaults=False)
+    add_settings(parser, marked("watch"), defaults=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from actors.workers.games import open_game
 from envs.catalogue import BUILT_IN
 from envs.game import Game
 from learner.jobs.options import with_opponents
@@ -13,7 +14,7 @@ from learner.jobs.test import plan_saved_test
 from learner.setup import resolve
 from learner.setup.checks import check_fits
 from learner.setup.opponents import read_occupant
-from learner.setup.plan import Plan, open_game, plan_training
+from learner.setup.plan import Plan, plan_training
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
 from protocols.messages import Lineup, Occupant, Weights

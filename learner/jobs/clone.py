@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -11,23 +12,28 @@ from typing import Any
 import numpy as np
 
 from actors.fleet import connect
+from actors.workers.games import open_game
 from envs.game import Game
-from learner.algorithms.cloning import Imitation
+from learner.algorithms.cloning import Cloning
 from learner.jobs.learners import check_device, make_learner
 from learner.jobs.options import own_options, with_opponents
 from learner.jobs.signals import stop_requests
+from learner.jobs.train import make_trainer, summarise
 from learner.setup import resolve
-from learner.setup.plan import Plan, open_game, plan_training
+from learner.setup.plan import Plan, plan_training
 from learner.setup.seating import check_seats
 from learner.storage import run_folder
 from learner.storage.data.dataset import Dataset
 from learner.storage.data.writing import recorded_settings
+from learner.storage.logged import remembered_episodes
 from learner.storage.run_folder import RunFolder
 from learner.training.periodic.offline import OfflineEvaluations
-from protocols.checkpoint import Checkpoint, PendingTest
+from learner.training.recorded import Recorded
 from protocols.errors import InputError
+from protocols.rows import OfflineRow, Row, Summary
 from protocols.settings import Settings
 from protocols.settings.offline import CloneOptions
+from protocols.streams import Purpose, stream
 
 LEAST_STEPS = 1_000_000  # to train on, unless --steps says otherwise
 EVALUATIONS = 10
@@ -43,66 +49,44 @@ class Survey:
     has_probabilities: bool = True
 
 
-def clone(data: str | Path, **given: Any) -> dict[str, Any]:
+def clone(data: str | Path, **given: Any) -> Summary:
     """Each flag is a keyword. Returns what summary.json holds."""
     launched = perf_counter()
     options, overrides = own_options(CloneOptions, given)
     plan = _plan(data, overrides, options)
     settings, path = plan.settings, Path(str(plan.settings.out))
     check_device(settings.device)
+    sizes = {seat: remembered_episodes(plan.specs[p]) for seat, p in plan.policy_of_seat.items()}
+    dataset = Dataset(data, plan.game, sizes, skip_unfinished=options.skip_unfinished)
     with connect(inline=True) as cluster, stop_requests() as stop:
-        evaluations = OfflineEvaluations(cluster, plan)
-        imitation = Imitation(data, plan, make_learner(plan, None), options)
+        evaluations, learner = OfflineEvaluations(cluster, plan), make_learner(plan, None, Cloning)
+        rng = stream(settings.seed, Purpose.OFFLINE, 3)
+        source = Recorded(dataset, learner, options.batch_size, rng)
+        for name, trajectory in source.read():
+            if not settings.start_from:  # Inherited layers need their own statistics.
+                learner.policies[name].observe(trajectory)
         if not given.get("offline_data"):
             print(FLATTERED, file=sys.stderr)
         with RunFolder.claim(path) as folder:
             run_folder.check_unused(path)
-            began = perf_counter()
-            latest = _train(imitation, evaluations, folder, stop.is_set)
-            summary = {
-                "run": str(path),
-                "game": settings.game,
-                "stopped_by": "steps" if imitation.steps >= settings.steps else "signal",
-                "steps": imitation.steps,
-                "updates": imitation.version,
-                "wall_s": perf_counter() - launched,
-                "steps_per_s": imitation.steps / (perf_counter() - began),
-                "weights_sha256": imitation.weights().sha256,
-                "test": None,
-                "offline": latest,
-            }
+            report = partial(_report, folder, rows := list[OfflineRow]())
+            trainer = make_trainer(settings, folder, learner, source, [evaluations], report)
+            trainer.begin(None)
+            if (stopped_by := trainer.run(launched, stop.is_set)) == "signal":
+                trainer.finish()  # A clone cannot be resumed, so these weights are its last.
+            summary = summarise(trainer, settings.game, stopped_by, None)
+            summary["offline"] = rows[-1]
+            del summary["episodes"]
             folder.write_summary(summary)
     return summary
 
 
-def _train(
-    imitation: Imitation,
-    evaluations: OfflineEvaluations,
-    folder: RunFolder,
-    interrupted: Callable[[], bool],
-) -> dict[str, Any]:
-    """Returns the evaluation of the final weights."""
-    settings = imitation.settings
-    tenth = math.ceil(settings.steps / imitation.batch_size / EVALUATIONS)
-    for _ in imitation.updates():
-        if imitation.steps >= settings.steps or interrupted():
-            break
-        if imitation.version % (settings.offline_every or tenth) == 0:
-            _evaluate_and_save(imitation, evaluations, folder)
-    return _evaluate_and_save(imitation, evaluations, folder)
-
-
-def _evaluate_and_save(
-    imitation: Imitation, evaluations: OfflineEvaluations, folder: RunFolder
-) -> dict[str, Any]:
-    weights, settings = imitation.weights(), imitation.settings
-    folder.save(Checkpoint(asdict(settings), weights), settings.keep_checkpoints)
-    evaluations.submit(PendingTest(weights, imitation.steps))
-    [row] = evaluations.rows(None)
+def _report(folder: RunFolder, rows: list[OfflineRow], row: Row) -> None:
+    assert row["kind"] == "offline"
+    rows.append(row)
     folder.append_metrics(row)
     values = "".join(f", {name} {e['value']:.4g}" for name, e in row["estimates"].items())
-    print(f"{imitation.steps:,} steps, loss {row['loss']:.4f}{values}", file=sys.stderr)
-    return row
+    print(f"{row['steps']:,} steps, loss {row['loss']:.4f}{values}", file=sys.stderr)
 
 
 def _plan(data: str | Path, given: Mapping[str, Any], options: CloneOptions) -> Plan:
@@ -128,11 +112,15 @@ def _plan(data: str | Path, given: Mapping[str, Any], options: CloneOptions) -> 
     estimators = settings.offline_estimators
     if not (survey.has_probabilities or {"offline_estimators", "offline_data"} & given.keys()):
         estimators = ("fqe",)
+    steps = given.get("steps", max(LEAST_STEPS, survey.steps))
+    tenth = math.ceil(steps / options.batch_size / EVALUATIONS)
     settings = replace(
         settings,
         out=str(path),
         seat=seats,
-        steps=given.get("steps", max(LEAST_STEPS, survey.steps)),
+        steps=steps,
+        final_learning_rate=0.0,
+        offline_every=settings.offline_every or tenth,
         offline_data=str(Path(settings.offline_data or data).expanduser().absolute()),
         offline_estimators=estimators,
         offline_skip_unfinished=options.skip_unfinished,

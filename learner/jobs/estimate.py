@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from actors.workers.games import open_game
 from learner.estimation.evaluation import Evaluation
 from learner.metrics.tables import table
 from learner.setup import resolve
-from learner.setup.plan import open_game
 from learner.setup.seating import check_seats
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError

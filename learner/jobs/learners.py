@@ -1,7 +1,9 @@
-"""Builds the learner and its first weights. Only this part of the set-up needs torch."""
+"""Builds the learner and its first weights. Nothing imports torch before they are asked for."""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -11,10 +13,17 @@ from learner.setup.plan import Plan
 from protocols.checkpoint import Checkpoint, read_checkpoint
 from protocols.errors import InputError
 from protocols.messages import Weights
+from protocols.registries import ALGORITHMS, LOSS_TERMS, REWARD_TERMS, look_up
+from protocols.settings import Settings
+from protocols.settings.fields import part
+from protocols.settings.learning import OptimiserSettings, ReturnSettings, TermSettings
 from protocols.streams import Purpose, stream
 
 if TYPE_CHECKING:
     from learner.algorithms.learner import Learner
+    from learner.algorithms.seams import Algorithm, LossTerm, RewardTerm, Term
+
+T = TypeVar("T", bound="Term")
 
 
 def check_device(name: str) -> None:
@@ -30,40 +39,72 @@ def check_device(name: str) -> None:
             )
 
 
-def make_learner(plan: Plan, checkpoint: Checkpoint | None) -> "Learner":
-    import torch
-
-    from learner.algorithms.learner import Learner
-
+def make_learner(
+    plan: Plan, checkpoint: Checkpoint | None, algorithm: "type[Algorithm] | None" = None
+) -> "Learner":
     settings = plan.settings
-    automatic = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(automatic if settings.device == "auto" else settings.device)
     if checkpoint:
         if checkpoint.weights.specs != plan.specs:
             raise InputError(
                 f"{settings.game} or its opponents have changed since the run was saved. "
                 "Restore them, or begin a new run."
             )
-        return Learner(checkpoint.weights, settings, device)
+        return learner_for(checkpoint.weights, settings, algorithm)
     if not settings.start_from:
-        return Learner(initial_weights(plan), settings, device)
+        return learner_for(initial_weights(plan), settings, algorithm)
 
     source = read_checkpoint(settings.start_from)
     weights, names = _inherit(initial_weights(plan), source.weights, settings.start_from)
-    learner = Learner(weights, settings, device)
+    learner = learner_for(weights, settings, algorithm)
     if source.training:
         for name, old_name in names.items():
             learner.policies[name].normaliser.load(source.training.optimisers[old_name])
     return learner
 
 
+def learner_for(
+    weights: Weights, settings: Settings, algorithm: "type[Algorithm] | None" = None
+) -> "Learner":
+    """Hands each part its own settings."""
+    import torch
+
+    from learner.algorithms.learner import Learner, Objective, PolicyLearner
+    from learner.algorithms.seams import Algorithm
+
+    automatic = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(automatic if settings.device == "auto" else settings.device)
+    kind = algorithm or look_up(ALGORITHMS, settings.algo or "appo", Algorithm)
+    policies = {}
+    for name, spec in weights.specs.items():
+        policy, returns = Policy(spec), part(ReturnSettings, settings)
+        losses, rewards = _terms(policy, settings) if kind.plays else ([], [])
+        objective = Objective(kind(policy, part(kind.section, settings)), losses, rewards, returns)
+        optimiser = part(OptimiserSettings, settings)
+        policies[name] = PolicyLearner(objective, weights.arrays[name], optimiser, device)
+    return Learner(weights, policies, settings.seed)
+
+
 def initial_weights(plan: Plan) -> Weights:
-    arrays = {}
-    with one_blas_thread():
-        for number, (name, spec) in enumerate(plan.specs.items()):
-            arrays[name] = Policy(spec).initial(stream(plan.settings.seed, Purpose.WEIGHTS, number))
-            arrays[name]["reward_scale"] = np.array([plan.settings.reward_scale or 1], np.float32)
+    arrays, settings = {}, plan.settings
+    for number, (name, spec) in enumerate(plan.specs.items()):
+        policy = Policy(spec)
+        layers = [layer for term in chain(*_terms(policy, settings)) for layer in term.layers]
+        with one_blas_thread():
+            arrays[name] = policy.initial(stream(settings.seed, Purpose.WEIGHTS, number), layers)
+        arrays[name]["reward_scale"] = np.array([settings.reward_scale or 1], np.float32)
     return Weights(0, plan.game.spec, plan.policy_of_seat, plan.specs, arrays)
+
+
+def _terms(policy: Policy, settings: Settings) -> tuple[list["LossTerm"], list["RewardTerm"]]:
+    from learner.algorithms.seams import LossTerm, RewardTerm
+
+    def made(registry: Mapping[str, str], own: Sequence[str], base: type[T]) -> list[T]:
+        kinds = (look_up(registry, name, base) for name in (*registry, *own))
+        terms = (kind(policy, part(TermSettings, settings)) for kind in kinds)
+        return [term for term in terms if term.weight]
+
+    losses = made(LOSS_TERMS, settings.loss_terms, LossTerm)
+    return losses, made(REWARD_TERMS, settings.reward_terms, RewardTerm)
 
 
 def _inherit(fresh: Weights, source: Weights, path: str) -> tuple[Weights, dict[str, str]]:

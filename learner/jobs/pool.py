@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 
 from actors.play.network_player import NetworkPlayer
+from actors.workers.games import open_game
 from actors.workers.online_test.evaluator import Evaluator
+from learner.jobs.options import own_options
 from learner.jobs.test import plan_saved_test, shared_opponents
 from learner.jobs.train import train_to_the_end
 from learner.setup import resolve
-from learner.setup.plan import open_game
 from learner.storage.pool_file import POOL_FILE
 from learner.storage.run_folder import default_path, write_json
 from protocols.arrays import Doubles
 from protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
 from protocols.errors import InputError
+from protocols.results import PoolResult
 from protocols.settings import Settings
 from protocols.settings.league import PoolSettings
-from protocols.settings.values import convert
 
 # Members need to differ more than they need to be strong.
 MEMBER_DEFAULTS = {"steps": 100_000, "history_size": 1, "habit_weight": 0.3}
@@ -39,10 +40,9 @@ class Member:
         return f"{self.path.name}~{self.temperature:g}"
 
 
-def make_pool(file: str | Path | None = None, **given: Any) -> dict[str, Any]:
+def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
     """Make a pool as `sparring pool` does, and return what pool.json holds."""
-    own = {f.name: given.pop(f.name) for f in fields(PoolSettings) if f.name in given}
-    recipe = PoolSettings(**convert(PoolSettings, own))
+    recipe, given = own_options(PoolSettings, given)
     held_out = recipe.held_out or max(recipe.seeds // 3, 1)
     if held_out >= recipe.seeds:
         raise InputError(f"--held-out must be below --seeds, {recipe.seeds}: training needs some.")
@@ -56,7 +56,7 @@ def make_pool(file: str | Path | None = None, **given: Any) -> dict[str, Any]:
     by_seed = [_train_members(settings, recipe, folder, number) for number in range(recipe.seeds)]
     train = [member for members in by_seed[:-held_out] for member in members]
     test = [member for members in by_seed[-held_out:] for member in members]
-    pool = {
+    pool: PoolResult = {
         "game": settings.game,
         "train": [member.spec for member in train],
         "test": [member.spec for member in test],

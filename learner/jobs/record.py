@@ -16,6 +16,7 @@ from protocols import codec
 from protocols.arrays import Bools
 from protocols.errors import InputError, RunError
 from protocols.messages import Lineup
+from protocols.results import RecordResult
 from protocols.settings.offline import RecordOptions
 
 CHEAP_WIDTH = 4096
@@ -24,7 +25,7 @@ SHARD_BYTES = 2**27
 ASSUMED_STEPS = 500  # in an episode, if it does not
 
 
-def record(player: str | Path, out: str | Path, **given: Any) -> dict[str, Any]:
+def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
     """Each flag is a keyword. Returns what `--json` prints."""
     options, overrides = own_options(RecordOptions, given)
     folder = Path(out).expanduser()

@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,10 @@ from learner.storage.run_folder import to_json, write_json
 from protocols import codec
 from protocols.checkpoint import Checkpoint, find_checkpoint, read_checkpoint, write_atomically
 from protocols.errors import InputError
+from protocols.results import TestResult
 from protocols.settings import Settings
 from protocols.settings.fields import flag
-from protocols.settings.schema import TEST_CHOICES, TEST_OPTIONS
+from protocols.settings.schema import TEST_OPTIONS, marked
 from protocols.settings.values import convert
 
 PLACEHOLDER = "{}"  # in a path: one specialist for each opponent's number
@@ -35,7 +36,7 @@ NO_SWITCHES: dict[str, Any] = {
 
 def run_saved_test(
     run: str | Path, overrides: Mapping[str, Any], dump_latents: bool = False
-) -> dict[str, Any]:
+) -> TestResult:
     """The result, which is also saved under the run's tests/."""
     path = find_checkpoint(str(run).replace(PLACEHOLDER, "0"))
     checkpoint = read_checkpoint(path)
@@ -49,7 +50,7 @@ def run_saved_test(
             outcomes = evaluator.play(checkpoint.weights, shared_opponents(plan), dump_latents)
         result = evaluator.report(outcomes, checkpoint.weights.version)
 
-    asked = {name: value for name, value in asdict(plan.settings).items() if name in TEST_CHOICES}
+    asked = {name: getattr(plan.settings, name) for name in sorted(marked("test"))}
     asked |= {
         "test_opponents": plan.settings.test_opponents,
         "specialists": PLACEHOLDER in str(run),
@@ -62,7 +63,7 @@ def run_saved_test(
             np.savez(content := io.BytesIO(), allow_pickle=False, **outcomes.latents)
             write_atomically(file.with_suffix(".npz"), content.getvalue())
             result["latents_file"] = str(file.with_suffix(".npz"))
-        write_json(file, result | {"settings": asked})
+        write_json(file, {**result, "settings": asked})
     except OSError as error:  # A run that is only readable can still be tested.
         return result | {"file": None, "file_error": error.strerror}
     return result | {"file": str(file)}
@@ -73,7 +74,7 @@ def plan_saved_test(checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Pla
     trained, changes = resolve.stored(checkpoint.settings), convert(Settings, overrides)
     for name in changes.keys() - TEST_OPTIONS:
         raise InputError(f"{flag(name)} is a setting of training, not of a test. Leave it out.")
-    for name in changes.keys() - TEST_CHOICES:
+    for name in changes.keys() - marked("test"):
         if changes[name] != getattr(trained, name):
             raise InputError(
                 f"The checkpoint cannot honour {flag(name)} {changes[name]}: it was trained with "

@@ -1,16 +1,17 @@
 """Brings a run up and takes it down: plan, folder, metrics, Ray, learner, summary."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from actors.fleet import Cluster, Interrupted, connect
+from actors.workers.rollout import RolloutWorker
 from learner.jobs.learners import check_device, make_learner
 from learner.jobs.signals import stop_requests
 from learner.metrics.exporter import Exporter, serve_metrics
@@ -21,20 +22,34 @@ from learner.setup import resolve
 from learner.setup.plan import Plan, plan_training
 from learner.storage import run_folder
 from learner.storage.run_folder import RunFolder
+from learner.training.matchmaking import make_matchmaker
+from learner.training.periodic.base import Periodic, Source
+from learner.training.periodic.online_tests import OnlineTests
+from learner.training.rollouts import Rollouts
 from learner.training.trainer import Trainer
-from protocols.checkpoint import Checkpoint, find_checkpoint
+from protocols.checkpoint import Checkpoint, TrainingState, find_checkpoint
 from protocols.errors import InputError
+from protocols.imports import is_import_path
+from protocols.messages import Weights
+from protocols.rows import Row, Summary, TestRow
 from protocols.settings import Settings
+from protocols.settings.fields import part
+from protocols.settings.learning import BatchSettings, ScheduleSettings
+from protocols.settings.run import RunSettings
+from protocols.settings.schema import PlaySettings
+
+if TYPE_CHECKING:
+    from learner.algorithms.learner import Learner
 
 
-def start_run(settings: Settings) -> dict[str, Any]:
+def start_run(settings: Settings) -> Summary:
     launched = perf_counter()
     path = Path(settings.out or run_folder.default_path(settings.game)).expanduser().absolute()
     run_folder.check_unused(path)
     return _train(plan_training(replace(settings, out=str(path))), launched, path)
 
 
-def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> Summary:
     launched = perf_counter()
     path = Path(run).expanduser().absolute()
     if find_checkpoint(path) == path:
@@ -51,7 +66,7 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 def _train(
     plan: Plan, launched: float, folder: RunFolder | Path, checkpoint: Checkpoint | None = None
-) -> dict[str, Any]:
+) -> Summary:
     """A new run's `folder` is a path, so that a start that is refused leaves nothing behind."""
     settings = plan.settings
     check_device(settings.device)
@@ -64,27 +79,74 @@ def _train(
         enter(serve_metrics(exporter, settings.metrics_host, settings.metrics_port, terminal.say))
         # torch loads while Ray starts.
         learner = enter(ThreadPoolExecutor(1)).submit(make_learner, plan, checkpoint)
-        if settings.network or settings.start_from:
+        if settings.start_from or _has_own_parts(settings):
             learner.result()  # These can be wrong, and the user should hear so at once.
         if isinstance(folder, Path):
             folder = enter(RunFolder.claim(folder))
             run_folder.check_unused(folder.path)  # Another learner may have come and gone.
         cluster = enter(_connect(plan, terminal.say, stop.is_set))
 
+        rollouts, tests, others = _start_actors(plan, cluster, folder.path)
         reporter = Reporter([folder.append_metrics, exporter.record, terminal.record])
-        trainer = Trainer(plan, folder, cluster, reporter)
-        trainer.begin(learner.result(), checkpoint.training if checkpoint else None)
+        trainer = make_trainer(
+            settings, folder, learner.result(), rollouts, [tests, *others], reporter.record
+        )
+        trainer.begin(checkpoint.training if checkpoint else None)
         if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
             exporter.recall(folder.latest_rows().values())
             folder.rewind(checkpoint)
-            reporter.latest_test = folder.latest_rows().get("test")
+            if (latest := folder.latest_rows().get("test")) and latest["kind"] == "test":
+                reporter.latest_test = latest
+                tests.newest = max(tests.newest or 0, latest["weights_version"])
         if settings.tensorboard:
             board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
             reporter.sinks.append(board.record)
         terminal.say(_opening(settings, checkpoint))
-        summary = _summary(trainer, trainer.run(launched, stop.is_set))
+        summary = summarise(
+            trainer, settings.game, trainer.run(launched, stop.is_set), reporter.latest_test
+        )
         folder.write_summary(summary)
     return summary
+
+
+def make_trainer(
+    settings: Settings,
+    folder: RunFolder,
+    learner: "Learner",
+    source: Source,
+    periodics: Sequence[Periodic],
+    report: Callable[[Row], None],
+) -> Trainer:
+    def write(weights: Weights, state: TrainingState | None) -> None:
+        state = state and replace(state, metrics_bytes=folder.flush_metrics())
+        folder.save(Checkpoint(asdict(settings), weights, state), settings.keep_checkpoints)
+
+    run, schedules = part(RunSettings, settings), part(ScheduleSettings, settings)
+    return Trainer(run, schedules, learner, source, periodics, report, write)
+
+
+def _has_own_parts(settings: Settings) -> bool:
+    own = settings.network or settings.loss_terms or settings.reward_terms
+    return bool(own) or is_import_path(settings.encoder)
+
+
+def _start_actors(
+    plan: Plan, cluster: Cluster, run: Path
+) -> tuple[Rollouts, OnlineTests, list[Periodic]]:
+    """They come up while the learner is built."""
+    settings, matchmaker = plan.settings, make_matchmaker(plan, cluster, run)
+    worker = partial(RolloutWorker, part(PlaySettings, settings), settings.bonus_weight > 0)
+    size = settings.actors
+    if size is None:
+        size = min(settings.shards, cluster.cores or settings.shards)
+    fleet = cluster.fleet("rollout", worker, size, deadline_s=settings.deadline_s)
+    rollouts = Rollouts(fleet, cluster, part(BatchSettings, settings), matchmaker)
+    tests = OnlineTests(cluster, plan, matchmaker)
+    if settings.offline_data is None:
+        return rollouts, tests, []
+    from learner.training.periodic.offline import OfflineEvaluations  # It needs pyarrow.
+
+    return rollouts, tests, [OfflineEvaluations(cluster, plan)]
 
 
 @contextmanager
@@ -109,11 +171,11 @@ def _opening(settings: Settings, checkpoint: Checkpoint | None) -> str:
     return f"Training {settings.game} in {settings.out}{resumed}"
 
 
-def _summary(trainer: Trainer, stopped_by: str) -> dict[str, Any]:
+def summarise(trainer: Trainer, game: str, stopped_by: str, test: TestRow | None) -> Summary:
     progress = trainer.progress
     return {
-        "run": str(trainer.folder.path),
-        "game": trainer.settings.game,
+        "run": str(trainer.settings.out),
+        "game": game,
         "stopped_by": stopped_by,
         "steps": progress.steps,
         "updates": progress.update,
@@ -121,11 +183,11 @@ def _summary(trainer: Trainer, stopped_by: str) -> dict[str, Any]:
         "wall_s": progress.wall_s,
         "steps_per_s": progress.steps_per_s,
         "weights_sha256": trainer.learner.weights.sha256,
-        "test": trainer.reporter.latest_test,
+        "test": test,
     }
 
 
-def train_to_the_end(settings: Settings) -> dict[str, Any]:
+def train_to_the_end(settings: Settings) -> Summary:
     """The run's summary. A run stops quietly on a signal, and then the whole job has to."""
     summary = start_run(settings)
     if summary["stopped_by"] == "signal":

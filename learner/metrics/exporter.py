@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from learner.metrics.metrics import PREFIX, PROCESS, Metric, Rule
-from learner.metrics.rows import Row
 from learner.metrics.samples import Samples, label_values, read_samples, samples_of
 from protocols.errors import InputError
+from protocols.rows import Row
 
 DEFAULT_PORT = 9464
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from learner.metrics.rows import Row, TestRow
+from protocols.rows import Row, TestRow
 
 
 @dataclass

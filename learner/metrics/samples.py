@@ -7,8 +7,8 @@ from typing import SupportsFloat
 import numpy as np
 
 from learner.metrics.metrics import METRICS, Metric
-from learner.metrics.rows import LeagueRow, Row, TestRow
 from protocols.results import Figure, figures_of
+from protocols.rows import LeagueRow, Row, TestRow
 
 MOST_VALUES = 100  # of one label
 LONGEST_VALUE = 120  # characters

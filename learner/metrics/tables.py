@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learner.metrics.rows import Summary
 from protocols.results import TestResult, figures_of
+from protocols.rows import Summary
 
 HEADLINES = ("reward", "success_rate")  # the figures that say how well an agent does
 MOST_ROWS = 50

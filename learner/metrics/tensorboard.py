@@ -3,10 +3,10 @@
 import time
 from importlib.util import find_spec
 
-from learner.metrics.rows import Row
 from learner.metrics.samples import read_samples
 from learner.storage.run_folder import RunFolder
 from protocols.errors import InputError
+from protocols.rows import Row
 
 CURVES = {"episode", "age"}  # These labels are an axis: a chart for each value would say nothing.
 

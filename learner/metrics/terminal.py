@@ -9,8 +9,8 @@ from time import monotonic
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from learner.metrics.rows import Row, UpdateRow
 from learner.metrics.tables import with_error
+from protocols.rows import Row, UpdateRow
 
 LINE_EVERY_S = 10.0
 

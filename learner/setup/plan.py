@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actors.play.code_player import Code
+from actors.workers.games import open_game
 from actors.workers.online_test.schedule import check_test
-from envs.catalogue import load_game
 from envs.game import Game
 from learner.setup import checks, sizing
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
@@ -32,7 +32,7 @@ class Plan:
     def files(self) -> list[Path]:
         """The user's own files, which the workers need."""
         code = (source for lineup in self.train + self.test for source in lineup.sources("code"))
-        paths = [self.settings.game, self.settings.network or "", *code]
+        paths = [self.settings.game, self.settings.network or "", self.settings.encoder, *code]
         sources = {path.rpartition(":")[0] for path in paths}
         return [Path(source) for source in sorted(sources) if source.endswith(".py")]
 
@@ -88,16 +88,15 @@ def plan_test(trained: Settings, settings: Settings, weights: Weights) -> Plan:
     return Plan(settings, game, weights.policy_of_seat, weights.specs, (), test, saved)
 
 
-def open_game(settings: Settings) -> Game:
-    return load_game(settings.game, settings.game_keywords, settings.horizon)
-
-
 def _completed(settings: Settings, game: Game) -> Settings:
     data = settings.offline_data
     return replace(
         anchored_pools(settings, game),
         game=imports.anchor(settings.game),
         network=settings.network and imports.anchor(settings.network),
+        encoder=imports.anchor(settings.encoder),
+        loss_terms=tuple(map(imports.anchor, settings.loss_terms)),
+        reward_terms=tuple(map(imports.anchor, settings.reward_terms)),
         offline_data=data and str(Path(data).expanduser().absolute()),
         segment_length=sizing.segment_length(settings, game.spec),
     )

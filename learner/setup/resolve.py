@@ -10,8 +10,9 @@ from typing import Any
 
 from protocols.errors import InputError
 from protocols.settings import Settings
-from protocols.settings.fields import about, flag
+from protocols.settings.fields import flag
 from protocols.settings.files import read_settings
+from protocols.settings.schema import as_released, marked
 from protocols.settings.syntax import parse_yaml
 from protocols.settings.values import convert
 
@@ -42,26 +43,25 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     settings = resolve(None, named)
     if settings.game in _presets("games"):
         return settings
-    from envs.catalogue import load_game
+    from actors.workers.games import open_game
     from learner.setup.sizing import sizes
 
-    game = load_game(settings.game, settings.game_keywords, settings.horizon)
+    game = open_game(settings)
     return resolve(None, sizes(settings, game.spec) | named)
 
 
 def stored(values: Mapping[str, Any]) -> Settings:
-    """The settings that a checkpoint holds. Those that it predates have their defaults."""
-    return Settings(**convert(Settings, values))
+    """The settings that a checkpoint holds. Those that it predates keep their old behaviour."""
+    return Settings(**as_released() | convert(Settings, values))
 
 
 def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """A stored run's settings, with those changes that leave it the same run."""
     changes = convert(Settings, overrides)
-    for field in dataclasses.fields(Settings):
-        value = getattr(settings, field.name)
-        if changes.get(field.name, value) != value and not about(field).resumable:
+    for name in sorted(changes.keys() - marked("resume")):
+        if changes[name] != (value := getattr(settings, name)):
             raise InputError(
-                f"{flag(field.name)} cannot change on --resume: the run has {value!r}. "
+                f"{flag(name)} cannot change on --resume: the run has {value!r}. "
                 "Leave it out, or begin a new run from these weights with --start-from."
             )
     return dataclasses.replace(settings, **changes)

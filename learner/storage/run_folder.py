@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -22,6 +21,7 @@ from protocols.checkpoint import (
     write_checkpoint,
 )
 from protocols.errors import InputError, RunError
+from protocols.rows import Row
 from protocols.settings import Settings
 from protocols.settings.files import settings_text
 
@@ -50,10 +50,10 @@ def check_unused(path: Path) -> None:
         )
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     """Strict JSON: what is not finite becomes null."""
 
-    def finite(item: Any) -> Any:
+    def finite(item: object) -> object:
         if isinstance(item, Mapping):
             return {key: finite(part) for key, part in item.items()}
         if isinstance(item, list | tuple):
@@ -63,12 +63,12 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(finite(value), indent=indent)
 
 
-def write_json(path: Path, value: Mapping[str, Any]) -> None:
+def write_json(path: Path, value: Mapping[str, object]) -> None:
     text = to_json({"format_version": FORMAT_VERSION, **value}, indent=2)
     write_atomically(path, f"{text}\n".encode())
 
 
-def read_metrics(run: Path) -> Iterator[dict[str, Any]]:
+def read_metrics(run: Path) -> Iterator[Row]:
     """The rows of metrics.jsonl, less any that a crash has torn or a power cut has zeroed."""
     if (path := run / "metrics.jsonl").exists():
         with path.open("rb") as file:
@@ -123,11 +123,11 @@ class RunFolder:
             self._summary.unlink(missing_ok=True)  # After a crash, it would claim an orderly end.
             self._cut_metrics(checkpoint.training.metrics_bytes if checkpoint.training else 0)
 
-    def latest_rows(self) -> dict[str, dict[str, Any]]:
+    def latest_rows(self) -> dict[str, Row]:
         """The last row of each kind."""
         return {row["kind"]: row for row in read_metrics(self.path)}
 
-    def append_metrics(self, row: Mapping[str, Any]) -> None:
+    def append_metrics(self, row: Mapping[str, object]) -> None:
         line = f"{to_json({'format_version': FORMAT_VERSION, **row})}\n".encode()
         with self.writing():
             try:
@@ -153,7 +153,7 @@ class RunFolder:
             for old in checkpoints_of(self.path)[: -keep or 0]:
                 old.unlink()
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
+    def write_summary(self, summary: Mapping[str, object]) -> None:
         with self.writing():
             write_json(self._summary, summary)
 

@@ -1,16 +1,21 @@
 """The assignments in flight: `lag + 1` updates' worth, and never more."""
 
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 
-from actors.fleet import Cluster, Job
-from actors.workers.rollout import RolloutWorker
+from actors.fleet import Cluster, Fleet, Job
 from learner.training.matchmaking.fixed import Matchmaker
+from learner.training.periodic.base import Source, Update
 from protocols import codec
-from protocols.messages import Assignment, Rollout, Weights
-from protocols.settings import Settings
+from protocols.checkpoint import TrainingState
+from protocols.errors import InputError
+from protocols.messages import Assignment, Episodes, Rollout, Weights
+from protocols.rows import Row, UpdateRow
+from protocols.settings.learning import BatchSettings
+from protocols.trajectory import Trajectory, join
+
+IDLE_LIMIT = 1000  # updates and episodes in a row without a single step
 
 
 @dataclass(frozen=True)
@@ -22,15 +27,43 @@ class Request:
     jobs: Sequence[Job]
 
 
-class Rollouts:
-    def __init__(self, cluster: Cluster, settings: Settings, matchmaker: Matchmaker) -> None:
-        self.cluster, self.settings, self.matchmaker = cluster, settings, matchmaker
-        worker = partial(RolloutWorker, settings)
-        size = settings.actors
-        if size is None:
-            size = min(settings.shards, cluster.cores or settings.shards)
-        self.fleet = cluster.fleet("rollout", worker, size, deadline_s=settings.deadline_s)
+class Rollouts(Source):
+    def __init__(
+        self, fleet: Fleet, cluster: Cluster, settings: BatchSettings, matchmaker: Matchmaker
+    ) -> None:
+        self.fleet, self.cluster = fleet, cluster
+        self.settings, self.matchmaker = settings, matchmaker
         self.requests: deque[Request] = deque()
+        self._latest: list[Rollout] = []
+        self._idle = 0
+
+    @property
+    def fleets(self) -> dict[str, dict[str, int]]:
+        return {"rollout": asdict(self.fleet.status)}
+
+    def begin(self, weights: Weights, state: TrainingState | None) -> None:
+        if state is None:
+            for update in range(self.settings.lag + 1):
+                self.request(update, weights)
+            return
+        self.matchmaker.load(state.matchmaking)
+        for assignments, acting in zip(state.assignments, state.acting_weights, strict=True):
+            self.submit(assignments, acting)
+
+    def store(self, state: TrainingState) -> TrainingState:
+        return replace(
+            state,
+            assignments=[list(request.assignments) for request in self.requests],
+            acting_weights=[request.weights for request in self.requests],
+            matchmaking=self.matchmaker.state(),
+        )
+
+    def after(self, update: Update) -> Iterator[Row]:
+        rows = self.matchmaker.record(self._latest, update.weights)
+        self.request(update.after.update + self.settings.lag, update.weights)
+        yield _row(update, self._latest, update.fleets | self.fleets)
+        yield from rows
+        self._latest = []
 
     def request(self, update: int, weights: Weights) -> None:
         self.submit(self.matchmaker.assign(update, weights.version), weights)
@@ -48,8 +81,8 @@ class Rollouts:
         ]
         self.requests.append(Request(weights, assignments, jobs))
 
-    def collect(self) -> list[Rollout]:
-        """The oldest request's rollouts in shard order, whichever of them came first."""
+    def collect(self) -> tuple[dict[str, Trajectory], int]:
+        """The oldest request's rollouts, joined in shard order, whichever of them came first."""
         request = self.requests[0]
         rollouts = [codec.decode(self.fleet.result(job), Rollout) for job in request.jobs]
         for asked, got in zip(request.assignments, rollouts, strict=True):
@@ -57,4 +90,47 @@ class Rollouts:
             if (got.update, got.shard, got.weights_version) != wanted:
                 raise codec.ProtocolError(f"a rollout does not answer its assignment {wanted}")
         self.requests.popleft()
-        return rollouts
+        self._latest, parts = rollouts, defaultdict(list)
+        for rollout in rollouts:
+            for policy, trajectory in rollout.trajectories.items():
+                parts[policy].append(trajectory)
+        episodes = sum(len(rollout.episodes.game) for rollout in rollouts)
+        self._idle = 0 if parts else self._idle + 1 + episodes
+        if self._idle >= IDLE_LIMIT:
+            game = request.weights.game.name
+            raise InputError(
+                f"No learning seat ever moves in {game}. Name a --seat that gets turns."
+            )
+        return {policy: join(own) for policy, own in parts.items()}, episodes
+
+
+def _row(update: Update, rollouts: Sequence[Rollout], fleets: dict[str, dict[str, int]]) -> Row:
+    episodes, after = Episodes.join([rollout.episodes for rollout in rollouts]), update.after
+    row = UpdateRow(
+        kind="update",
+        update=after.update,
+        steps=after.steps,
+        episodes=after.episodes,
+        wall_s=after.wall_s,
+        steps_per_s=after.steps_per_s,
+        policy_lag=update.before.update - rollouts[0].weights_version,
+        learning_rate=update.schedule.learning_rate,
+        entropy_weight=update.schedule.entropy_weight,
+        bonus_weight=update.schedule.bonus_weight,
+        game_s=sum(rollout.game_s for rollout in rollouts),
+        inference_s=sum(rollout.inference_s for rollout in rollouts),
+        game_errors=sum(rollout.game_errors for rollout in rollouts),
+        restarted_shards=sum(rollout.restarted for rollout in rollouts),
+        incomplete_episodes=int(episodes.incomplete.sum()),
+        wait_s=update.wait_s,
+        learn_s=update.learn_s,
+        policies=update.figures,
+        fleets=fleets,
+    )
+    if len(episodes.game):
+        names, means = update.weights.game.statistics, episodes.statistics.mean(0).tolist()
+        row["reward"] = float(episodes.reward.mean())
+        row["seat_rewards"] = episodes.returns.mean(0).tolist()
+        row["episode_length"] = float(episodes.length.mean())
+        row["statistics"] = dict(zip(names, means, strict=True))
+    return row

@@ -1,11 +1,6 @@
 """Every setting, declared once: the flags, their help and the files' keys all come from here."""
 
-from protocols.settings.schema import (
-    GameOptions,
-    LearningSettings,
-    PolicySettings,
-    Settings,
-    TestSettings,
-)
+from protocols.settings.policy import PolicySettings
+from protocols.settings.schema import Settings
 
-__all__ = ["GameOptions", "LearningSettings", "PolicySettings", "Settings", "TestSettings"]
+__all__ = ["PolicySettings", "Settings"]

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from protocols.errors import InputError
-from protocols.settings.schema import Settings
+from protocols.settings.schema import Settings, as_released
 from protocols.settings.syntax import Bare, parse_toml, parse_yaml
 from protocols.settings.values import convert, guess
 
@@ -25,9 +25,10 @@ def read_settings(path: Path) -> dict[str, Any]:
             return {}
         if not isinstance(given, dict):
             raise InputError("It must hold lines of `key: value` (or be named .toml).")
+        predated = as_released() if "format_version" in given else {}  # as a run's own file has
         if str(given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise InputError("Its format_version is newer than this Sparring knows. Upgrade.")
-        return convert(Settings, given)
+        return predated | convert(Settings, given)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

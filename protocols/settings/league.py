@@ -1,12 +1,11 @@
 """Settings: the league, the user's opponents, and the making of a pool."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-from protocols.settings.fields import setting
+from protocols.settings.fields import section, setting
 
 
-@dataclass(frozen=True, kw_only=True)
+@section()
 class LeagueSettings:
     """The league, and opponents of your own."""
 
@@ -19,14 +18,14 @@ class LeagueSettings:
     opponent_timeout_s: float | None = setting(
         60.0,
         "seconds that one call of your opponent may take; none waits",
+        "resume test incidental",
         above=0,
         high=1e6,
         alias="opponent_timeout",
-        resumable=True,
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@section()
 class PoolSettings:
     """The pool."""
 

@@ -1,41 +1,40 @@
 """Settings of offline evaluation during training, and the options of the offline commands."""
 
-from dataclasses import dataclass
 from typing import Literal, get_args
 
-from protocols.settings.fields import setting
+from protocols.settings.fields import section, setting
 
 Estimator = Literal["is", "pdis", "wis", "wpdis", "fqe", "dr"]
 ESTIMATORS: tuple[Estimator, ...] = get_args(Estimator)
 BATCH_SIZE = 65_536
 
 
-@dataclass(frozen=True, kw_only=True)
+@section("resume incidental")
 class OfflineSettings:
     """Offline evaluation during training."""
 
-    offline_data: str | None = setting(None, "recorded play to evaluate on", resumable=True)
+    offline_data: str | None = setting(None, "recorded play to evaluate on", "clone")
     offline_every: int | None = setting(
-        None, "updates between evaluations (a tenth of the run)", low=1, resumable=True
+        None, "updates between evaluations (a tenth of the run)", "clone", low=1
     )
     offline_evaluators: int = setting(
-        1, "their actors; 0 evaluates in the learner's process", low=0, high=64, resumable=True
+        1, "their actors; 0 evaluates in the learner's process", low=0, high=64
     )
     offline_estimators: tuple[Estimator, ...] = setting(
-        ("is", "pdis", "wis", "wpdis"), "the estimates to make", resumable=True
+        ("is", "pdis", "wis", "wpdis"), "the estimates to make", "clone"
     )
     offline_batch_size: int = setting(
-        BATCH_SIZE, "steps that an evaluator reads at a time", low=1, resumable=True
+        BATCH_SIZE, "steps that an evaluator reads at a time", "clone", low=1
     )
     offline_passes: float = setting(
-        1.0, "its passes over the data; 0.1 reads the first tenth", above=0, resumable=True
+        1.0, "its passes over the data; 0.1 reads the first tenth", "clone", above=0
     )
     offline_skip_unfinished: bool = setting(
-        False, "leave out episodes that the data holds only in part", resumable=True
+        False, "leave out episodes that the data holds only in part"
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@section()
 class EstimateOptions:
     """The estimate."""
 
@@ -56,7 +55,7 @@ class EstimateOptions:
         return "fqe" in self.estimators or "dr" in self.estimators
 
 
-@dataclass(frozen=True, kw_only=True)
+@section()
 class RecordOptions:
     """The recording."""
 
@@ -65,7 +64,7 @@ class RecordOptions:
     all_seats: bool = setting(False, "record the opponents' seats too")
 
 
-@dataclass(frozen=True, kw_only=True)
+@section()
 class CloneOptions:
     """Cloning."""
 

@@ -12,6 +12,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from protocols.errors import InputError, suggestion
+from protocols.imports import is_import_path
 from protocols.settings.fields import About, about, flag
 from protocols.settings.syntax import Bare, parse_yaml
 
@@ -69,11 +70,12 @@ def _typed(value: Any, kind: Any, limits: About) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if _is_nothing(value) else _typed(value, arguments[0], limits)
-    if origin is Literal:
-        spellings = {key_of(choice): choice for choice in arguments}
-        if key_of(str(value)) not in spellings:
-            raise ValueError(f"one of {', '.join(arguments)}")
-        return spellings[key_of(str(value))]
+    if choices := arguments if origin is Literal else limits.choices:
+        spellings = {key_of(choice): choice for choice in choices}
+        if key_of(str(value)) in spellings:
+            return spellings[key_of(str(value))]
+        if not (limits.pluggable and is_import_path(str(value))):
+            raise ValueError(f"one of {', '.join(choices)}{', or file.py:name' * limits.pluggable}")
     if origin is tuple:
         return tuple(_typed(item, arguments[0], limits) for item in _items(value, arguments[0]))
     if origin is dict:

@@ -20,7 +20,10 @@ def steps_of(plan, policy, updates=1):
     found = []
     for rollout in play(plan, updates=updates):
         if trajectory := rollout.trajectories.get(policy):
-            steps, seen = transitions(trajectory, plan.settings, 0), trajectory.entries.obs[:, 0]
+            steps, seen = (
+                transitions(trajectory, plan.settings, plan.settings.across_episodes, 0),
+                trajectory.entries.obs[:, 0],
+            )
             following = np.where(steps.discount, seen[steps.valued[steps.following]], None)
             found += zip(seen[steps.rows], steps.reward, steps.discount, following, strict=True)
     return found
@@ -102,7 +105,9 @@ def test_a_time_limit_bootstraps_from_the_final_observation():
     plan = toy("TimeLimit", segment_length=8)
     assert steps_of(plan, "agent")[4:6] == [(4, 1, 0.5, 5), (0, 1, 0.5, 1)]
     trajectory = play(plan)[0].trajectories["agent"]
-    assert transitions(trajectory, plan.settings, 0).truncated.nonzero()[0].tolist() == [4, 6]
+    assert transitions(
+        trajectory, plan.settings, plan.settings.across_episodes, 0
+    ).truncated.nonzero()[0].tolist() == [4, 6]
 
 
 @pytest.mark.parametrize("how", [{"bootstrap_truncated": False}, {"game_args": "terminates=true"}])

@@ -1,33 +1,66 @@
 """What every history encoder offers."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from actors.policy.layers import Layer, initial_params
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
+from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
 
 
-class Encoder(Protocol):
+class Sizes(NamedTuple):
+    entry: int
+    features: int
+    action: int  # one-hot choices, then reals
+
+
+class Moment(NamedTuple):
+    """N seats that are about to act."""
+
+    features: Floats  # [N, F] of what they see
+    episode: Array  # [N] finished episodes in the history
+    clock: Array  # [N] steps of this episode so far
+
+
+class Encoder(ABC):
     """A step form on NumPy for acting, and a sequence form on torch for learning.
 
-    An empty history has a state of zeros. `episode` [N] and `clock` [N] are as in `Entries`.
+    `state` [slots, state_size] is changed in place, and an empty history's is zeros. The other
+    arrays have a row for each of `slots` [N].
     """
 
     state_size: int
     latent_size: int
+    layers: Sequence[Layer] = ()
 
-    def initial(self, rng: np.random.Generator) -> dict[str, Floats]: ...
+    def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
+        self.settings, self.sizes = settings, sizes
 
-    def add_step(self, params: Params, state: Floats, entry: Floats) -> Floats:
-        """The states [N, state_size] after one more entry [N, entry size]. May reuse `state`."""
+    def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
+        return initial_params(self.layers, rng)
 
-    def add_ending(self, params: Params, state: Floats, entry: Floats, clock: Array) -> Floats:
-        """The same for the entry that ends an episode."""
+    @abstractmethod
+    def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
+        """Take in one more entry [N, entry size]."""
 
-    def read(self, params: Params, state: Floats, episode: Array, clock: Array) -> Floats:
+    def add_ending(
+        self, params: Params, state: Floats, slots: Ints, entry: Floats, clock: Array
+    ) -> None:
+        """The same for the entry that ends an episode. An opponent's view has none."""
+        if self.settings.self_obs_mode:
+            self.add_step(params, state, slots, entry)
+
+    @abstractmethod
+    def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
         """The latents [N, latent_size]."""
 
-    def unroll(self, params: Params, entry: Values, trajectory: Trajectory, rows: Ints) -> Values:
-        """The latent before each of `rows`, given all the trajectory's entries [N, entry size]."""
+    @abstractmethod
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
+        """The latent before each of `rows`, given the entry and features of all N rows."""

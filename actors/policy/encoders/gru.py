@@ -3,18 +3,19 @@
 import numpy as np
 
 from actors.policy import ops
+from actors.policy.encoders.base import Encoder, Moment, Sizes
 from actors.policy.layers import Linear, Mlp, initial_params
 from actors.policy.ops import Params, Values
-from protocols.arrays import Array, Floats, Ints
+from protocols.arrays import Floats, Ints
 from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
 
 
-class GruEncoder:
-    def __init__(self, settings: PolicySettings, entry_size: int) -> None:
+class GruEncoder(Encoder):
+    def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
         width = self.state_size = self.latent_size = settings.history_width
-        self.settings = settings
-        self.embed = Mlp("encoder.embed", [entry_size, width, 3 * width], head_gain=1)
+        self.embed = Mlp("encoder.embed", [sizes.entry, width, 3 * width], head_gain=1)
         self.recur = Linear("encoder.recur", width, 3 * width, gain=1)
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
@@ -24,16 +25,15 @@ class GruEncoder:
         params[self.recur.bias][width : 2 * width] = np.linspace(0, np.log(63), width)
         return params
 
-    def add_step(self, params: Params, state: Floats, entry: Floats) -> Floats:
-        return np.asarray(self._cell(params, state, self.embed(params, entry)))
+    def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
+        state[slots] = self._cell(params, state.take(slots, 0), self.embed(params, entry))
 
-    def add_ending(self, params: Params, state: Floats, entry: Floats, clock: Array) -> Floats:
-        return self.add_step(params, state, entry) if self.settings.self_obs_mode else state
+    def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
+        return state.take(slots, 0)
 
-    def read(self, params: Params, state: Floats, episode: Array, clock: Array) -> Floats:
-        return state
-
-    def unroll(self, params: Params, entry: Values, trajectory: Trajectory, rows: Ints) -> Values:
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
         # Longest columns first, so that those still running are always a prefix.
         entries, longest = trajectory.entries, np.argsort(-trajectory.lengths, kind="stable")
         time = np.arange(trajectory.lengths.max())[:, None]

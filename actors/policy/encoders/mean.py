@@ -6,55 +6,56 @@ It is kept as running sums, so a step costs the same however long the history is
 import numpy as np
 
 from actors.policy import ops
-from actors.policy.layers import Mlp, initial_params
+from actors.policy.encoders.base import Encoder, Moment, Sizes
+from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
 from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
 
 
-class MeanEncoder:
+class MeanEncoder(Encoder):
     """The state is the sum of the finished episodes' means, then the current episode's sum."""
 
-    def __init__(self, settings: PolicySettings, entry_size: int) -> None:
+    def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
         width = settings.history_width
-        self.settings = settings
         self.state_size, self.latent_size = 2 * width, width
-        self.finished, self.current = np.s_[:, :width], np.s_[:, width:]
-        self.embed = Mlp("encoder.embed", [entry_size, width, width])
+        self.finished, self.current = slice(width), slice(width, None)
+        self.embed = Mlp("encoder.embed", [sizes.entry, width, width])
         self.summarise = Mlp(
             "encoder.summarise", [width + settings.has_episode_count, width, width]
         )
         self.ending_counts = int(settings.self_obs_mode)  # An opponent's view has no ending.
+        self.layers = [self.embed, self.summarise]
 
-    def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
-        return initial_params([self.embed, self.summarise], rng)
+    def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
+        state[slots, self.current] += self.embed(params, entry)
 
-    def add_step(self, params: Params, state: Floats, entry: Floats) -> Floats:
-        state[self.current] += self.embed(params, entry)
-        return state
-
-    def add_ending(self, params: Params, state: Floats, entry: Floats, clock: Array) -> Floats:
-        if self.ending_counts:
-            state = self.add_step(params, state, entry)
-        mean = state[self.current] * _reciprocal(clock + self.ending_counts)[:, None]
+    def add_ending(
+        self, params: Params, state: Floats, slots: Ints, entry: Floats, clock: Array
+    ) -> None:
+        super().add_ending(params, state, slots, entry, clock)
+        mean = state[slots, self.current] * _reciprocal(clock + self.ending_counts)[:, None]
         if self.settings.last_episode_only:
-            state[self.finished] = mean
+            state[slots, self.finished] = mean
         else:
-            state[self.finished] += mean
-        state[self.current] = 0
-        return state
+            state[slots, self.finished] += mean
+        state[slots, self.current] = 0
 
-    def read(self, params: Params, state: Floats, episode: Array, clock: Array) -> Floats:
+    def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
+        state, (_, episode, clock) = state.take(slots, 0), now
         if self.settings.last_episode_only:
-            mean = state[self.finished]
+            mean = state[:, self.finished]
         else:
-            mean = state[self.current] * _reciprocal(clock)[:, None]
-            mean += state[self.finished]
+            mean = state[:, self.current] * _reciprocal(clock)[:, None]
+            mean += state[:, self.finished]
             mean *= _reciprocal(episode + 1)[:, None]
         return np.asarray(self._latent(params, mean, episode))
 
-    def unroll(self, params: Params, entry: Values, trajectory: Trajectory, rows: Ints) -> Values:
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
         from actors.policy.encoders.scan import distinct_rows, scan
 
         entries, starts, state = trajectory.entries, trajectory.starts, trajectory.state
@@ -81,7 +82,7 @@ class MeanEncoder:
             source=source,
             keep=~np.roll(entries.is_first, -1),
             gain=share * counted,
-            initial=state[self.finished] + state[self.current] * share[starts, None],
+            initial=state[:, self.finished] + state[:, self.current] * share[starts, None],
             lengths=trajectory.lengths,
             rows=rows,
             scale=divisor,
@@ -91,7 +92,7 @@ class MeanEncoder:
             source=source,
             keep=~ending,
             gain=counted,
-            initial=state[self.current],
+            initial=state[:, self.current],
             lengths=trajectory.lengths,
             rows=rows,
             scale=divisor * (_reciprocal(entries.clock[rows]) - share[rows]),
@@ -109,8 +110,8 @@ class MeanEncoder:
         """[N, W] the mean of the episode before each entry's."""
         starts, state, count = trajectory.starts, trajectory.state, int(episode[-1]) + 1
         table = np.zeros((count + len(starts), self.latent_size), np.float32)
-        table[episode[starts]] = state[self.current] * share[starts, None]
-        table[count:] = state[self.finished]
+        table[episode[starts]] = state[:, self.current] * share[starts, None]
+        table[count:] = state[:, self.finished]
         means = ops.like(embedded, table).index_add(
             0, ops.like(embedded, episode), embedded * ops.like(embedded, share * counted)[:, None]
         )

@@ -6,43 +6,40 @@ Like the mean, it learns in one pass over a trajectory, where a GRU needs a loop
 import numpy as np
 
 from actors.policy import ops
-from actors.policy.layers import Mlp, initial_params
+from actors.policy.encoders.base import Encoder, Moment, Sizes
+from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
-from protocols.arrays import Array, Floats, Ints
+from protocols.arrays import Floats, Ints
 from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
 
 SCALES = np.array([1.1, 2, 4, 16, 64, 256], np.float32)  # how many entries each one remembers
 
 
-class MultiscaleEncoder:
+class MultiscaleEncoder(Encoder):
     """Each scale averages features of its own, half as many as the encoder is wide."""
 
-    def __init__(self, settings: PolicySettings, entry_size: int) -> None:
+    def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
+        super().__init__(settings, sizes)
         width = self.latent_size = settings.history_width
-        self.settings, self.channels = settings, -(-width // 2)
+        self.channels = -(-width // 2)
         self.state_size = len(SCALES) * self.channels
-        self.embed = Mlp("encoder.embed", [entry_size, width, self.state_size], head_gain=1)
+        self.embed = Mlp("encoder.embed", [sizes.entry, width, self.state_size], head_gain=1)
         self.summarise = Mlp("encoder.summarise", [self.state_size, width, width])
         self.keep = np.repeat(1 - 1 / SCALES, self.channels)
         # More than 1 / scale, or the small differences among slow averages would be lost.
         self.gain = np.repeat(SCALES**-0.75, self.channels)
+        self.layers = [self.embed, self.summarise]
 
-    def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
-        return initial_params([self.embed, self.summarise], rng)
+    def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
+        state[slots] = state.take(slots, 0) * self.keep + self.gain * self.embed(params, entry)
 
-    def add_step(self, params: Params, state: Floats, entry: Floats) -> Floats:
-        state *= self.keep
-        state += self.gain * self.embed(params, entry)
-        return state
+    def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
+        return np.asarray(self.summarise(params, state.take(slots, 0)))
 
-    def add_ending(self, params: Params, state: Floats, entry: Floats, clock: Array) -> Floats:
-        return self.add_step(params, state, entry) if self.settings.self_obs_mode else state
-
-    def read(self, params: Params, state: Floats, episode: Array, clock: Array) -> Floats:
-        return np.asarray(self.summarise(params, state))
-
-    def unroll(self, params: Params, entry: Values, trajectory: Trajectory, rows: Ints) -> Values:
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
         from actors.policy.encoders.scan import distinct_rows, scan
 
         entries = trajectory.entries

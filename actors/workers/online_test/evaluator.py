@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -12,20 +12,21 @@ from actors.play.arena import Arena
 from actors.play.cast import Cast, MakeLearner
 from actors.play.history import Forgetting
 from actors.play.network_player import NetworkPlayer
+from actors.workers.games import open_game
 from actors.workers.isolation import isolated, retrying
 from actors.workers.online_test.results import Outcomes, summarise
 from actors.workers.online_test.schedule import make_schedule
-from envs.catalogue import load_game
 from protocols import codec
 from protocols.arrays import Array, Floats, Ints
 from protocols.messages import Episodes, Lineup, Weights
-from protocols.settings import Settings
+from protocols.results import TestResult
+from protocols.settings.schema import EvaluatorSettings
 from protocols.streams import Purpose, stream
 
 CHEAP_WIDTH = 512
 
 
-def under_test(settings: Settings) -> MakeLearner:
+def under_test(settings: EvaluatorSettings) -> MakeLearner:
     """Makes the agent's players, which act and forget as the test's options say."""
     forgetting = Forgetting(
         settings.history_size, settings.pop_oldest_episode, settings.reward_drop_ratio
@@ -35,16 +36,16 @@ def under_test(settings: Settings) -> MakeLearner:
 
 
 class Evaluator:
-    def __init__(self, settings: Settings, lineups: Sequence[Lineup]) -> None:
+    def __init__(self, settings: EvaluatorSettings, lineups: Sequence[Lineup]) -> None:
         self.settings, self.lineups = settings, lineups
-        self.game = load_game(settings.game, settings.game_keywords, settings.horizon)
+        self.game = open_game(settings)
         self.schedule = make_schedule(settings, len(lineups))
         self.cast = Cast(under_test(settings))
         self._arena: Arena | None = None
 
     def run(
         self, weights: Shared[codec.Packet], saved: Mapping[str, Shared[codec.Packet]]
-    ) -> dict[str, Any]:
+    ) -> TestResult:
         decoded = codec.decode(weights.get(), Weights)
         return self.report(self.play(decoded, saved), decoded.version)
 
@@ -88,7 +89,7 @@ class Evaluator:
             else {},
         )
 
-    def report(self, outcomes: Outcomes, version: int) -> dict[str, Any]:
+    def report(self, outcomes: Outcomes, version: int) -> TestResult:
         settings = self.settings
         result = summarise(outcomes) | {
             "weights_version": version,
@@ -104,7 +105,7 @@ class Evaluator:
         if None not in optima:
             result["optimum"] = float(np.array(optima)[self.schedule].mean())
             result["optimum_per_opponent"] = optima
-        return result
+        return cast(TestResult, result)  # The game's statistics add keys of their own.
 
     def _optimum(self, lineup: Lineup) -> float | None:
         scripts = lineup.sources("script")

@@ -1,7 +1,6 @@
 """From a test's episodes to the figures that are reported."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,8 @@ class Outcomes:
     latents: dict[str, Array]  # a row for each step, if they were asked for
 
 
-def summarise(outcomes: Outcomes) -> dict[str, Any]:
-    result: dict[str, Any] = {}
+def summarise(outcomes: Outcomes) -> dict[str, object]:
+    result: dict[str, object] = {}
     for name, values in outcomes.figures.items():
         by_episode = values.mean((0, 1))
         result |= {
@@ -55,5 +54,5 @@ def standard_error(values: Doubles) -> Doubles | None:
     return None
 
 
-def _plain(values: Doubles | None) -> Any:
+def _plain(values: Doubles | None) -> object:
     return None if values is None else values.tolist()

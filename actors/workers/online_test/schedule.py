@@ -4,13 +4,14 @@ import numpy as np
 
 from protocols.arrays import Ints
 from protocols.errors import InputError
-from protocols.settings import PolicySettings, Settings
+from protocols.settings import PolicySettings
+from protocols.settings.schema import EvaluatorSettings
 from protocols.streams import Purpose, stream
 
 MAX_EPISODES = 50_000_000
 
 
-def check_test(settings: Settings, trained: PolicySettings, opponents: int) -> None:
+def check_test(settings: EvaluatorSettings, trained: PolicySettings, opponents: int) -> None:
     """Refuse a test that contradicts itself, or the policy that it is for."""
     low, high = settings.opponent_switch_period_min, settings.opponent_switch_period_max
     stays, episodes = settings.opponent_switch_schedule, settings.episodes_per_pass
@@ -46,7 +47,7 @@ def check_test(settings: Settings, trained: PolicySettings, opponents: int) -> N
             raise InputError(message)
 
 
-def make_schedule(settings: Settings, opponents: int) -> Ints:
+def make_schedule(settings: EvaluatorSettings, opponents: int) -> Ints:
     """[passes, opponents, episodes]: the opponent that each trial meets in each episode."""
     shape = (settings.test_pass, opponents, settings.episodes_per_pass)
     low, high = settings.opponent_switch_period_min, settings.opponent_switch_period_max

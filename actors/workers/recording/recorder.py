@@ -8,15 +8,15 @@ import numpy as np
 
 from actors.fleet import Shared
 from actors.play.arena import Arena
+from actors.workers.games import open_game
 from actors.workers.isolation import isolated, retrying
 from actors.workers.recording.players import RecordingCast, recordable
 from actors.workers.recording.tape import Recording, Tape
-from envs.catalogue import load_game
 from envs.game import Batch
 from protocols import codec
 from protocols.arrays import Bools, Ints
 from protocols.messages import Lineup, Weights
-from protocols.settings import Settings
+from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
 
@@ -37,12 +37,12 @@ class Recordings:
 
 class Recorder:
     def __init__(
-        self, settings: Settings, lineups: Sequence[Lineup], recorded: Bools, width: int
+        self, settings: PlaySettings, lineups: Sequence[Lineup], recorded: Bools, width: int
     ) -> None:
         """`recorded` [line-ups, S] marks the seats to record, in `width` games at a time."""
         self.settings, self.recorded, self.width = settings, recorded, width
         self.lineups = list(map(recordable, lineups, recorded))
-        self.game = load_game(settings.game, settings.game_keywords, settings.horizon)
+        self.game = open_game(settings)
         self.cast = RecordingCast(self.game)
         self._batch: Batch | None = None
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from actors.workers.games import open_game
 from envs.catalogue import BUILT_IN
 from learner.jobs.report.evidence import Evidence
 from learner.jobs.report.groups import Group, group_runs
 from learner.jobs.report.runs import Run, Test
 from learner.jobs.report.statistics import Estimate, estimate, span_means, span_stderr
 from learner.metrics.tables import HEADLINES
-from learner.setup.plan import open_game
 from protocols.arrays import Ints
 from protocols.errors import InputError
 from protocols.results import Figure, TestResult, figures_of

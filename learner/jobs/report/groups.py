@@ -2,17 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from learner.jobs.report.runs import Record, Run
 from learner.setup.resolve import resolve
-from protocols.settings import Settings
-from protocols.settings.fields import about
+from protocols.settings.schema import marked
 
-# What may change on a resume leaves a run the same run, except for its length.
-INCIDENTAL = {field.name for field in fields(Settings) if about(field).resumable} - {"steps"}
-INCIDENTAL |= {"seed", "out", "test_every", "test_pass", "learner_threads"}
 PRESETS = ("game", "algo", "baseline")
 WORKED_OUT = ("segment_length", "warm_up_steps")  # The plan changes these to suit the rest.
 
@@ -29,8 +25,8 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     """Of runs of one game, in the order in which each group first appears."""
     members: dict[str, list[Run]] = {}
     for run in runs:
-        members.setdefault(json.dumps(_essential(run), sort_keys=True, default=str), []).append(run)
-    settings = [_essential(group[0]) for group in members.values()]
+        members.setdefault(json.dumps(essential(run), sort_keys=True, default=str), []).append(run)
+    settings = [essential(group[0]) for group in members.values()]
     differing = [
         name for name in settings[0] if any(s[name] != settings[0][name] for s in settings)
     ]
@@ -64,8 +60,9 @@ def show(value: Any) -> str:
     return str(value)
 
 
-def _essential(run: Run) -> Record:
-    return {name: value for name, value in asdict(run.settings).items() if name not in INCIDENTAL}
+def essential(run: Run) -> Record:
+    incidental = marked("incidental")
+    return {name: value for name, value in asdict(run.settings).items() if name not in incidental}
 
 
 def _chosen(settings: Record) -> Iterable[str]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypedDict
 from zipfile import BadZipFile
 
-from learner.metrics.rows import Summary, TestRow, UpdateRow
 from learner.storage.run_folder import FORMAT_VERSION, read_metrics
 from protocols.checkpoint import checkpoints_of
 from protocols.errors import InputError
 from protocols.results import TestResult
+from protocols.rows import Summary, TestRow, UpdateRow
 from protocols.settings import Settings
 from protocols.settings.files import read_settings
 from protocols.settings.values import convert

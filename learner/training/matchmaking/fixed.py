@@ -10,6 +10,9 @@ from learner.setup.plan import Plan
 from protocols import codec
 from protocols.arrays import Doubles, Ints
 from protocols.messages import Assignment, Lineup, Rollout, Weights
+from protocols.rows import Row
+from protocols.settings.fields import part
+from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
 
@@ -45,7 +48,8 @@ class Matchmaker:
     """Spreads the games evenly over a fixed pool."""
 
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
-        self.plan = plan
+        self.settings = part(PlaySettings, plan.settings)
+        self.train, self.test = plan.train, plan.test
         self._saved = {key: cluster.share(codec.encode(w)) for key, w in plan.saved.items()}
 
     def assign(self, update: int, weights_version: int) -> list[Assignment]:
@@ -58,11 +62,11 @@ class Matchmaker:
 
     def draw(self, update: int) -> list[list[Lineup]]:
         """Each game's line-up, by shard."""
-        settings, pool = self.plan.settings, self.plan.train
+        settings, pool = self.settings, self.train
         rng = stream(settings.seed, Purpose.MATCHMAKING, update)
         drawn = spread(np.array([lineup.weight for lineup in pool]), settings.games_per_update, rng)
         shards = [[pool[i] for i in games] for games in np.split(drawn, settings.shards)]
-        held_out = {lineup.labels for lineup in self.plan.test} - {lineup.labels for lineup in pool}
+        held_out = {lineup.labels for lineup in self.test} - {lineup.labels for lineup in pool}
         return [recombined(games, settings.mixed_lineups, held_out, rng) for games in shards]
 
     def saved(self, lineups: Sequence[Lineup]) -> dict[str, Shared[codec.Packet]]:
@@ -72,7 +76,7 @@ class Matchmaker:
     def shared(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
 
-    def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[dict[str, Any]]:
+    def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         """Take in an update's results and the weights after it. Returns rows to report."""
         return []
 

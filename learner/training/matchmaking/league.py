@@ -18,6 +18,9 @@ from learner.storage.snapshots import Snapshots
 from learner.training.matchmaking.fixed import Matchmaker, spread
 from protocols import codec
 from protocols.messages import Lineup, Rollout, Weights
+from protocols.rows import Row
+from protocols.settings.fields import part
+from protocols.settings.league import LeagueSettings
 from protocols.streams import Purpose, stream
 
 PREFIX = f"{LEAGUE}:"  # A snapshot's source is this and its version, wherever the run is moved.
@@ -32,20 +35,21 @@ class League(Matchmaker):
     def __init__(self, plan: Plan, cluster: Cluster, run: Path) -> None:
         super().__init__(plan, cluster)
         self.snapshots, self.payoffs, self.steps = Snapshots(run, plan.settings), Payoffs(), 0
+        self.rules = part(LeagueSettings, plan.settings)
         self._share = lru_cache(SHARED_SNAPSHOTS)(
             lambda version: cluster.share(codec.encode(self.snapshots.read(version)))
         )
 
     def draw(self, update: int) -> list[list[Lineup]]:
-        shards, settings, versions = super().draw(update), self.plan.settings, self.payoffs.versions
+        shards, settings, versions = super().draw(update), self.settings, self.payoffs.versions
         if not versions:
             return shards
         # In segments a trial can outlast many updates. A new draw for each would leave every
         # game with a snapshot of its own, so theirs holds until the league grows.
         key = versions[-1] if settings.segment_length else update
         drawn = spread(
-            priorities(settings.matchmaking, self.payoffs.recent()),
-            settings.shards * settings.snapshots_per_shard,
+            priorities(self.rules.matchmaking, self.payoffs.recent()),
+            settings.shards * self.rules.snapshots_per_shard,
             stream(settings.seed, Purpose.MATCHMAKING, key, DRAW),
         )
         met = np.take(versions, drawn).reshape(settings.shards, -1).tolist()
@@ -56,14 +60,14 @@ class League(Matchmaker):
             return self._share(int(source.removeprefix(PREFIX)))
         return super().shared(source)
 
-    def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[dict[str, Any]]:
+    def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         for rollout in rollouts:
             self._tally(rollout)
-        if weights.version % self.plan.settings.snapshot_every:
+        if weights.version % self.rules.snapshot_every:
             return []
         self.snapshots.write(weights)
         self.payoffs.add_snapshot(weights.version)
-        self.payoffs.thin_out(self.plan.settings.league_size)
+        self.payoffs.thin_out(self.rules.league_size)
         self.snapshots.write_table(self.payoffs)
         return [self._row()]
 
@@ -88,7 +92,7 @@ class League(Matchmaker):
                     theirs=episodes.returns[met][:, seats].mean(1),
                 )
 
-    def _row(self) -> dict[str, Any]:
+    def _row(self) -> Row:
         versions, newest = self.payoffs.versions, np.s_[-REPORTED_SNAPSHOTS:]
         ratings, recent = self.payoffs.ratings().tolist(), self.payoffs.recent().tolist()
         return {

@@ -3,26 +3,53 @@
 import logging
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from actors.fleet import Cluster, Shared
+from actors.workers.games import open_game
 from learner.estimation.evaluation import Evaluation
-from learner.setup.plan import Plan, open_game
+from learner.setup.plan import Plan
+from learner.training.periodic.base import Update
 from learner.training.periodic.evaluations import Evaluations
 from protocols import codec
-from protocols.checkpoint import OfflineState, PendingTest
+from protocols.checkpoint import OfflineState, TrainingState
 from protocols.messages import PolicySpec, Weights
-from protocols.settings import Settings
+from protocols.results import OfflineResult
+from protocols.rows import OfflineRow, Row
+from protocols.settings.fields import part
+from protocols.settings.game import GameSettings
 from protocols.settings.offline import EstimateOptions
 
 STEPS_PER_DEADLINE = 1_000_000  # The deadline grows with the data.
 
 
 class OfflineEvaluator:
-    def __init__(self, settings: Settings, specs: Mapping[str, PolicySpec]) -> None:
+    def __init__(
+        self,
+        data: str,
+        game: GameSettings,
+        specs: Mapping[str, PolicySpec],
+        options: EstimateOptions,
+    ) -> None:
+        self.evaluation = Evaluation(data, open_game(game), specs, options)
+
+    def run(self, weights: Shared[codec.Packet], budget: int) -> OfflineResult:
+        return self.evaluation.run(codec.decode(weights.get(), Weights), budget)
+
+    def close(self) -> None:
+        """It holds no file between evaluations."""
+
+
+class OfflineEvaluations(Evaluations[OfflineResult]):
+    """Reads the data through once when it is made, so that bad data is refused before training."""
+
+    name = "offline"
+
+    def __init__(self, cluster: Cluster, plan: Plan) -> None:
+        settings = plan.settings
+        specs = {seat: plan.specs[policy] for seat, policy in plan.policy_of_seat.items()}
         options = EstimateOptions(
             estimators=settings.offline_estimators,
             greedy=settings.greedy,
@@ -30,70 +57,48 @@ class OfflineEvaluator:
             batch_size=settings.offline_batch_size,
             skip_unfinished=settings.offline_skip_unfinished,
         )
-        self.evaluation = Evaluation(
-            str(settings.offline_data), open_game(settings), specs, options
-        )
-
-    def run(self, weights: Shared[codec.Packet], budget: int) -> dict[str, Any]:
-        result = self.evaluation.run(codec.decode(weights.get(), Weights), budget)
-        result["evaluated_steps"] = result.pop("steps")
-        return result
-
-    def close(self) -> None:
-        """It holds no file between evaluations."""
-
-
-class OfflineEvaluations(Evaluations):
-    """Reads the data through once when it is made, so that bad data is refused before training."""
-
-    def __init__(self, cluster: Cluster, plan: Plan) -> None:
-        settings = plan.settings
-        specs = {seat: plan.specs[policy] for seat, policy in plan.policy_of_seat.items()}
-        worker = partial(OfflineEvaluator, settings, specs)
+        game = part(GameSettings, settings)
+        worker = partial(OfflineEvaluator, str(settings.offline_data), game, specs, options)
         self.data_steps = max(worker().evaluation.check(), 1)
         budget = math.ceil(settings.offline_passes * self.data_steps)
         deadline_s = settings.deadline_s * max(budget / STEPS_PER_DEADLINE, 1)
-        fleet = cluster.fleet("offline", worker, settings.offline_evaluators, deadline_s=deadline_s)
+        fleet = cluster.fleet(self.name, worker, settings.offline_evaluators, deadline_s=deadline_s)
         super().__init__(cluster, fleet, budget)
-        self.totals = OfflineState()
+        self.totals, self.every = OfflineState(), settings.offline_every
         self._warned: set[str] = set()
 
-    def state(self) -> OfflineState:
-        return replace(self.totals, pending=[test for test, _ in self.pending])
+    def begin(self, weights: Weights, state: TrainingState | None) -> None:
+        if state:
+            self.totals, self.newest = state.offline, state.offline.version
+            for test in state.offline.pending:
+                self.submit(test)
 
-    def load(self, state: OfflineState) -> None:
-        self.totals = state
-        for test in state.pending:
-            self.submit(test)
+    def store(self, state: TrainingState) -> TrainingState:
+        pending = [test for test, _ in self.pending]
+        return replace(state, offline=replace(self.totals, pending=pending))
 
-    def submit_last(self, test: PendingTest) -> None:
-        """The final weights are never skipped, nor evaluated twice."""
-        newest = self.pending[-1][0].weights.version if self.pending else self.totals.version
-        if newest != test.weights.version:
-            self.submit(test)
+    def _wants(self, update: Update) -> bool:
+        return update.weights.version % self.every == 0 if self.every else update.crosses(None)
 
-    def rows(self, version: int | None) -> Iterator[dict[str, Any]]:
-        for result in self.results(version):
-            steps, before = result["evaluated_steps"], self.totals
-            passes = steps / self.data_steps
-            self.totals = OfflineState(
-                [], before.steps + steps, before.passes + passes, result["weights_version"]
-            )
-            self._warn(result["warnings"])
-            yield {
-                "kind": "offline",
-                "weights_version": result["weights_version"],
-                "steps": result["steps"],
-                "estimates": result["estimates"],
-                # Reading the same episodes again adds no evidence.
-                "effective_sample_size": result["effective_sample_size"] / max(passes, 1),
-                "loss": result["loss"],
-                "evaluated_steps": steps,
-                "evaluated_steps_lifetime": self.totals.steps,
-                "passes": passes,
-                "passes_lifetime": self.totals.passes,
-                "episode_length": result["episode_length"],
-            }
+    def _row(self, result: OfflineResult, steps: int) -> Row:
+        read, before, version = result["steps"], self.totals, result["weights_version"]
+        passes = read / self.data_steps
+        self.totals = OfflineState([], before.steps + read, before.passes + passes, version)
+        self._warn(result["warnings"])
+        return OfflineRow(
+            kind="offline",
+            weights_version=version,
+            steps=steps,
+            estimates=result["estimates"],
+            # Reading the same episodes again adds no evidence.
+            effective_sample_size=result["effective_sample_size"] / max(passes, 1),
+            loss=result["loss"],
+            evaluated_steps=read,
+            evaluated_steps_lifetime=self.totals.steps,
+            passes=passes,
+            passes_lifetime=self.totals.passes,
+            episode_length=result["episode_length"],
+        )
 
     def _warn(self, warnings: list[str]) -> None:
         """Each is said once, although its figures change."""

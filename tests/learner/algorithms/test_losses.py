@@ -9,11 +9,12 @@ import torch
 from actors.policy.encoders import scan
 from actors.policy.policy import Policy
 from learner import vtrace
-from learner.algorithms import vtrace as losses
-from learner.algorithms.learner import Learner
-from learner.algorithms.normaliser import merge_moments
+from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.schedules import Schedule, schedule_at
 from learner.algorithms.transitions import transitions
+from learner.jobs.learners import learner_for
+from learner.maths.moments import merge_moments
+from learner.maths.surrogate import clipped_surrogate
 from protocols.errors import RunError
 from protocols.settings import Settings
 from tests.support import CONSTANTS, TINY_KUHN, lively_weights, make_plan, play, tensors
@@ -53,7 +54,8 @@ def replayed(plan, weights, trajectory, rows):
     ((name, spec),) = plan.specs.items()
     params = tensors(weights.arrays[name])
     scale = float(weights.arrays[name]["reward_scale"][0])
-    return params, losses.replay(Policy(spec), params, trajectory, rows, scale)
+    steps = replace(transitions(trajectory, plan.settings, False, 0), valued=rows)
+    return params, Outputs(Policy(spec), params, Minibatch(trajectory, steps, PLAIN, scale))
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -74,8 +76,8 @@ def test_the_learners_log_probabilities_are_the_actors(case):
 def test_an_update_moves_every_layer_and_stays_finite(case):
     plan = make_plan(**CASES[case])
     before = lively_weights(plan)
-    learner = Learner(before, plan.settings, torch.device("cpu"))
-    (figures,) = learner.update(play(plan, before, updates=3)[-1:], PLAIN).values()
+    learner = learner_for(before, plan.settings)
+    (figures,) = learner.update(play(plan, before, updates=3)[-1].trajectories, PLAIN).values()
     assert np.isfinite(list(figures.values())).all()
     ((name, after),) = learner.weights.arrays.items()
     still = [k for k, v in after.items() if "weight" in k and (v == before.arrays[name][k]).all()]
@@ -135,7 +137,9 @@ def test_the_gradient_is_impalas_with_the_importance_weight_applied_once(clip_ra
     def by_time(x):  # [T + 1, B]: every episode has four steps and an ending.
         return torch.as_tensor(x).reshape(-1, 5).T
 
-    log_prob, value, entropy = map(by_time, (outputs.log_prob, outputs.value, outputs.entropy))
+    learner = learner_for(weights, settings).policies["shared"]
+    value = by_time(learner.policy.value(params, outputs.inputs, outputs.draw))
+    log_prob, entropy = by_time(outputs.log_prob), by_time(outputs.distribution.entropy())
     log_rhos = (log_prob - by_time(trajectory.entries.behaviour_log_prob))[:4]
     ended = by_time(trajectory.entries.kind)[4] == 2
     vs, advantage = vtrace.from_importance_weights(
@@ -150,7 +154,7 @@ def test_the_gradient_is_impalas_with_the_importance_weight_applied_once(clip_ra
     value_loss = settings.value_weight * 0.5 * (vs - value[:4]) ** 2
     wanted = (-log_prob[:4] * advantage + value_loss - 0.3 * entropy[:4]).mean()
     schedule = replace(PLAIN, entropy_weight=0.3)
-    found, _ = losses.loss(Policy(plan.specs["shared"]), params, trajectory, settings, schedule, 1)
+    found, _ = learner.objective(params, trajectory, schedule, 1)
     layers = [params["actor.0.weight"], params["critic.0.weight"]]
     assert log_rhos.abs().max() > 0.05
     torch.testing.assert_close(*(torch.autograd.grad(loss, layers) for loss in (found, wanted)))
@@ -158,15 +162,15 @@ def test_the_gradient_is_impalas_with_the_importance_weight_applied_once(clip_ra
 
 def test_the_surrogate_stops_rewarding_a_ratio_beyond_the_clip():
     ratio, advantage = torch.tensor([[2, 2, 0.5, 0.5], [1, -1, 1, -1]])
-    gain = losses.clipped_surrogate(ratio=ratio, advantage=advantage, clip=0.25)
+    gain = clipped_surrogate(ratio=ratio, advantage=advantage, clip=0.25)
     assert gain.tolist() == [1.25, -2, 0.5, -0.75]
 
 
 def test_warm_up_trains_only_encoder_and_identifier():
     plan = make_plan(**TINY_KUHN)
     before = lively_weights(plan)
-    learner = Learner(before, plan.settings, torch.device("cpu"))
-    learner.update(play(plan, before), replace(PLAIN, warming_up=True))
+    learner = learner_for(before, plan.settings)
+    learner.update(play(plan, before)[0].trajectories, replace(PLAIN, warming_up=True))
     after = learner.weights.arrays["shared"]
     moved = {k.split(".")[0] for k, v in before.arrays["shared"].items() if (v != after[k]).any()}
     assert moved == {"encoder", "identifier"}
@@ -174,17 +178,15 @@ def test_warm_up_trains_only_encoder_and_identifier():
 
 def test_schedules_follow_the_steps():
     settings = Settings(
-        steps=100,
         learning_rate=1,
         entropy_weight=0.5,
         bonus_weight=2,
         bonus_steps=40,
         warm_up_steps=11,
-        novelty_weight=1,
     )
-    assert schedule_at(10, settings) == Schedule(0.9, 0.5, 1.5, True, 0.9)
-    assert schedule_at(50, settings) == Schedule(0.5, 0.5, 0, False, 0.5)
-    assert schedule_at(99, replace(settings, bonus_weight=np.inf)).bonus_weight == np.inf
+    assert schedule_at(10, 100, settings) == Schedule(0.9, 0.5, 1.5, True, 0.1)
+    assert schedule_at(50, 100, settings) == Schedule(0.5, 0.5, 0, False, 0.5)
+    assert schedule_at(99, 100, replace(settings, bonus_weight=np.inf)).bonus_weight == np.inf
 
 
 def test_the_bonus_adds_to_the_reward_or_replaces_it():
@@ -199,8 +201,10 @@ def test_the_bonus_adds_to_the_reward_or_replaces_it():
     steps = ~trajectory.entries.is_ending
     reward, bonus = trajectory.entries.reward[steps], trajectory.entries.bonus[steps]
     assert bonus == pytest.approx(0.5, abs=0.1)  # An untrained guess between two opponents.
-    assert transitions(trajectory, plan.settings, 2).reward == pytest.approx(reward + 2 * bonus)
-    assert transitions(trajectory, plan.settings, np.inf).reward == pytest.approx(bonus)
+    assert transitions(trajectory, plan.settings, True, 2).reward == pytest.approx(
+        reward + 2 * bonus
+    )
+    assert transitions(trajectory, plan.settings, True, np.inf).reward == pytest.approx(bonus)
 
 
 def test_running_moments_match_those_of_all_samples():
@@ -214,10 +218,10 @@ def test_a_non_finite_gradient_is_never_applied():
     before = lively_weights(plan)
     (rollout,) = play(plan, before)
     rollout.trajectories["shared"].entries.behaviour_log_prob[:] = np.nan
-    learner = Learner(before, plan.settings, torch.device("cpu"))
+    learner = learner_for(before, plan.settings)
     with pytest.raises(RunError, match="No gradient was finite"):
         for _ in range(10):
-            assert learner.update([rollout], PLAIN)["shared"]["non_finite_share"] == 1
+            assert learner.update(rollout.trajectories, PLAIN)["shared"]["non_finite_share"] == 1
     assert learner.weights.sha256 == before.sha256
 
 
@@ -226,8 +230,10 @@ def test_threads_share_a_minibatch_without_changing_its_gradient():
     weights, norms = lively_weights(plan), []
     for threads in (1, 2):
         settings = replace(plan.settings, learner_threads=threads, minibatches=1)
-        learner = Learner(weights, settings, torch.device("cpu"))
-        norms.append(learner.update(play(plan, weights), PLAIN)["shared"]["gradient_norm"])
+        learner = learner_for(weights, settings)
+        norms.append(
+            learner.update(play(plan, weights)[0].trajectories, PLAIN)["shared"]["gradient_norm"]
+        )
     assert norms[0] == pytest.approx(norms[1], rel=1e-4)
 
 
@@ -238,11 +244,11 @@ def test_other_devices_and_precisions_agree_with_the_cpu(case, device, mixed):
         pytest.skip("there is no GPU")
     plan = make_plan(**CASES[case] | {"passes": 1, "minibatches": 1})
     weights = lively_weights(plan)
-    rollouts = play(plan, weights, updates=3)[-1:]
-    other = Learner(weights, replace(plan.settings, mixed_precision=mixed), torch.device(device))
-    (found,) = other.update(rollouts, PLAIN).values()
+    data = play(plan, weights, updates=3)[-1].trajectories
+    other = learner_for(weights, replace(plan.settings, mixed_precision=mixed, device=device))
+    (found,) = other.update(data, PLAIN).values()
     (wanted,) = (
-        Learner(weights, plan.settings, torch.device("cpu")).update(rollouts, PLAIN).values()
+        learner_for(weights, replace(plan.settings, device="cpu")).update(data, PLAIN).values()
     )
     for name in ("value_loss", "entropy", "gradient_norm"):
         assert found[name] == pytest.approx(wanted[name], rel=0.1 if mixed else 1e-2)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from learner.algorithms.shaping import novelty
+from learner.algorithms.rewards.novelty import novelty
 from tests.games import Cue
 from tests.support import train
 

@@ -5,11 +5,11 @@ import pytest
 
 import learner
 from benchmarks.offline import KUHN_POLICIES, kuhn_run
-from learner.algorithms import cloning as imitation
 from learner.offline.clone import clone
 from learner.offline.estimate import estimate
 from learner.offline.record import record
 from learner.storage.run_folder import read_metrics
+from learner.training import recorded
 from protocols.errors import InputError
 from tests.learner.offline.logs import FIXTURES, points, two_step_rows, write
 from tests.support import TINY_KUHN, sparring, train
@@ -89,7 +89,7 @@ def test_a_clone_is_a_run_like_any_other(tmp_path, capfd):
 
 
 def test_cloning_streams_data_that_is_too_large_to_keep(tmp_path, monkeypatch):
-    monkeypatch.setattr(imitation, "KEPT_BYTES", 0)
+    monkeypatch.setattr(recorded, "KEPT_BYTES", 0)
     clone(DATA, out=tmp_path, steps=600, offline_every=5)
     assert rows(tmp_path)[-1]["loss"] < rows(tmp_path)[0]["loss"]
 

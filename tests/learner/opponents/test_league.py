@@ -57,7 +57,10 @@ class Bench:
         self.plan = make_plan(opponents="league", **GUESS | {"snapshot_every": 1} | settings)
         self.alive = weakref.WeakSet()
         self.league = League(self.plan, SimpleNamespace(share=self._share), folder)
-        self.worker, self.weights = RolloutWorker(self.plan.settings), initial_weights(self.plan)
+        self.worker, self.weights = (
+            RolloutWorker(self.plan.settings, False),
+            initial_weights(self.plan),
+        )
 
     def update(self):
         version, league = self.weights.version, self.league

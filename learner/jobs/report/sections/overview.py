@@ -1,7 +1,5 @@
 """The tables that say what was run, and with what result."""
 
-from dataclasses import asdict
-
 import numpy as np
 
 from learner.jobs.report.chapter import (
@@ -15,7 +13,7 @@ from learner.jobs.report.chapter import (
     words,
 )
 from learner.jobs.report.drawing import colour
-from learner.jobs.report.groups import INCIDENTAL, describe, show
+from learner.jobs.report.groups import describe, essential, show
 from learner.jobs.report.runs import Run, Test
 
 STOPPED = {
@@ -90,8 +88,8 @@ def settings(chapter: Chapter) -> Section:
         ["setting", "value"],
         [
             [Cell(name), Cell(show(value))]
-            for name, value in sorted(asdict(chapter.runs[0].settings).items())
-            if name not in INCIDENTAL and name not in groups[0].differences
+            for name, value in sorted(essential(chapter.runs[0]).items())
+            if name not in groups[0].differences
         ],
         text_columns=2,
         folded=True,

@@ -1,0 +1,1 @@
+"""Losses beside the algorithm's own. They shape what the history is summed up to."""

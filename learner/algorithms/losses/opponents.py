@@ -1,0 +1,73 @@
+"""Name the opponents (Ma et al., 2024), or predict what they do and see (Papoudakis et al., 2021).
+
+Only training has these targets. They never reach the policy's inputs.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from actors.policy import ops
+from actors.policy.layers import Linear
+from actors.policy.ops import Params
+from actors.policy.policy import Policy, split_log_softmax
+from learner.algorithms.minibatch import Minibatch, Outputs
+from learner.algorithms.seams import LossTerm
+from protocols.arrays import Array
+from protocols.settings.learning import TermSettings
+
+
+class Identification(LossTerm):
+    """Its layer is the policy's own, since actors need it for the bonus."""
+
+    name, warms_up = "identification_loss", True
+
+    def __init__(self, policy: Policy, settings: TermSettings) -> None:
+        super().__init__(policy, settings)
+        self.weight = policy.settings.identification_weight if policy.identifier else 0
+
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+        beliefs = self.policy.beliefs(params, out.at_steps(out.latent))
+        return _cross_entropy(beliefs, batch.trajectory.entries.labels[batch.steps.rows])
+
+
+class OpponentAction(LossTerm):
+    name = "opponent_action_loss"
+
+    def __init__(self, policy: Policy, settings: TermSettings) -> None:
+        super().__init__(policy, settings)
+        self.head = Linear("opponent_action", policy.input_size, sum(policy.opponent_options), 0.1)
+        self.weight, self.layers = policy.settings.opponent_action_weight, [self.head]
+
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+        logits = self.head(params, out.step_inputs)
+        played = batch.trajectory.entries.opponent_action[batch.steps.rows]
+        return _cross_entropy(split_log_softmax(logits, self.policy.opponent_options), played)
+
+
+class OpponentObs(LossTerm):
+    name = "opponent_obs_loss"
+
+    def __init__(self, policy: Policy, settings: TermSettings) -> None:
+        super().__init__(policy, settings)
+        self.head = Linear("opponent_obs", policy.input_size, policy.opponent_obs_size, 0.1)
+        self.weight, self.layers = policy.settings.opponent_obs_weight, [self.head]
+
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+        seen = out.tensor(batch.trajectory.entries.opponent_obs[batch.steps.rows])
+        error: Tensor = self.head(params, out.step_inputs) - seen
+        return error.square().mean()
+
+
+def _cross_entropy(log_probs: Sequence[Tensor], labels: Array) -> Tensor:
+    """The mean over the labels [Q, J] that are known."""
+    terms = [
+        torch.nn.functional.nll_loss(
+            part, ops.like(part, labels[:, j].astype(np.int64)), ignore_index=-1, reduction="sum"
+        )
+        for j, part in enumerate(log_probs)
+        if part.shape[1]
+    ]
+    return torch.stack(terms).sum() / max(int((labels >= 0).sum()), 1)

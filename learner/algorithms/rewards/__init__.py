@@ -1,0 +1,1 @@
+"""Rewards that training adds to the game's own. Reported rewards never include them."""

@@ -1,0 +1,61 @@
+"""The three kinds of part that plug into the learner. protocols/registries.py names ours."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from actors.policy.layers import Layer
+from actors.policy.ops import Params, Values
+from actors.policy.policy import Policy
+from learner.algorithms.minibatch import Minibatch, Outputs
+from protocols.settings.learning import TermSettings
+from protocols.trajectory import Trajectory
+
+Figures = dict[str, Tensor]
+
+
+class Algorithm(ABC):
+    """How one policy learns: which minibatches an update makes, and the loss of each."""
+
+    section: ClassVar[type]  # the settings that it is given
+    plays = True  # It learns from its own play: statistics follow the data, and terms apply.
+    renew_every = 1  # updates between SOAP's changes of basis
+
+    def __init__(self, policy: Policy, settings: Any) -> None:
+        self.policy, self.settings = policy, settings
+
+    @abstractmethod
+    def sample(self, data: Trajectory, rng: np.random.Generator) -> Iterator[Trajectory]:
+        """Take in an update's data, and yield the columns of each of its gradient steps."""
+
+    @abstractmethod
+    def loss(
+        self, params: Params, batch: Minibatch, out: Outputs, reward: Tensor
+    ) -> tuple[Tensor, Figures]:
+        """The mean loss of a step, and figures. `reward` [Q] is in units of the reward scale."""
+
+
+class Term:
+    layers: Sequence[Layer] = ()  # its own, which are trained and stored with the policy's
+    weight = 1.0  # At 0 the term is left out, and so are its layers.
+
+    def __init__(self, policy: Policy, settings: TermSettings) -> None:
+        self.policy, self.settings = policy, settings
+
+
+class LossTerm(Term, ABC):
+    name = "own_loss"  # of its figure in the metrics
+    warms_up = False  # whether it is trained during --warm-up-steps too
+
+    @abstractmethod
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+        """The mean loss of a step, unweighted."""
+
+
+class RewardTerm(Term, ABC):
+    @abstractmethod
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
+        """[Q] what training adds to each step's reward, weighted, in the game's own units."""

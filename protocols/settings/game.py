@@ -1,0 +1,58 @@
+"""Settings: the game, its arguments and its limits."""
+
+from dataclasses import asdict
+from typing import Any, Literal
+
+from protocols.settings.fields import part, section, setting
+
+
+@section("test check record clone adversary")
+class GameOptions:
+    """Options of the built-in games."""
+
+    pool_seed: int | None = setting(None, "seed of the standard pools", low=0, high=2**32 - 1)
+    train_pool_size: int | None = setting(None, "training opponents", low=1, high=10_000)
+    eval_pool_size: int | None = setting(None, "test opponents", low=1, high=10_000)
+    split: Literal["standard", "all", "unseen"] | None = setting(
+        None, "kitchen, roshambo: unseen holds test recipes or bots out of training"
+    )
+    visit_reward_coef: float | None = setting(None, "bonus for the lower room or a tower")
+    visit_reward_type: Literal["step", "episode", "interaction"] | None = setting(
+        None, "pay it every step, once an episode or once a trial"
+    )
+    rule_based_opponents: int | None = setting(None, "kitchen: training partners to keep", low=1)
+    p: float | None = setting(None, "kitchen: most that a partner goes sideways", low=0, high=1)
+    recipe_type: Literal["cross", "full"] | None = setting(None, "kitchen: the partners' recipes")
+    num_agents: int | None = setting(None, "predator-prey: predators plus prey", low=2)
+    num_good_agents: int | None = setting(None, "predator-prey: prey", low=1)
+    obs_radius: float | None = setting(None, "predator-prey: sight range", low=0, infinite=True)
+    init_radius: float | None = setting(None, "predator-prey: half-width of the start", low=0)
+    shaped_reward: bool | None = setting(None, "predator-prey: the distance penalty")
+    collide_reward: bool | None = setting(None, "predator-prey: +10 for each contact")
+    collide_reward_once: bool | None = setting(None, "predator-prey: each prey is caught once")
+    watch_tower: bool | None = setting(None, "predator-prey: add towers")
+    shuffle_agents: bool | None = setting(None, "predator-prey: permute opponents in each trial")
+    separate_patterns: bool | None = setting(None, "predator-prey: test paths are unseen")
+
+
+@section("adversary")
+class GameSettings(GameOptions):
+    """The game."""
+
+    game: str = setting(
+        "kuhn", "a built-in game, an id, module:factory or file.py:factory", "record clone decided"
+    )
+    game_args: dict[str, Any] = setting(
+        {}, "a keyword for the game", "test check watch record clone", alias="game_arg"
+    )
+    horizon: int | None = setting(
+        None, "truncate episodes after this many steps", "test check watch record clone", low=1
+    )
+    step_cap: int = setting(
+        10_000, "steps after which an episode is cut as incomplete", "test watch record", low=1
+    )
+
+    @property
+    def game_keywords(self) -> dict[str, Any]:
+        options = asdict(part(GameOptions, self))
+        return self.game_args | {key: value for key, value in options.items() if value is not None}
