@@ -1,0 +1,62 @@
+"""A type that only the reward reveals: each host likes one of four gifts best.
+
+The guest brings a gift and the host may tip for it. No observation shows whether it did.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from envs.suite.episode import Episode, one_hot
+from envs.suite.game import SuiteGame
+from envs.suite.marks import Marks, Outcome, planned_return
+from protocols.arrays import Array, Doubles
+from protocols.specs import ActionSpec
+
+GIFTS, TIP = 4, 10
+LIKED, OTHERWISE = 0.8, 0.2  # the chance of a tip
+
+
+class Gifts(SuiteGame):
+    seats = "guest", "host"
+    actions = ActionSpec((GIFTS,)), ActionSpec((2,))
+    turns = ((0,), (1,))
+    trial_length = 20
+    observation_range = (0, 1)
+    traits = (range(GIFTS),)  # the favourite
+    eval_pool_size = None
+
+    def observe(self, episode: Episode, seat: int) -> Sequence[Array]:
+        return [one_hot(episode.last[0], GIFTS)]
+
+    def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
+        chance = np.where(episode.last[0] == traits[:, 0], LIKED, OTHERWISE)
+        return np.asarray(episode.rolled(1, seat)[0] < chance)
+
+    def pay(self, episode: Episode) -> Sequence[Array]:
+        return [TIP * episode.last[1]] * 2
+
+    def solve(self, pool: Doubles) -> Marks:
+        commonest = one_hot(pool[:, 0], GIFTS).mean(0).max()
+        total = planned_return((self.trial_length, (0,) * GIFTS), _choices)
+        return Marks(TIP * _tip_chance(commonest), total / self.trial_length)
+
+
+def _tip_chance(liked: float) -> float:
+    return float(OTHERWISE + (LIKED - OTHERWISE) * liked)
+
+
+def _choices(belief: tuple[int, tuple[int, ...]]) -> list[list[Outcome]]:
+    """A gift's score is its tips less its snubs. The gifts are alike, so scores are kept sorted."""
+    left, scores = belief
+    odds = [(LIKED / OTHERWISE) ** score for score in scores]
+
+    def after(gift: int, change: int) -> tuple[int, tuple[int, ...]]:
+        changed = sorted(score + change * (other == gift) for other, score in enumerate(scores))
+        return left - 1, tuple(score - changed[-1] for score in changed)
+
+    chances = [_tip_chance(own / sum(odds)) for own in odds] if left else []
+    return [
+        [Outcome(chance, TIP, after(gift, 1)), Outcome(1 - chance, 0, after(gift, -1))]
+        for gift, chance in enumerate(chances)
+    ]

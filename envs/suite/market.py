@@ -1,0 +1,74 @@
+"""Three seats: each day three vendors choose a square, and share its customers.
+
+Each rival has a square for each kind of weather, and strays from it now and then. All see the
+day's weather, and where the others stood the day before.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from envs.suite.episode import Episode, look_up, one_hot, pick, slip_chances, slipped
+from envs.suite.game import SuiteGame
+from envs.suite.marks import Marks, best_guess, simulated, watched_rewards
+from protocols.arrays import Array, Doubles, Ints
+from protocols.specs import ActionSpec
+
+CUSTOMERS = np.array([36, 30, 24])
+SQUARES, WEATHERS, SLIP = len(CUSTOMERS), 3, 0.1
+PAIRS = np.indices((SQUARES, SQUARES)).reshape(2, -1).T  # [pair, rival] where the rivals may stand
+PAYOFF = (CUSTOMERS / (1 + one_hot(PAIRS, SQUARES).sum(1))).T  # [own square, pair]
+TRIALS = 100  # simulated against each pair of rivals
+
+
+class Market(SuiteGame):
+    seats = ("vendor_0", "vendor_1", "vendor_2")
+    actions = (ActionSpec((SQUARES,)),) * 3
+    turns = ((0, 1, 2),)
+    rounds = 4
+    trial_length = 6
+    action_names = ("harbour", "station", "park")
+    observation_range = (0, 1)
+    traits = (range(SQUARES),) * (2 * WEATHERS)  # each rival's square in each weather
+    train_pool_size = 80
+
+    def observe(self, episode: Episode, seat: int) -> Sequence[Array]:
+        others = one_hot(np.delete(episode.last, seat, 0), SQUARES)
+        return one_hot(_weather(episode), WEATHERS), *others
+
+    def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
+        habit = look_up(traits, _weather(episode))
+        return slipped(habit, episode.rolled(1, seat)[0], SLIP, SQUARES)
+
+    def pay(self, episode: Episode) -> Sequence[Array]:
+        squares = episode.last
+        return [CUSTOMERS[own] / (squares == own).sum(0) for own in squares]
+
+    def solve(self, pool: Doubles) -> Marks:
+        pairs = _pair_chances(pool.reshape(-1, 2, WEATHERS).swapaxes(1, 2))  # [N, weather, pair]
+        first = pairs.mean(0) / WEATHERS
+        later = np.einsum("ny,nwp->ywp", pairs.mean(1), pairs) / (len(pool) * WEATHERS)
+        blind = best_guess(first, PAYOFF) + (self.rounds - 1) * best_guess(later, PAYOFF)
+
+        # One weather tells nothing of another, so each is followed alone, from visit to visit.
+        days = self.rounds * self.trial_length
+        prior, actual = (
+            np.repeat(chances.reshape(-1, 1, len(PAIRS)), days, 1)
+            for chances in (_pair_chances(PAIRS), pairs)
+        )
+        rewards = watched_rewards(prior, actual, PAYOFF, TRIALS)
+        visits = np.ones(1)  # the chance of each number of days with one weather
+        for _ in range(days):
+            visits = np.convolve(visits, [1 - 1 / WEATHERS, 1 / WEATHERS])
+        totals = (rewards.cumsum(2) @ visits[1:]).reshape(TRIALS, -1, WEATHERS).sum(2)
+        return simulated(blind, totals / self.trial_length)
+
+
+def _weather(episode: Episode) -> Ints:
+    return pick(episode.rolled(1)[0], WEATHERS)
+
+
+def _pair_chances(habits: Array) -> Doubles:
+    """[..., pair] from the two rivals' habits [..., 2]."""
+    chances = slip_chances(habits, SLIP, SQUARES)
+    return np.asarray(chances[..., 0, PAIRS[:, 0]] * chances[..., 1, PAIRS[:, 1]])
