@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from envs.built_in import BuiltInBatch
+from envs.game import Batch
 from envs.suite.episode import NO_MOVE, Episode, one_hot
 from envs.suite.picture import draw
 from protocols.arrays import Bools, Bytes, Ints, Seeds
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from envs.suite.game import SuiteGame
 
 
-class SuiteBatch(BuiltInBatch):
+class SuiteBatch(Batch):
     def __init__(self, game: "SuiteGame", width: int, reveal: bool) -> None:
         super().__init__(game.spec, width)
         self.game, self._reveal = game, reveal
@@ -92,16 +92,6 @@ class SuiteBatch(BuiltInBatch):
         if self.game.masked:
             seen = {"observation": seen, "action_mask": self.view.legal[seat, game].astype(np.int8)}
         return seen, info
-
-    def put_raw_action(self, seat: int, game: int, action: Any) -> None:
-        if self._continuous:
-            self.view.action[seat, game] = self.game.codec(self.spec.seats[seat].name).encode(
-                action
-            )
-            return
-        super().put_raw_action(seat, game, action)
-        if not self.view.legal[seat, game, int(self.view.action[seat, game, 0])]:
-            raise ValueError(f"{action!r} is not legal now: see the action_mask")
 
     def render(self, game: int) -> Bytes:
         view, episode, names = self.view, self.episode, self.game.action_names

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -34,7 +34,6 @@ class SuiteGame(BuiltInGame):
     turns: tuple[tuple[int, ...], ...] = ((0, 1),)  # of a round: the seats that move in each
     rounds = 1  # of an episode
     trial_length: int  # episodes
-    action_names: tuple[str, ...] = ()
     masked = False  # whether `legal` ever forbids a move
 
     traits: tuple[range | tuple[float, float], ...]  # whole numbers, or a real's bounds
@@ -46,9 +45,9 @@ class SuiteGame(BuiltInGame):
         self._pool_seed = options.seed("pool_seed", pool_seed)
         self.turn_based = len(self.turns) > 1
         blank = Episode(len(self.seats), 1, self.rounds, self.actions[0].size)
-        size = np.column_stack(self.observe(blank, 0)).shape[1]
-        unbounded = np.isinf(self.observation_range).any()
-        seen = ObservationSpec(size, unscaled=((0, size),) if unbounded else ())
+        [row] = np.column_stack(self.observe(blank, 0))
+        # As in a user's game, flags are left as they are, and a row of numbers is normalised.
+        seen = ObservationSpec(len(row), unscaled=() if row.dtype == bool else ((0, len(row)),))
         self.spec = GameSpec(
             f"suite/{type(self).__name__.lower()}",
             tuple(SeatSpec(n, seen, a) for n, a in zip(self.seats, self.actions, strict=True)),
@@ -114,24 +113,20 @@ class SuiteGame(BuiltInGame):
             raise InputError(f"{text} cannot play {first}. Let {first} be the seat that learns.")
         return np.asarray(self._read(text).reshape(-1, self.spec.script_size)[seat - 1])
 
-    def batch(
-        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
-    ) -> SuiteBatch:
+    def batch(self, width: int, *, reveal: bool = False, **_: object) -> SuiteBatch:
         return SuiteBatch(self, width, reveal)
 
     def codec(self, seat: str) -> "SeatCodec":
-        from gymnasium import spaces  # Training a built-in game has no need of Gymnasium.
+        from gymnasium import spaces  # Training has no need of Gymnasium.
 
         from envs.adapters.spaces import MASK, SeatCodec
 
-        action, size = self.actions[self.seats.index(seat)], self.spec.seats[0].observation.size
-        seen: spaces.Space[Any] = spaces.Box(*self.observation_range, (size,), np.float32)
-        if action.reals:
-            return SeatCodec(seat, seen, spaces.Box(-1, 1, (action.reals,), np.float32))
-        if self.masked:
-            mask = spaces.Box(0, 1, (action.options,), np.int8)
-            seen = spaces.Dict({"observation": seen, MASK: mask})
-        return SeatCodec(seat, seen, spaces.Discrete(action.options))
+        plain = super().codec(seat)
+        if not self.masked:
+            return plain
+        mask = spaces.Box(0, 1, (plain.spec.action.options,), np.int8)
+        seen = spaces.Dict({"observation": plain.observation_space, MASK: mask})
+        return SeatCodec(seat, seen, plain.action_space)
 
     def _read(self, text: str) -> Doubles:
         try:
