@@ -25,7 +25,7 @@ def steps_per_cpu_second(name: str, width: int, seconds: float) -> float:
 
     def play(steps: int) -> int:
         for _ in range(steps):
-            view.action[0, :, 0] = rng.integers(game.spec.seats[0].action.options, size=width)
+            view.action[0, :, 0] = rng.integers(max(view.legal.shape[2], 1), size=width)
             batch.step()
             if len(ended := np.flatnonzero(view.over)):
                 batch.reset(ended, draw_seeds(rng, len(ended)))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
+from envs import suite
 from envs.adapters.errors import unknown_option
 from envs.game import Game
 
@@ -15,6 +16,7 @@ BUILT_IN = {
     "kitchen": "envs.kitchen.game:Kitchen",
     "predator-prey": "envs.predator_prey.game:PredatorPrey",
     "roshambo": "envs.roshambo.game:Roshambo",
+    **{f"suite/{name}": f"envs.suite.{name}:{name.title()}" for name in suite.NAMES},
 }
 
 

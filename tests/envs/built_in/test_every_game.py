@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from envs.catalogue import BUILT_IN, load_game
+from envs.check import act_at_random
 from protocols.errors import InputError
 from tests.envs.built_in.driving import start, step
 
@@ -21,7 +22,8 @@ def game(request):
 
 
 def random_actions(batch, rng):
-    return rng.integers(batch.view.legal.shape[-1], size=batch.view.turn.shape)
+    act_at_random(batch.spec, batch.view, rng)
+    return batch.view.action[..., 0]
 
 
 def test_scripts_move_as_the_game_says_and_observations_keep_their_range(game):
@@ -42,8 +44,9 @@ def test_revealed_seats_see_what_they_would_see_if_they_were_learning(game):
     scripted = start(game, game.pools["test"], reveal=True)
     learning = start(game, [None] * len(game.pools["test"]))
     step(scripted, 1)
+    learning.view.action[:] = scripted.view.action
     for _ in range(1 + game.turn_based):
-        step(learning, *scripted.view.action[..., 0])
+        step(learning)
     assert scripted.obs[1:].any() and (scripted.obs == learning.obs).all()
 
 
