@@ -1,0 +1,171 @@
+"""Pools, SPECs and observations, and that the games work wherever a built-in game does."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pettingzoo.test import api_test, parallel_api_test
+
+import learner
+from benchmarks import suite as benchmark
+from envs.as_pettingzoo import parallel_env, pettingzoo_env
+from envs.catalogue import load_game
+from envs.check import act_at_random, check_game
+from envs.suite import NAMES
+from envs.suite.episode import Episode
+from learner.jobs.watch.match import make_match
+from learner.jobs.watch.trial import play
+from learner.offline.record import record
+from protocols.errors import InputError
+from tests.envs.built_in.driving import reset, start, step
+from tests.support import train
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # Its advice on style.
+
+MANUAL = (Path(__file__).parents[3] / "docs/suite.md").read_text()
+
+
+@pytest.fixture(params=NAMES)
+def game(request):
+    return load_game(f"suite/{request.param}")
+
+
+def test_pools_stay_apart_and_follow_their_seed(game):
+    pools = game.pools
+    if game.eval_pool_size is None:
+        assert len(set(pools["train"])) == len(game.traits[0]) and pools["test"] == pools["train"]
+    else:
+        assert len(set().union(*pools.values())) == game.train_pool_size + 2 * game.eval_pool_size
+        assert load_game(game.spec.name, {"pool_seed": 2}).pools["test"] != pools["test"]
+
+
+def test_the_manual_gives_the_trial_the_pools_and_the_marks(game):
+    [row] = re.findall(rf"^\| `{game.spec.name}` \|.*\| (.* × .*) \|$", MANUAL, re.MULTILINE)
+    trial, pools, *marks = row.replace("−", "-").split(" | ")
+    assert trial == f"{game.trial_length} × {game.rounds}"
+    assert pools == f"{len(game.pools['train'])}, {len(game.pools['test'])}"
+    known = list(game.limits["reward"].values())
+    assert [float(mark.split()[0]) for mark in marks] == pytest.approx(known, rel=2e-3)
+
+
+def same_luck(game):
+    """A game for each training opponent, all with the same seed."""
+    batch = start(game, game.pools["train"])
+    games = np.arange(len(batch.view.over))
+    batch.reset(games, np.full(len(games), 7, np.uint64))
+    return batch
+
+
+def test_an_episode_begins_alike_whoever_the_opponent_is(game):
+    obs = same_luck(game).obs[0]
+    heard = 6 if game.spec.name == "suite/naming" else 0  # The speaker has spoken by then.
+    assert (obs[:, heard:] == obs[0, heard:]).all()
+
+
+@pytest.mark.parametrize("name", ["gifts", "doors"])
+def test_only_the_reward_tells_these_opponents_apart(name):
+    batch = same_luck(load_game(f"suite/{name}"))
+    assert len(set(step(batch, 2)[0])) == 2
+    assert (batch.obs[0] == batch.obs[0, 0]).all()
+
+
+def test_the_kicker_changes_once_in_each_trial():
+    batch = start(load_game("suite/penalties"), ["suite/penalties:3,1,20"] * 50)
+    for _ in range(2):
+        batch.begin_trial(np.arange(50), np.zeros(50, np.uint64))
+        corners = []
+        for episode in range(60):
+            reset(batch, episode)
+            step(batch, 0)
+            corners.append(batch.obs[0].sum(0).argmax())
+        assert corners == [3] * 20 + [1] * 40
+
+
+def test_the_merchant_keeps_to_its_mask_and_the_trader_is_held_to_its_own():
+    game, rng = load_game("suite/barter"), np.random.default_rng(0)
+    batch = start(game, game.pools["train"], reveal=True)
+    for left in (4, 3):
+        legal = batch.view.legal.copy()
+        assert ([left, left + 2] == legal.sum(2).T).all()
+        with pytest.raises(ValueError, match="not legal"):
+            batch.put_raw_action(0, 0, legal[0, 0].argmin())
+        act_at_random(game.spec, batch.view, rng)
+        batch.step()
+        assert legal[1, np.arange(60), batch.view.action[1, :, 0].astype(int)].all()
+
+
+def test_luck_is_uniform_and_independent_even_for_neighbouring_seeds():
+    episode = Episode(2, 20_000, 2, 1)
+    episode.seed[:] = np.arange(20_000)
+    luck = [episode.dealt(2), episode.rolled(2), episode.rolled(2, 1)]
+    episode.round += 1
+    assert (episode.dealt(2) == luck[0]).all()
+    assert np.cov(np.vstack([*luck, episode.rolled(2)])) == pytest.approx(np.eye(8) / 12, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("text", "seat", "message"),
+    [
+        ("suite/naming:0,1,2", 1, "Write it like suite/naming:"),
+        ("suite/gifts:wine", 1, "Write it like suite/gifts:0"),
+        ("suite/naming:0,1,2,3,4,4", 1, "must all differ"),
+        ("suite/gifts:4", 1, "from 0 to 3"),
+        ("suite/gifts:0.5", 1, "whole number"),
+        ("suite/gifts:inf", 1, "whole number"),
+        ("suite/dilemma:0.5,nan", 1, "Number 2 .* finite"),
+        ("suite/catch:0,0.8", 1, "from -0.7 to 0.7"),
+        ("suite/doors:1", 0, "cannot play seeker"),
+    ],
+)
+def test_bad_opponents_are_refused(text, seat, message):
+    with pytest.raises(InputError, match=message):
+        load_game(text.partition(":")[0]).script(text, seat)
+
+
+def test_it_passes_the_check(game):
+    assert check_game(game, seconds=0.05).breaches == ()
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_pettingzoo_accepts_it(game, scripted):
+    arguments = game.spec.name, game.pools["test"][0] if scripted else None
+    api_test(pettingzoo_env(*arguments), num_cycles=12)
+    if not game.turn_based:
+        parallel_api_test(parallel_env(*arguments), num_cycles=12)
+
+
+def test_the_picture_follows_the_game(game):
+    batch = start(game, game.pools["test"][:1])
+    before = batch.render(0)
+    step(batch, 1)
+    assert before.shape == batch.render(0).shape and (before != batch.render(0)).any()
+
+
+@pytest.mark.parametrize("name", ["naming", "doors", "market", "barter", "catch"])
+def test_it_is_trained_tested_watched_and_recorded_with_any_opponents(name, tmp_path):
+    game, run = load_game(f"suite/{name}"), tmp_path / "run"
+    opponents = [game.pools["train"][0], "random", "self"]
+    tiny = {"history_size": 2, "steps": 40, "shards": 1, "games_per_shard": 8, "test_pass": 1}
+    train(run, game=game.spec.name, opponents=opponents, evaluators=0, **tiny)
+    assert learner.test(run)["opponents"] == list(game.pools["test"])
+    assert learner.test(run, opponents=["random"])["episode_length"] == game.rounds
+    moments = list(play(make_match(run, {}), pictures=True))
+    assert sum(moment.over for moment in moments) == 2 and moments[-1].picture is not None
+    record(run, tmp_path / "data", episodes=4, actors=0)
+    assert len(pd.read_parquet(tmp_path / "data")) == 4 * game.rounds
+
+
+def test_the_benchmark_prints_each_share_and_passes_flags_on(capsys):
+    flags = ["--steps", "100", "--metrics-port", "0"]
+    benchmark.main(["doors", "suite/naming", "--seeds", "1", "2", *flags])
+    _, *rows, mean, lowest = map(str.split, capsys.readouterr().out.splitlines())
+    shares = {}
+    for name, *cells in rows:
+        blind, bayesian, reward, shares[name] = map(float, cells[:4])
+        assert shares[name] == pytest.approx((reward - blind) / (bayesian - blind), abs=1e-3)
+    assert float(mean[2]) == pytest.approx((shares["doors"] + shares["naming"]) / 2, abs=1e-3)
+    assert lowest[-1] == f"({min(shares, key=shares.get)})"
+    with pytest.raises(InputError, match="nobody"):
+        benchmark.main(["doors", "--opponents", "nobody", *flags])
