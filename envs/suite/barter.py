@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from envs.game import Chances
 from envs.suite.episode import Episode, look_up, one_hot, pick
 from envs.suite.game import SuiteGame
 from envs.suite.marks import Marks, Outcome, planned_return
@@ -47,6 +48,10 @@ class Barter(SuiteGame):
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         return look_up(traits, episode.last[0]) - 1
+
+    def script_policy(self, text: str, seat: int) -> Chances:
+        purses = one_hot(self.script(text, seat) - 1, GOODS)
+        return lambda obs: obs[:, GOODS : 2 * GOODS] @ purses.astype(float)
 
     def pay(self, episode: Episode) -> Sequence[Array]:
         price = 1 + episode.last[1]

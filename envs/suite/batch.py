@@ -37,12 +37,12 @@ class SuiteBatch(Batch):
         episode.action[:, games] = 0 if self._continuous else NO_MOVE
         episode.moves[:, games] = NO_MOVE
         self._begun[games] += 1
-        self._running = self.view.turn.any(0)  # The loop abandons a game by taking its turn away.
+        self._running = np.asarray(self.view.turn.any(0))  # The loop may have abandoned some.
         self._running[games], self.view.over[games] = True, False
         self._go_on()
 
     def step(self) -> None:
-        self._running = self.view.turn.any(0)
+        self._running = np.asarray(self.view.turn.any(0))
         self._play(self._running.copy())
         self._go_on()
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from envs.game import Chances
 from envs.suite.episode import Episode, one_hot
 from envs.suite.game import SuiteGame
 from envs.suite.marks import Marks, Outcome, planned_return
@@ -32,6 +33,10 @@ class Gifts(SuiteGame):
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         chance = np.where(episode.last[0] == traits[:, 0], LIKED, OTHERWISE)
         return np.asarray(episode.rolled(1, seat)[0] < chance)
+
+    def script_policy(self, text: str, seat: int) -> Chances:
+        tips = np.where(one_hot(self.script(text, seat)[0], GIFTS), LIKED, OTHERWISE)
+        return lambda obs: obs @ np.column_stack([1 - tips, tips])
 
     def pay(self, episode: Episode) -> Sequence[Array]:
         return [TIP * episode.last[1]] * 2

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from envs.game import Chances
 from envs.suite.episode import NO_MOVE, Episode, look_up, one_hot, pick
 from envs.suite.game import SuiteGame
 from envs.suite.marks import Marks, Outcome, best_guess, planned_return
@@ -32,6 +33,10 @@ class Naming(SuiteGame):
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         return look_up(traits, _meant(episode))
+
+    def script_policy(self, text: str, seat: int) -> Chances:
+        words = one_hot(self.script(text, seat), OBJECTS)
+        return lambda obs: obs[:, OBJECTS:] @ words.astype(float)
 
     def pay(self, episode: Episode) -> Sequence[Array]:
         return [episode.last[0] == _meant(episode)] * 2

@@ -50,11 +50,11 @@ def test_the_manual_gives_the_trial_the_pools_and_the_marks(game):
     assert [float(mark.split()[0]) for mark in marks] == pytest.approx(known, rel=2e-3)
 
 
-def same_luck(game):
+def same_luck(game, seed=7):
     """A game for each training opponent, all with the same seed."""
     batch = start(game, game.pools["train"])
     games = np.arange(len(batch.view.over))
-    batch.reset(games, np.full(len(games), 7, np.uint64))
+    batch.reset(games, np.full(len(games), seed, np.uint64))
     return batch
 
 
@@ -66,9 +66,10 @@ def test_an_episode_begins_alike_whoever_the_opponent_is(game):
 
 @pytest.mark.parametrize("name", ["gifts", "doors"])
 def test_only_the_reward_tells_these_opponents_apart(name):
-    batch = same_luck(load_game(f"suite/{name}"))
-    assert len(set(step(batch, 2)[0])) == 2
-    assert (batch.obs[0] == batch.obs[0, 0]).all()
+    game = load_game(f"suite/{name}")
+    batches = [same_luck(game, seed) for seed in range(10)]
+    assert sum(step(batch, 2)[0] for batch in batches).argmax() == 2
+    assert all((batch.obs[0] == batch.obs[0, 0]).all() for batch in batches)
 
 
 def test_the_kicker_changes_once_in_each_trial():
@@ -155,6 +156,22 @@ def test_it_is_trained_tested_watched_and_recorded_with_any_opponents(name, tmp_
     assert sum(moment.over for moment in moments) == 2 and moments[-1].picture is not None
     record(run, tmp_path / "data", episodes=4, actors=0)
     assert len(pd.read_parquet(tmp_path / "data")) == 4 * game.rounds
+
+
+@pytest.mark.parametrize(
+    ("text", "seen", "means"),
+    [
+        ("suite/naming:1,2,0,5,4,3", slice(6, 12), [1, 2, 0, 5, 4, 3]),
+        ("suite/gifts:1", slice(4), [0.2, 0.8, 0.2, 0.2]),
+        ("suite/barter:2,3,1,6,5,4", slice(6, 12), [1, 2, 0, 5, 4, 3]),
+    ],
+)
+def test_a_script_that_takes_turns_is_recorded_with_what_it_saw(text, seen, means, tmp_path):
+    record(text, tmp_path, episodes=1000, actors=0)
+    frame = pd.read_parquet(tmp_path)
+    rows = [obs["observation"] if isinstance(obs, dict) else obs for obs in frame.obs]
+    cues = np.stack(rows)[:, seen].argmax(1)
+    assert frame.actions.groupby(cues).mean().tolist() == pytest.approx(means, abs=0.08)
 
 
 def test_the_benchmark_prints_each_share_and_passes_flags_on(capsys):
