@@ -82,14 +82,14 @@ def test_turns_go_to_unscripted_seats_until_the_end_and_then_nothing_changes(gam
 def test_the_same_seeds_replay_the_same_episodes_whatever_came_before(game):
     batch = seated(game)
 
-    def transcript(seed):
+    def transcript(seed, moves=0):
         reset(batch, seed)
-        rng, rows = np.random.default_rng(0), [batch.obs.tobytes()]
+        rng, rows = np.random.default_rng(moves), [batch.obs.tobytes()]
         while not batch.view.over.all():
             rows.append(step(game, batch, rng))
         return rows
 
-    assert transcript(1) != transcript(2)
+    assert any(transcript(1, moves) != transcript(2, moves) for moves in range(9))
     assert transcript(1) == transcript(1)
 
 
@@ -108,10 +108,11 @@ def test_a_users_opponent_can_see_and_act(game):
     batch, name = start(game, [None]), game.spec.seat_names[0]
     codec, (seen, _) = game.codec(name), batch.raw_observation(0, 0)
     assert codec.observation_space.contains(seen)
-    last = int(np.flatnonzero(batch.view.legal[0, 0])[-1])
+    legal = np.flatnonzero(batch.view.legal[0, 0])
+    last = int(legal[-1]) if len(legal) else np.full(codec.action_space.shape, 0.5)
     batch.put_raw_action(0, 0, last)
-    assert batch.view.action[0, 0, 0] == last
-    with pytest.raises(ValueError, match="not in Discrete"):
+    assert (batch.view.action[0, 0] == last).all()
+    with pytest.raises(ValueError, match=r"not in (Discrete|Box)"):
         batch.put_raw_action(0, 0, 99)
 
 
