@@ -10,7 +10,9 @@ from protocols.settings.offline import EstimateOptions
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s RUN DATA [--json] [option ...]"
     parser.add_argument("run", metavar="RUN", help="a run or checkpoint")
-    parser.add_argument("data", metavar="DATA", help="a Parquet or JSON Lines file, or a folder")
+    parser.add_argument(
+        "data", metavar="DATA", help="a Parquet, JSON Lines or CSV file, or a folder"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     add_settings(parser, schema=EstimateOptions)
 

@@ -8,10 +8,13 @@ import numpy as np
 
 from envs.game import Game
 from learner.storage.data.assembly import episode_runs, split_episodes, split_histories
-from learner.storage.data.files import find_shards, read_tables
+from learner.storage.data.boundaries import by_seat
+from learner.storage.data.files import read_tables
 from learner.storage.data.parsing import StepParser
+from learner.storage.data.shards import find_shards, unread_text
 from learner.storage.data.steps import Steps
-from learner.storage.data.table import LogTable, place
+from learner.storage.data.table import LogTable
+from learner.storage.data.text import NoSteps
 from protocols.errors import InputError
 from protocols.settings.offline import BATCH_SIZE
 
@@ -31,57 +34,59 @@ class Dataset:
         skip_unfinished: bool = False,
     ) -> None:
         """`history_sizes` names the seats to read, with the episodes that each remembers."""
-        self.source, self.shards = source, find_shards(source)
+        self.source, (self.shards, self._unread) = source, find_shards(source)
         self.game, self.history_sizes = game, history_sizes
         widest = max(seat.observation.nbytes for seat in game.spec.seats)
         self.batch_size = max(min(batch_size, BATCH_BYTES // max(widest, 1)), 1)
         self.skip_unfinished = skip_unfinished
         self.warnings: dict[str, str] = {}  # by subject, so that each is said once
+        if self._unread:
+            self.warnings["files"] = unread_text(self._unread)
 
     def __iter__(self) -> Iterator[tuple[str, Steps]]:
         readers = {seat: SeatReader(self, seat) for seat in self.history_sizes}
-        unwanted = () if max(self.history_sizes.values()) > 1 else ("new_obs",)
         rows = Counter[str]()
-        for shard, path in enumerate(self.shards):
-            for table in read_tables(path, self.batch_size, unwanted):
-                for seat, own in self._by_seat(table):
-                    rows[seat] += len(own)
-                    if seat in readers and (steps := readers[seat].add(own, shard)):
-                        yield seat, steps
+        for shard, table in self._tables():
+            for seat, own in by_seat(table, self.game.spec, list(readers), self.warn):
+                rows[seat] += len(own)
+                if seat in readers and (steps := readers[seat].add(own, shard)):
+                    yield seat, steps
         for seat, reader in readers.items():
             if steps := reader.finish():
                 yield seat, steps
 
         others = ", ".join(f"{n:,} of {seat}" for seat, n in rows.items() if seat not in readers)
         if not any(reader.episodes for reader in readers.values()):
-            found = f"Its rows are {others}: choose with --seat." if others else "Record some."
+            found = self.warnings.get("files", "Record some.")
+            found = f"Its rows are {others}: choose with --seat." if others else found
             raise InputError(f"{self.source} holds no episode of {' or '.join(readers)}. {found}")
         if others:
             self.warnings["seats"] = f"Other seats' rows were not used: {others}. See --seat."
 
-    def place(self, steps: Steps, index: int) -> str:
-        return place(self.shards[steps.shard[index]], steps.row[index])
+    def warn(self, subject: str, text: str) -> None:
+        self.warnings.setdefault(subject, text)
 
-    def _by_seat(self, table: LogTable) -> Iterator[tuple[str, LogTable]]:
-        names = self.game.spec.seat_names
-        if len(names) == 1 or "agent_id" not in table:
-            yield next(iter(self.history_sizes)), table
-            return
-        places, labels = table.labels("agent_id")
-        seats = {str(number): name for number, name in enumerate(names)} | {n: n for n in names}
-        for number, label in enumerate(labels):
-            rows = np.flatnonzero(places == number)
-            if label not in seats:
-                cause = f"no seat of {self.game.spec.name}. Its seats are {', '.join(names)}."
-                raise table.misfit(rows[0], "agent_id", cause)
-            yield seats[label], table.take(rows)
+    def place(self, steps: Steps, index: int) -> str:
+        return self.shards[int(steps.shard[index])].place(steps.row[index])
+
+    def _tables(self) -> Iterator[tuple[int, LogTable]]:
+        unwanted = () if max(self.history_sizes.values()) > 1 else ("new_obs",)
+        for number, shard in enumerate(self.shards):
+            try:
+                for table in read_tables(shard, self.batch_size, unwanted):
+                    yield number, table
+            except NoSteps:
+                self._unread[shard.path.name] = "columns obs, actions and rewards are needed"
+                self.warnings["files"] = unread_text(self._unread)
 
 
 class SeatReader:
     def __init__(self, dataset: Dataset, seat: str) -> None:
         self.dataset, self.size = dataset, dataset.history_sizes[seat]
         self.seat, self.episodes = seat, 0
-        self._parser = StepParser(dataset.game.codec(seat), needs_new_obs=self.size > 1)
+        self._parser = StepParser(
+            dataset.game.codec(seat), dataset.warn, needs_new_obs=self.size > 1
+        )
         self._open_episodes: list[Steps] = []
         self._open_histories: list[Steps] = []
         self._held = self._fresh = 0
@@ -113,6 +118,7 @@ class SeatReader:
     def _assemble(self, *, final: bool) -> Steps:
         episodes, unfinished = split_episodes(Steps.join(self._open_episodes))
         self._note_reuse(episodes)
+        self._note_length(episodes)
         if self.size > 1:
             episodes = Steps.join([*self._open_histories, episodes])
         histories, waiting = split_histories(episodes, self.size, final=final)
@@ -125,10 +131,19 @@ class SeatReader:
         keys = episodes.episode_key
         again = np.flatnonzero(episodes.last[:-1] & (keys[1:] == keys[:-1])) + 1
         if len(again):
-            self.dataset.warnings.setdefault(
+            self.dataset.warn(
                 "reuse",
                 f"{self.dataset.place(episodes, again[0])}: its eps_id has already ended, so this "
                 "counts as a new episode. If rows are duplicated, remove them.",
+            )
+
+    def _note_length(self, episodes: Steps) -> None:
+        most = self.dataset.game.spec.max_steps
+        if most and len(beyond := np.flatnonzero(episodes.t == most)):
+            self.dataset.warn(
+                "length",
+                f"{self.dataset.place(episodes, beyond[0])}: the episode goes on beyond the game's "
+                f"{most:,} steps. If its end is not marked, add truncateds.",
             )
 
     def _refuse_unfinished(self, steps: Steps) -> None:
@@ -143,6 +158,8 @@ class SeatReader:
         else:
             index = np.flatnonzero(steps.episode_key == steps.episode_key[0])[-1]
             cause = "the episode is unfinished: its last row is neither terminated nor truncated."
+        if hint := self.dataset.warnings.get("ending"):
+            cause += f" ({hint})"
         self._refuse(steps, int(index), cause)
 
     def _refuse(self, steps: Steps, index: int, cause: str) -> None:

@@ -7,24 +7,26 @@ import pyarrow as pa
 
 from envs.adapters.spaces import SeatCodec
 from learner.storage.data import spaces
+from learner.storage.data.boundaries import Warn, game_columns, last_rows
+from learner.storage.data.shards import Shard
 from learner.storage.data.steps import UNKNOWN, Steps, scrambled
 from learner.storage.data.table import LogTable
 from protocols.arrays import Array, Bools, Doubles, Ints, Seeds
 
 FORMAT_VERSION = 1
-END_FLAGS = ("terminateds", "truncateds", "dones")
 
 
 class StepParser:
-    def __init__(self, codec: SeatCodec, *, needs_new_obs: bool) -> None:
-        self.codec, self.needs_new_obs = codec, needs_new_obs
+    def __init__(self, codec: SeatCodec, warn: Warn, *, needs_new_obs: bool) -> None:
+        self.codec, self.warn, self.needs_new_obs = codec, warn, needs_new_obs
         self._episodes = 0  # that have ended, which numbers those that have no eps_id
+        self._left_open: Shard | None = None  # where the latest of those stands, until it ends
 
     def parse(self, table: LogTable, shard: int) -> Steps:
         known = table.scalars("format_version", 0) <= FORMAT_VERSION
         table.require(known, "format_version", "newer than we know. Upgrade Sparring.")
         obs, legal = spaces.observations(table, "obs", self.codec), spaces.masks(table, self.codec)
-        last, acted = _last(table), _flags(table, "acted", default=True)
+        last, acted = last_rows(table, self.warn), table.flags("acted", default=True)
         action, log_prob = self._choices(table, legal, acted)
 
         episode_key = self._episode_keys(table, last)
@@ -34,6 +36,8 @@ class StepParser:
             trial_key = _keys(table, "trial")
             episode_key = episode_key + scrambled(trial_key)  # An eps_id may recur in each trial.
             episode, trial_size = _counts(table, "trial_episode"), _counts(table, "trial_size")
+        for name in game_columns(table):  # Each copy may count its episodes from 0.
+            episode_key = scrambled(episode_key) + _keys(table, name)
         return Steps(
             shard=np.full(len(table), shard),
             row=table.rows,
@@ -65,6 +69,13 @@ class StepParser:
     def _episode_keys(self, table: LogTable, last: Bools) -> Seeds:
         if "eps_id" in table:
             return _keys(table, "eps_id")
+        if self._left_open not in (None, table.shard) and "t" not in table:
+            self.warn(
+                "open file",
+                f"{table.shard.path} is taken to go on with the episode that the file before it "
+                "left unfinished. If it does not, add eps_id.",
+            )
+        self._left_open = None if last[-1] else table.shard
         keys = self._episodes + np.cumsum(last) - last
         self._episodes += int(last.sum())
         return np.asarray(keys, np.uint64)
@@ -91,20 +102,6 @@ def _counts(table: LogTable, name: str) -> Ints:
     whole = (values >= 0) & (values < 2**53) & (values == values.round())
     table.require(whole, name, "but must be a whole number from 0. Repair or drop the column.")
     return values.astype(np.int64)
-
-
-def _flags(table: LogTable, name: str, *, default: bool = False) -> Bools:
-    if name not in table:
-        return np.full(len(table), default)
-    values = table.scalars(name)
-    table.require((values == 0) | (values == 1), name, "but must be true or false.")
-    return np.asarray(values == 1)
-
-
-def _last(table: LogTable) -> Bools:
-    if not any(name in table for name in END_FLAGS):
-        raise table.error(0, "no column says where episodes end. Add terminateds and truncateds.")
-    return np.asarray(np.any([_flags(table, name) for name in END_FLAGS], axis=0))
 
 
 def _keys(table: LogTable, name: str) -> Seeds:

@@ -1,73 +1,32 @@
 """Some rows of one file, under our column names, which know where they came from."""
 
 import reprlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from learner.storage.data.shards import Shard
 from protocols.arrays import Array, Bools, Ints
 from protocols.errors import InputError, suggestion
 
-# Each column that is read, with its other spellings.
-SPELLINGS = {
-    "format_version": (),
-    "trial": ("trial_id",),
-    "trial_episode": (),
-    "trial_size": (),
-    "eps_id": ("episode_id", "episode"),
-    "agent_id": ("agent_index", "agent"),
-    "t": (),
-    "obs": ("observations", "observation"),
-    "new_obs": ("next_obs", "next_observations", "next_observation"),
-    "action_mask": (),
-    "infos": ("info",),
-    "actions": ("action",),
-    "acted": (),
-    "action_logp": (),
-    "action_prob": (),
-    "action_dist_inputs": (),
-    "rewards": ("reward",),
-    "early_reward": (),
-    "terminateds": ("terminated", "terminals"),
-    "truncateds": ("truncated", "timeouts"),
-    "dones": ("done",),
-}
 LZ4_IN_BASE64 = "BCJNG"  # how the text begins that RLlib makes of a pickle
 PICKLED = (
     "is pickled, and unpickling a file runs its code. Write the data again as plain numbers: in "
     "RLlib, with config.offline_data(output_compress_columns=[])."
 )
 
-
-def our_names(names: Iterable[str], unwanted: Collection[str]) -> dict[str, str]:
-    """For each column that is wanted and present, the name that it has in the file."""
-    present = {name.strip().lower(): name for name in names}
-    return {
-        ours: present[spelling]
-        for ours, others in SPELLINGS.items()
-        for spelling in reversed((ours, *others))  # The last to match stays.
-        if spelling in present and ours not in unwanted
-    }
-
-
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
-
-
-def place(path: Path, row: int) -> str:
-    """Rows count from 0, as in pandas, and lines from 1, as in an editor."""
-    return f"{path}, {'row' if is_parquet(path) else 'line'} {row}"
+Record = tuple[int, dict[str, Any]]  # a row's number in its file, and its values
+Column = Any  # an Arrow array, or a list
 
 
 @dataclass(frozen=True)
 class LogTable:
-    path: Path
+    shard: Shard
     rows: Ints  # [N] each one's number in the file
-    columns: dict[str, Any]  # Arrow arrays, or lists
+    columns: dict[str, Column]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,7 +35,7 @@ class LogTable:
         return name in self.columns and not self.missing(name).all()
 
     def error(self, index: int, cause: str) -> InputError:
-        return InputError(f"{place(self.path, self.rows[index])}: {cause}")
+        return InputError(f"{self.shard.place(self.rows[index])}: {cause}")
 
     def require(self, fine: Bools, name: str, cause: str) -> None:
         """Refuse the first row of column `name` in which `fine` [N, ...] is anywhere false."""
@@ -138,6 +97,14 @@ class LogTable:
             return array.reshape(-1)
         return np.array(self.each(name, _number, "which is no number. Write one such as 1.5."))
 
+    def flags(self, name: str, *, default: bool = False) -> Bools:
+        """[N]"""
+        if name not in self:
+            return np.full(len(self), default)
+        values = self.scalars(name)
+        self.require((values == 0) | (values == 1), name, "but must be true or false.")
+        return np.asarray(values == 1)
+
     def each(self, name: str, convert: Callable[[Any], Any], cause: str) -> list[Any]:
         """The slow way, value by value, which also finds the one that does not fit."""
         converted = []
@@ -152,13 +119,13 @@ class LogTable:
         """The distinct values as text, and each row's place [N] among them."""
         self.require(~self.missing(name), name, "though other rows have one. Fill it in.")
         column = self._column(name)
-        if isinstance(column, list):
-            column = pa.array([_label(value) for value in column])
+        if isinstance(column, list) or pa.types.is_nested(column.type):
+            column = pa.array([_label(value) for value in self.values(name)])
         encoded = column.dictionary_encode()
         distinct = [_label(value) for value in encoded.dictionary.to_pylist()]
         return encoded.indices.to_numpy().astype(np.int64), distinct
 
-    def _column(self, name: str) -> Any:
+    def _column(self, name: str) -> Column:
         if name not in self.columns:
             raise self.error(
                 0, f"there is no column {name}.{suggestion(name, self.columns)} Add or rename it."
@@ -168,10 +135,11 @@ class LogTable:
 
 def _number(value: Any) -> float:
     if isinstance(value, str):
-        value = {"true": 1, "false": 0}.get(value.strip().lower(), value)
+        value = {"true": 1, "yes": 1, "false": 0, "no": 0}.get(value.strip().lower(), value)
     return np.nan if value is None else float(np.asarray(value, float).item())
 
 
 def _label(value: Any) -> str:
     """7, 7.0 and "7" are one label, since tools change a column's type from shard to shard."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return " ".join(text.split()).encode(errors="backslashreplace").decode()

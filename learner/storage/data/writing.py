@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from actors.workers.recording.tape import Recording
-from learner.storage.data.files import find_shards, unreadable
+from learner.storage.data.files import unreadable
 from learner.storage.data.parsing import FORMAT_VERSION
-from learner.storage.data.table import is_parquet
+from learner.storage.data.shards import PARQUET, find_shards
 from protocols.arrays import Array, Bools
 from protocols.checkpoint import write_atomically
 from protocols.settings.offline import BATCH_SIZE
@@ -40,9 +40,11 @@ def write_shard(
 
 def recorded_settings(source: str | Path) -> dict[str, Any]:
     """Those that `write_shard` was given, or none for data from elsewhere."""
-    path = find_shards(source)[0]
+    shards, _ = find_shards(source)
+    if not (path := next((shard.path for shard in shards if shard.format in PARQUET), None)):
+        return {}
     try:
-        metadata = pq.read_schema(path).metadata if is_parquet(path) else None
+        metadata = pq.read_schema(path).metadata
         return dict(json.loads((metadata or {}).get(SETTINGS_KEY, "{}")))
     except (OSError, ValueError, pa.ArrowException) as error:
         raise unreadable(path, error) from None

@@ -1,5 +1,6 @@
 """Small runs and handwritten logs for the offline tests."""
 
+import csv
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -48,6 +49,9 @@ def write(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".parquet":
         pq.write_table(pa.Table.from_pylist(rows), path)
+    elif path.suffix == ".csv":
+        with path.open("w", newline="") as file:
+            csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     else:
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

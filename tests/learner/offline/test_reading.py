@@ -52,7 +52,7 @@ LAYOUTS = {
 }
 
 
-@FORMATS
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet", "csv"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_the_answer_across_shards(tmp_path, two_step_run, layout, suffix):
     rows = LAYOUTS[layout]
