@@ -1,15 +1,157 @@
-"""What results on PettingZoo's games are measured against. None of it uses Sparring."""
+"""The marks that results are measured against. No learned policy has a part in them.
 
+python -m benchmarks.yardsticks [kuhn] [kitchen] [predator-prey] [roshambo] [pettingzoo]
+"""
+
+import argparse
 import copy
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pettingzoo
 
+from actors.workers.online_test.results import standard_error
+from envs.kitchen.game import Kitchen
+from envs.kitchen.layout import WAIT
+from envs.kuhn import rules, values
+from envs.kuhn.game import Kuhn
+from envs.predator_prey.game import PredatorPrey
+from envs.predator_prey.opponents import steer
+from envs.predator_prey.world import STAY
+from envs.roshambo import bots
+from envs.roshambo.game import Roshambo
+from learner.metrics.tables import with_error
+from tests.envs.built_in.cooking import Cook
+from tests.envs.built_in.driving import finish, reset, start, step
+
+Marks = Iterator[tuple[str, str]]  # who reaches each, and its value
 Play = Callable[[str, Any], int]
+
+
+def measured(trials: np.ndarray) -> str:
+    """The mean of trials [passes, opponents], with the standard error that a test would give."""
+    return with_error(trials.mean(), float(standard_error(trials)))
+
+
+def kuhn() -> Marks:
+    game = Kuhn()
+    pool = game.pools["test"]
+    opponents = [values.scripted_strategy(*game.script(text, 1)) for text in pool]
+    nash = kuhn_strategy(0, 1 / 3, 0)
+    yield "Nash equilibrium", f"{values.expected_return(nash, np.mean(opponents, 0)):.4f}"
+    yield "best without history", f"{values.best_response_return(np.mean(opponents, 0)):.4f}"
+    yield "Bayesian player", measured(bayesian_returns(passes=2000))
+    yield "best response", f"{np.mean([game.optimum(text) for text in pool]):.4f}"
+
+
+def kuhn_strategy(bet_jack: float, call_queen: float, bet_king: float) -> np.ndarray:
+    """[stage, card] of a first seat that makes no dominated move."""
+    strategy = np.zeros((rules.STAGES, 3))
+    strategy[rules.START], strategy[rules.CHECK_BET] = (bet_jack, 0, bet_king), (0, call_queen, 1)
+    return strategy
+
+
+def bayesian_returns(passes: int, hands: int = 100) -> np.ndarray:
+    """[passes, opponents] of the best response to the posterior, from the uniform prior.
+
+    It learns from its own observations alone, and never plays a hand for what it would teach.
+    Each hand counts with the exact value of its strategy, which takes out the luck of the deal.
+    """
+    game, grid = Kuhn(), (np.arange(50) + 0.5) / 50
+    pool = game.pools["test"]
+    opponents = [values.scripted_strategy(*game.script(text, 1)) for text in pool]
+    plans = np.array([kuhn_strategy(*bits) for bits in np.ndindex(2, 2, 2)])
+    worth = np.array([[values.expected_return(own, other) for other in opponents] for own in plans])
+    # [the own first action, card, grid]: a check tells of the bluff, and a bet of the call.
+    bets = np.stack([values.scripted_strategy(g, g)[[rules.CHECK, rules.BET]] for g in grid], -1)
+
+    batch, trials = start(game, pool * passes), np.arange(passes * len(pool))
+    obs, posterior = batch.obs[0], np.ones((2, len(trials), len(grid)))
+    total = np.zeros(len(trials))
+    for hand in range(hands):
+        bluff, call = posterior @ grid / posterior.sum(2)
+        plan = 4 * (call < 1 / 3) + 2 * (bluff > 1 / 3) + (call > bluff)
+        total += worth[plan, trials % len(pool)]
+        reset(batch, hand)
+        while not batch.view.over.all():
+            step(batch, plans[plan, obs[:, :7].argmax(1), obs[:, 7:10].argmax(1)])
+        stage, own, shown = obs[:, :7].argmax(1), obs[:, 7:10], obs[:, 10:]
+        opened = np.isin(stage, (rules.BET_FOLD, rules.BET_CALL)).astype(int)
+        passive = np.isin(stage, (rules.CHECK_CHECK, rules.BET_FOLD))
+        possible = np.where(shown.any(1, keepdims=True), shown, 1 - own)
+        chance = np.where(opened[:, None], *(possible @ bets[::-1])) / possible.sum(1)[:, None]
+        posterior[opened, trials] *= np.where(passive[:, None], 1 - chance, chance)
+    return total.reshape(passes, -1) / hands
+
+
+def kitchen(passes: int = 200, episodes: int = 5) -> Marks:
+    for horizon in (40, 50):
+        batch = start(Kitchen(horizon=horizon), Kitchen().pools["test"] * passes)
+        cooks = [Cook(*pair) for pair in zip(batch.kitchens, batch.obs[0], strict=True)]
+        successes = np.zeros(len(cooks))
+        for episode in range(episodes):
+            reset(batch, episode)
+            plans = [cook.episode() for cook in cooks]
+            while not batch.view.over.all():
+                turns = zip(plans, batch.view.turn[0], strict=True)
+                step(batch, [next(plan) if turn else WAIT for plan, turn in turns])
+            successes += batch.view.statistics[:, 0]
+        yield (
+            f"scripted cook, horizon {horizon}",
+            measured(successes.reshape(passes, -1) / episodes),
+        )
+
+
+PREDATORS = ("chases the partner's prey", "random", "idle", "chases the other prey")
+
+
+def predator_episodes(player: str, passes: int) -> np.ndarray:
+    """[return/length/success, passes, opponents] of one of PREDATORS. Chasers see everything."""
+    batch = start(PredatorPrey(), PredatorPrey().pools["test"] * passes)
+    position, partners = batch.worlds["position"], batch.view.script[1, :, 1].astype(int)
+    games, rng = np.arange(len(position)), np.random.default_rng(0)
+
+    def chase(prey: np.ndarray) -> list[int]:
+        return list(map(steer, position[:, 0].tolist(), position[games, 2 + prey].tolist()))
+
+    policies = (
+        lambda: chase(partners),
+        lambda: rng.integers(5, size=len(games)),
+        lambda: STAY,
+        lambda: chase(1 - partners),
+    )
+    played = finish(batch, policies[PREDATORS.index(player)])
+    return np.reshape(
+        [played.returns, played.lengths, batch.view.statistics[:, 0]], (3, passes, -1)
+    )
+
+
+def predator_prey(passes: int = 4000) -> Marks:
+    for player in PREDATORS:
+        returns, lengths, successes = predator_episodes(player, passes)
+        yield player, f"{measured(returns)}, {lengths.mean():.1f} steps, {successes.mean():.3f} won"
+
+
+def bot_returns(name: str, passes: int) -> np.ndarray:
+    """[passes, opponents] of a tournament bot against all of them, itself included."""
+    batch, states = start(Roshambo(), Roshambo().pools["test"] * passes), bots.SharedStates()
+    players = [bots.make_bot(name) for _ in batch.view.over]
+    returns = np.zeros(len(players))
+    for length in range(bots.MATCH_LENGTH):
+        last = batch.obs[0].reshape(-1, 2, 3).argmax(2).tolist()
+        seats = zip(players, last, strict=True)
+        throws = [bot.step(states.get(length, other, own)) for bot, (own, other) in seats]
+        returns += step(batch, throws)[0]
+    return returns.reshape(passes, -1)
+
+
+def roshambo(passes: int = 10) -> Marks:
+    """One match of every pair finds the two best bots, which are then measured anew."""
+    for name in sorted(bots.bot_names(), key=lambda name: -bot_returns(name, 1).mean())[:2]:
+        yield name, measured(bot_returns(name, passes))
 
 
 def leduc_best_response() -> float:
@@ -84,3 +226,33 @@ def deaf_listener_bound() -> float:
     """
     at_centre, at_random = (2 / 3) * (2 / 3), 2 * (2 / 3)
     return -(at_random + 24 * at_centre)
+
+
+def pettingzoo_games() -> Marks:
+    """`benchmarks.games` measures simple_spread's marks beside its run."""
+    yield "Leduc, best response to random", f"{leduc_best_response():.4f}"
+    yield "speaker_listener, deaf at best", f"{deaf_listener_bound():.2f}"
+
+
+GAMES = {
+    "kuhn": kuhn,
+    "kitchen": kitchen,
+    "predator-prey": predator_prey,
+    "roshambo": roshambo,
+    "pettingzoo": pettingzoo_games,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(GAMES))
+    games = parser.parse_args().games or list(GAMES)
+    if unknown := set(games) - set(GAMES):
+        parser.error(f"there is no game {unknown.pop()}")
+    for game in games:
+        for who, mark in GAMES[game]():
+            print(f"{game}: {who}: {mark}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+"""The marks that the games state are those that the yardsticks measure."""
+
+import pytest
+
+from benchmarks import yardsticks
+from envs.kuhn.game import Kuhn
+from envs.predator_prey.game import PredatorPrey
+
+
+@pytest.mark.parametrize(
+    ("mark", "player", "stderr"),
+    [("idle", "idle", 0.035), ("all-seeing chaser", "chases the other prey", 0.016)],
+)
+def test_predator_preys_marks(mark, player, stderr):
+    returns = yardsticks.predator_episodes(player, passes=200)[0]
+    assert returns.mean() == pytest.approx(PredatorPrey().limits["reward"][mark], abs=3 * stderr)
+
+
+def test_kuhns_bayesian_player():
+    mark = Kuhn().limits["reward"]["Bayesian player"]
+    assert yardsticks.bayesian_returns(passes=100).mean() == pytest.approx(mark, abs=0.0015)
