@@ -55,6 +55,12 @@ def figures_of(result: Mapping[str, object]) -> dict[str, Figure]:
     }
 
 
+def freedom_of(result: TestResult) -> int:
+    """Of its standard errors, which come from the passes or, with one pass, from the opponents."""
+    passes, opponents = result["passes"], len(result["opponents"])
+    return (passes - 1) * opponents if passes > 1 else opponents - 1
+
+
 class Interval(TypedDict):
     """An estimate with its 95% interval, whose ends are NaN if nothing is known of the spread."""
 

@@ -8,8 +8,8 @@ import numpy as np
 from actors.play.cast import policy_of
 from actors.workers.isolation import one_blas_thread
 from envs.game import Game
-from learner.estimation.bootstrap import interval, resample
 from learner.estimation.seat import SeatEstimate
+from learner.maths.intervals import bootstrapped, resample
 from learner.storage.data.dataset import Dataset
 from learner.storage.data.steps import Steps
 from learner.storage.logged import remembered_episodes
@@ -94,7 +94,7 @@ class Evaluation:
         filled = np.any([seat.sums.episodes.any(0) for seat in seats.values()], axis=0)
         counts = resample(filled, stream(self.options.seed, Purpose.OFFLINE, 0))
         values = {name: seat.estimates(counts) for name, seat in seats.items()}
-        groups = int(filled.sum())
+        groups = min(seat.groups for seat in seats.values())
         warnings = list(self.dataset.warnings.values())
         warnings += [f"The data has no episode of {n}." for n in every_seat if n not in seats]
         if groups < TRUSTED_GROUPS:
@@ -107,21 +107,22 @@ class Evaluation:
             warnings += [f"{name}: {text}" if len(seats) > 1 else text for text in doubts]
         return {
             "weights_version": version,
-            **_summary(list(seats.values()), list(values.values()), groups),
+            **_summary(list(seats.values()), list(values.values())),
             "discount": self.options.discount,
             "greedy": self.options.greedy,
-            "seats": {name: _summary([seats[name]], [values[name]], groups) for name in seats},
+            "seats": {name: _summary([seats[name]], [values[name]]) for name in seats},
             "warnings": warnings,
         }
 
 
-def _summary(seats: list[SeatEstimate], values: list[dict[str, Doubles]], groups: int) -> Estimates:
+def _summary(seats: list[SeatEstimate], values: list[dict[str, Doubles]]) -> Estimates:
     """The mean over these seats."""
     steps, episodes = sum(seat.steps for seat in seats), sum(seat.episodes for seat in seats)
+    groups = min(seat.groups for seat in seats)
     sizes = [s.sums.effective_sample_size if s.has_probabilities else np.nan for s in seats]
     return {
         "estimates": {
-            name: interval(np.mean([own[name] for own in values], axis=0), groups)
+            name: bootstrapped(np.mean([own[name] for own in values], axis=0), groups)
             for name in values[0]
         },
         "effective_sample_size": float(np.min(sizes)),

@@ -13,13 +13,18 @@ ended keeps its last weight. Axes: G groups, R resamples, E places in a history,
 
 import numpy as np
 
-from learner.estimation.bootstrap import GROUPS
-from learner.storage.data.steps import positions
-from protocols.arrays import Array, Bools, Doubles, Ints
+from learner.storage.data.steps import positions, scrambled
+from protocols.arrays import Array, Bools, Doubles, Ints, Seeds
 
+GROUPS = 256
 LOG_WEIGHT_LIMIT = 300.0  # Only wrong probabilities come near: the weights have a mean of 1.
 LOG_ZERO = -1e300  # Finite, so that it can be subtracted from itself.
 BLOCK_CELLS = 2**20
+
+
+def groups_of(trial_keys: Seeds) -> Ints:
+    """Sums are kept for groups of trials, so that a bootstrap needs no second reading."""
+    return (scrambled(trial_keys) % GROUPS).astype(np.int64)
 
 
 def running_sums(values: Array, first: Bools) -> Doubles:

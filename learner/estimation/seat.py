@@ -4,9 +4,8 @@ import numpy as np
 
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
-from learner.estimation.bootstrap import GROUPS, groups_of
 from learner.estimation.fitted_q import FOLDS, BellmanSystem, Features, Fit
-from learner.estimation.importance import ImportanceSums, bellman_error
+from learner.estimation.importance import GROUPS, ImportanceSums, bellman_error, groups_of
 from learner.storage.data.steps import Steps
 from learner.storage.logged import Situations, remembered_episodes, situations
 from protocols.arrays import Doubles
@@ -95,13 +94,20 @@ class SeatEstimate:
     def episodes(self) -> int:
         return int(self.sums.episodes.sum())
 
+    @property
+    def groups(self) -> int:
+        return int(self.sums.episodes.any(0).sum())
+
     def estimates(self, counts: Doubles) -> dict[str, Doubles]:
-        """[R] for each estimator, if each group counts as often as in [R, G]."""
+        """[R] for each estimator, if each group counts as often as in [R, G].
+
+        NaN where none of the seat's groups counts.
+        """
         # Refitting Q for each resample is replaced by its first-order effect.
         fitted = counts @ self._start_values + (counts - counts[0]) @ self._corrections
-        episodes = np.maximum(counts @ self.sums.episodes.sum(0), 1)
-        every = self.sums.estimates(counts) | {"fqe": fitted / episodes}
-        return {name: every[name] for name in self.options.estimators}
+        episodes = counts @ self.sums.episodes.sum(0)
+        every = self.sums.estimates(counts) | {"fqe": fitted / np.maximum(episodes, 1)}
+        return {name: np.where(episodes, every[name], np.nan) for name in self.options.estimators}
 
     def _add_fitted(
         self, steps: Steps, value: Doubles, action_value: Doubles, influence: Doubles

@@ -10,11 +10,12 @@ from envs.catalogue import BUILT_IN
 from learner.jobs.report.evidence import Evidence
 from learner.jobs.report.groups import Group, group_runs
 from learner.jobs.report.runs import Run, Test
-from learner.jobs.report.statistics import Estimate, estimate, span_means, span_stderr
+from learner.jobs.report.statistics import span_means, span_stderr
+from learner.maths.intervals import Band, over_runs
 from learner.metrics.tables import HEADLINES
 from protocols.arrays import Ints
 from protocols.errors import InputError
-from protocols.results import Figure, TestResult, figures_of
+from protocols.results import Figure, TestResult, figures_of, freedom_of
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Sample:
     def figures(self, name: str) -> list[Figure]:
         return [figures_of(test.result)[name] for test in self.tests]
 
-    def over(self, name: str, starts: Ints, stops: Ints) -> Estimate:
+    def over(self, name: str, starts: Ints, stops: Ints) -> Band:
         """The figure's mean over each span of episodes."""
         values, stderrs = [], []
         for figure in self.figures(name):
@@ -71,8 +72,8 @@ class Sample:
             if (whole := figure.stderr) is not None:
                 each = np.array(figure.by_episode_stderr, float)
                 stderrs.append(span_stderr(each, whole=whole, starts=starts, stops=stops))
-        known = len(stderrs) == len(values)
-        return estimate(np.array(values), np.array(stderrs) if known else None)
+        known, freedom = len(stderrs) == len(values), min(freedom_of(t.result) for t in self.tests)
+        return over_runs(np.array(values), np.array(stderrs) if known else None, freedom)
 
 
 @dataclass
@@ -123,7 +124,7 @@ def number(value: float | None) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
-def cells(found: Estimate) -> list[Cell]:
+def cells(found: Band) -> list[Cell]:
     return [
         Cell(number(mean), f"{number(low)} to {number(high)}" if np.isfinite(low) else "")
         for mean, low, high in zip(found.mean, found.low, found.high, strict=True)

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learner.jobs.report.chapter import Picture
-from learner.jobs.report.statistics import Estimate
+from learner.maths.intervals import Band
 from protocols.arrays import Array
 
 INK, GREY, FAINT = "#22252b", "#666c76", "#e6e8ec"
@@ -66,7 +66,7 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def draw_estimate(axes: Axes, x: Array, found: Estimate, number: int, label: str) -> None:
+def draw_estimate(axes: Axes, x: Array, found: Band, number: int, label: str) -> None:
     """A line with its interval. `number` chooses its colour, and its dashes once those run out."""
     dashes = DASHES[number // len(COLOURS) % len(DASHES)]
     marker = "o" if len(x) <= 25 else ""

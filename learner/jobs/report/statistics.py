@@ -1,41 +1,11 @@
-"""Means with 95% intervals, and the projection of latents. R runs, N points, E episodes."""
+"""Spans of episodes, runs' curves, and the projection of latents. R runs, N points, E episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from protocols.arrays import Array, Doubles, Ints
-from protocols.streams import Purpose, stream
-
-RESAMPLES = 2000
-Z_95 = 1.96
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Arrays [N]. The bounds are NaN where nothing is known of the spread."""
-
-    mean: Doubles
-    low: Doubles
-    high: Doubles
-
-
-def estimate(values: Doubles, stderr: Doubles | None = None) -> Estimate:
-    """The mean over runs of values [R, N], with its percentile bootstrap interval.
-
-    A few runs may agree by luck, so the interval is widened to what the values' own standard
-    errors [R, N] imply. For one run, those are all there is.
-    """
-    runs, mean = len(values), values.mean(0)
-    margin = np.nan if stderr is None else Z_95 * np.sqrt((stderr**2).sum(0)) / runs
-    low, high = mean - margin, mean + margin
-    if runs > 1:
-        counts = stream(0, Purpose.REPORT).multinomial(runs, np.full(runs, 1 / runs), RESAMPLES)
-        lower, upper = np.quantile(counts @ values / runs, [0.025, 0.975], axis=0)
-        low, high = np.fmin(low, lower), np.fmax(high, upper)
-    return Estimate(mean, low, high)
 
 
 def span_means(values: Doubles, *, starts: Ints, stops: Ints) -> Doubles:

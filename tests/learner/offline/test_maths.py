@@ -3,11 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from learner.estimation import bootstrap
 from learner.estimation.fitted_q import BellmanSystem
-from learner.estimation.importance import ImportanceSums
+from learner.estimation.importance import GROUPS, ImportanceSums
 
-ONCE = np.ones((1, bootstrap.GROUPS))
+ONCE = np.ones((1, GROUPS))
 NAMES = ("is", "pdis", "wis", "wpdis", "dr")
 
 
@@ -151,13 +150,3 @@ def test_q_of_a_chain_by_hand():
     found = fit(first, np.array([1.0, 2, 1, 4]), states, states, cut=1)
     assert found.whole == pytest.approx([4, 3], rel=0.01)
     assert found.held_out.T.ravel() == pytest.approx([3, 2, 5, 4], rel=0.01)
-
-
-def test_the_interval_of_a_mean_is_students():
-    rng = np.random.default_rng(0)
-    sample = rng.normal(size=10)
-    means = bootstrap.resample(np.ones(10, bool), rng) @ sample / 10
-    found = bootstrap.interval(means, 10)
-    assert found["value"] == pytest.approx(sample.mean())
-    half = 2.262 * sample.std(ddof=1) / 10**0.5
-    assert (found["high"] - found["low"]) / 2 == pytest.approx(half, rel=0.1)

@@ -9,8 +9,10 @@ from matplotlib.axes import Axes
 from learner.jobs.report import drawing
 from learner.jobs.report.chapter import Chapter, Picture, Section, words
 from learner.jobs.report.runs import Run
-from learner.jobs.report.statistics import aligned, estimate, even_spans, span_means
+from learner.jobs.report.statistics import aligned, even_spans, span_means
+from learner.maths.intervals import over_runs
 from protocols.arrays import Doubles
+from protocols.results import freedom_of
 
 POINTS = 80
 HEALTH = {
@@ -75,7 +77,9 @@ def _draw(
         errors = [e for e in map(stderr_of, group.runs) if len(e[0])] if stderr_of else []
         known = len(errors) == len(curves)
         stderr = np.array([np.interp(steps, *error) for error in errors]) if known else None
-        drawing.draw_estimate(axes, steps, estimate(values, stderr), group.number, group.label)
+        tests = (test for run in group.runs for test in run.progress_tests)
+        band = over_runs(values, stderr, min(map(freedom_of, tests), default=0))
+        drawing.draw_estimate(axes, steps, band, group.number, group.label)
     drawing.count_steps(axes)
 
 

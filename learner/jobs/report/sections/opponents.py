@@ -14,7 +14,7 @@ from learner.jobs.report.chapter import (
     number,
     words,
 )
-from learner.jobs.report.statistics import estimate
+from learner.maths.intervals import over_runs
 
 OPEN_ROWS, EXTREMES = 30, 5
 
@@ -32,7 +32,7 @@ def _tables(samples: list[Sample], figure: str) -> list[PageTable]:
     for sample in samples:
         names = sample.result["opponents"]
         values = np.array([each.by_opponent for each in sample.figures(figure)], float)
-        columns.append(dict(zip(names, cells(estimate(values)), strict=True)))
+        columns.append(dict(zip(names, cells(over_runs(values)), strict=True)))
         means = dict(zip(names, values.mean(0), strict=True)) | means
         if figure == "reward" and (best := sample.result.get("optimum_per_opponent")):
             optima |= {name: Cell(number(value)) for name, value in zip(names, best, strict=True)}

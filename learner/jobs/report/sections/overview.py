@@ -1,5 +1,7 @@
 """The tables that say what was run, and with what result."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from learner.jobs.report.chapter import (
@@ -58,7 +60,7 @@ def other_tests(chapter: Chapter) -> Section | None:
     rows = [
         [
             Cell(run.name, colour=colour(group.number)),
-            Cell(describe(test.choices)),
+            Cell(describe(test.choices), doubts([test])),
             Cell(f"{test.trials:,}"),
             *(_whole_trial(Sample(group, [test]), figure) for figure in chapter.figures),
         ]
@@ -105,16 +107,31 @@ def _caveats(sample: Sample) -> str:
     def is_stale(test: Test) -> bool:
         return all(test not in run.tests for run in sample.group.runs)
 
-    results = [test.result for test in sample.tests]
     seeds = [run.settings.seed for run in sample.group.runs]
-    caveats = {
+    notes = {
         "a seed is repeated, so the interval is too narrow": len(set(seeds)) < len(seeds),
         "not the newest saved weights": any(map(is_stale, sample.tests)),
-        "greedy": any(result["greedy"] for result in results),
+        "greedy": any(test.result["greedy"] for test in sample.tests),
+    }
+    return "; ".join(filter(None, [_listed(notes), doubts(sample.tests)]))
+
+
+def doubts(tests: Sequence[Test]) -> str:
+    """What may make their figures mislead."""
+    results = [test.result for test in tests]
+    errors = sum(result.get("game_errors", 0) for result in results)
+    met, of = max((r.get("opponents_in_training", 0), len(r["opponents"])) for r in results)
+    notes = {
         "the history held the opponents' own moves or views": results[0]["privileged_history"],
         "episodes were cut at --step-cap": any(r["incomplete_episodes"] for r in results),
+        f"deals in which the game raised are left out ({errors:,})": errors,
+        f"{met} of {of} test opponents were met in training": met,
     }
-    return "; ".join(text for text, applies in caveats.items() if applies)
+    return _listed(notes)
+
+
+def _listed(texts: Mapping[str, object]) -> str:
+    return "; ".join(text for text, applies in texts.items() if applies)
 
 
 def _run_row(run: Run, dot: str) -> list[Cell]:

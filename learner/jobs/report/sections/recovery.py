@@ -7,7 +7,9 @@ import numpy as np
 from learner.jobs.report import drawing
 from learner.jobs.report.chapter import Cell, Chapter, PageTable, Sample, Section, cells, words
 from learner.jobs.report.evidence import switches_to_show
-from learner.jobs.report.statistics import Estimate, even_spans
+from learner.jobs.report.sections.overview import doubts
+from learner.jobs.report.statistics import even_spans
+from learner.maths.intervals import Band
 from protocols.settings import Settings
 
 POINTS = 12
@@ -31,7 +33,8 @@ def recovery(chapter: Chapter) -> Section | None:
             drawing.draw_estimate(panel, (starts + stops + 1) / 2, found, number, label)
             if switches:
                 around = cells(_around(sample, name, switches))
-                rows.append([Cell(label, colour=drawing.colour(number)), Cell(pattern), *around])
+                test = Cell(pattern, doubts(sample.tests))
+                rows.append([Cell(label, colour=drawing.colour(number)), test, *around])
         for switch in switches:
             panel.axvline(switch + 0.5, color=drawing.GREY, linewidth=1, linestyle=(0, (4, 3)))
         panel.set(title=pattern.capitalize(), ylabel=words(name))
@@ -88,7 +91,7 @@ def _forgetting(settings: Settings) -> str:
     return ", ".join(ways)
 
 
-def _around(sample: Sample, figure: str, switches: list[int]) -> Estimate:
+def _around(sample: Sample, figure: str, switches: list[int]) -> Band:
     switch, end = [*switches, sample.result["episodes"]][:2]
     before, after = max(switch // 5, 1), max((end - switch) // 5, 1)
     starts = np.array([switch - before, switch, end - after])

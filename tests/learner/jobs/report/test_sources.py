@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,7 +53,8 @@ def test_the_largest_test_under_the_runs_own_settings_is_the_result(runs):
     chapter = chapter_of(runs / "a")
     assert chapter.samples[0].result["reward"] == larger["reward"]
     found = chapter.samples[0].over("reward", np.array([0]), np.array([4]))
-    assert found.high == pytest.approx(larger["reward"] + 1.96 * larger["reward_stderr"])
+    student = 1.99006  # for 8 degrees of freedom against each of 10 opponents
+    assert found.high == pytest.approx(larger["reward"] + student * larger["reward_stderr"], 1e-4)
     [row] = other_tests(chapter).tables[0].rows
     assert [cell.text for cell in row[1:3]] == ["greedy=true", "200"]
 
@@ -83,6 +85,25 @@ def test_the_table_by_opponent_averages_the_seeds(trained):
 def test_a_repeated_seed_is_pointed_out(runs):
     copy = shutil.copytree(runs / "a", runs / "copy")
     assert "seed is repeated" in overview(chapter_of(runs / "a", copy)).tables[0].rows[0][0].detail
+
+
+def test_redrawn_deals_and_familiar_opponents_are_pointed_out(runs):
+    saved = [Path(learner.test(runs / "a", test_pass=9, greedy=g)["file"]) for g in (False, True)]
+
+    def remarks(**keys):
+        for file in saved:
+            result = json.loads(file.read_text())
+            for key in ("game_errors", "opponents_in_training"):
+                result.pop(key, None)
+            file.write_text(json.dumps(result | keys))
+        chapter = chapter_of(runs / "a")
+        own, other = overview(chapter).tables[0].rows[0], other_tests(chapter).tables[0].rows[0]
+        assert own[0].detail == other[1].detail
+        return own[0].detail
+
+    assert remarks() == remarks(game_errors=0, opponents_in_training=0) == ""
+    assert remarks(game_errors=7) == "deals in which the game raised are left out (7)"
+    assert remarks(opponents_in_training=4) == "4 of 10 test opponents were met in training"
 
 
 def test_a_switch_that_one_run_was_tested_on_is_played_for_the_others(runs):

@@ -4,28 +4,6 @@ import pytest
 from learner.jobs.report import statistics
 
 
-def test_the_interval_over_runs_is_the_percentile_bootstrap():
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(12, 3))
-    found = statistics.estimate(values)
-    resampled = [rng.choice(values, len(values)).mean(0) for _ in range(5000)]
-    low, high = np.percentile(resampled, [2.5, 97.5], axis=0)
-    assert found.mean == pytest.approx(values.mean(0))
-    assert found.low == pytest.approx(low, abs=0.05)
-    assert found.high == pytest.approx(high, abs=0.05)
-
-
-def test_one_run_has_only_its_standard_error():
-    found = statistics.estimate(np.array([[1.0]]), np.array([[0.5]]))
-    assert [*found.low, *found.high] == pytest.approx([0.02, 1.98])
-    assert np.isnan(statistics.estimate(np.array([[1.0]])).low)
-
-
-def test_runs_that_agree_by_luck_keep_the_noise_of_their_tests():
-    found = statistics.estimate(np.ones((2, 1)), np.array([[0.3], [0.4]]))
-    assert found.high == pytest.approx(1 + 1.96 * 0.25)
-
-
 @pytest.mark.parametrize("shared", [0, 1])
 def test_errors_of_spans_match_those_of_simulated_trials(shared):
     rng = np.random.default_rng(0)
