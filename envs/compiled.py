@@ -4,6 +4,7 @@ Each keeps one NumPy record for each game of a batch, so its rules read as those
 """
 
 import hashlib
+import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -26,7 +27,16 @@ def compiled(function: Function) -> Function:
     try:
         return cast(Function, numba.njit(cache=True)(function))
     except RuntimeError:  # No folder is writable, as in a read-only container.
+        _say_that_nothing_is_kept()
         return cast(Function, numba.njit(function))
+
+
+@cache
+def _say_that_nothing_is_kept() -> None:
+    logging.getLogger("sparring").warning(
+        "Warning: Numba can write to no cache folder, so every start compiles anew. "
+        "Set NUMBA_CACHE_DIR to a folder that can be written."
+    )
 
 
 @cache

@@ -1,5 +1,7 @@
 """CartPole through Gymnasium's own NumPy form, which steps all games in one call.
 
+This is the path of `--no-twin`, and of the runs that were stored before there were twins.
+
 The vector API restarts a game only by stepping all the others, whereas a batch must restart any
 game at any time. So this writes the start states itself, which takes knowledge of the game.
 """

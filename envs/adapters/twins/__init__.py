@@ -1,0 +1,56 @@
+"""Compiled twins of well-known games, written from their rules and tested against the originals.
+
+A twin is a subclass of `game.Twin`, and a line in `TWINS`.
+"""
+
+import pkgutil
+from contextlib import closing
+from typing import Any
+
+from envs.game import Game
+
+# By the class that holds the original's rules. Imported on demand, since they need Numba.
+TWINS = {
+    "gymnasium.envs.classic_control.cartpole.CartPoleEnv": "cartpole:CartPole",
+    "mpe2.simple_reference.simple_reference.raw_env": "talk:Reference",
+    "mpe2.simple_speaker_listener.simple_speaker_listener.raw_env": "talk:SpeakerListener",
+    "mpe2.simple_spread.simple_spread.raw_env": "spread:Spread",
+    "mpe2.simple_tag.simple_tag.raw_env": "tag:Tag",
+}
+IDS = ("CartPole-", "mpe/")  # how their ids begin; no other game is made to see its class
+
+
+def twinned(game: Game) -> Game:
+    """The twin of `game`, if it has one that supports its arguments, and else `game` itself."""
+    if not game.spec.name.startswith(IDS):
+        return game
+    from envs.adapters.game import AdaptedGame
+    from envs.adapters.sources import FactorySource
+
+    if not isinstance(game, AdaptedGame) or isinstance(game.source, FactorySource):
+        return game
+    with closing(game.source.make()) as env:
+        core = env.unwrapped
+        name = TWINS.get(f"{type(core).__module__}.{type(core).__name__}")
+        if name is None or not _is_plain(env):
+            return game
+        twin = pkgutil.resolve_name(f"{__name__}.{name}")
+        supported = twin.arguments.issuperset(game.source.args) and twin.supports(core)
+        return twin(game, core) if supported else game
+
+
+def is_twin(game: Game) -> bool:
+    """Told without importing Numba."""
+    return type(game).__module__.startswith(f"{__name__}.")
+
+
+def _is_plain(env: Any) -> bool:
+    """Whether no wrapper changes the rules, as one might under an id of the user's own."""
+    import gymnasium
+
+    from envs.adapters.wrappers import Cycles, streamline
+
+    env = streamline(env)
+    while type(env) in (Cycles, gymnasium.wrappers.TimeLimit):
+        env = env.env
+    return env is env.unwrapped

@@ -1,0 +1,118 @@
+"""What every twin does alike: it borrows its original's seats, and keeps the turns and the time."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from envs.adapters.game import AdaptedGame
+from envs.adapters.spaces import SeatCodec
+from envs.compiled import compiled
+from envs.game import Batch, Game
+from protocols.arrays import Array, Bools, Doubles, Floats, Ints, Seeds
+
+NO_LIMIT = 2**62
+
+
+class Twin(Game):
+    """All seats move at once and end together. A subclass gives the rules.
+
+    Those work on `states` [B], a record for each game, and touch only the listed `games`. `core`
+    is an instance of the original, without its wrappers, from which they read their options.
+    """
+
+    arguments: frozenset[str]  # that the user may give; any other takes the original
+    state: np.dtype[Any]  # with a field `luck`, which holds the episode's seed at its start
+
+    def __init__(self, original: AdaptedGame, core: Any) -> None:
+        self.original, self.spec = original, original.spec
+
+    @classmethod
+    def supports(cls, core: Any) -> bool:
+        """Whether the rules cover the values of its options."""
+        return True
+
+    @abstractmethod
+    def start(self, states: Array, games: Ints) -> None:
+        """Draw the first states."""
+
+    @abstractmethod
+    def play(
+        self, states: Array, games: Ints, action: Floats, reward: Doubles, ended: Bools
+    ) -> None:
+        """Play `action` [S, B, A], add to `reward` [S, B], and say who has `ended` [B] by rule."""
+
+    @abstractmethod
+    def observe(self, states: Array, games: Ints, obs: Floats) -> None:
+        """Write the original's observations to the start of the rows of `obs` [S, B, O]."""
+
+    def codec(self, seat: str) -> SeatCodec:
+        return self.original.codec(seat)
+
+    def batch(
+        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
+    ) -> Batch:
+        if render:  # Its pictures are the ones that people know.
+            return self.original.batch(width, step_cap=step_cap, render=True)
+        return TwinBatch(self, width, step_cap or NO_LIMIT)
+
+
+class TwinBatch(Batch):
+    def __init__(self, twin: Twin, width: int, step_cap: int) -> None:
+        super().__init__(twin.spec, width)
+        spec, view = twin.spec, self.view
+        self.twin, self.codecs = twin, list(map(twin.codec, spec.seat_names))
+        self.states = np.zeros(width, twin.state)  # [B]
+        self._steps, self._ended = np.zeros(width, np.int64), np.zeros(width, bool)  # [B]
+        widest = max((seat.observation for seat in spec.seats), key=lambda seen: seen.size)
+        self._rows = view.obs(widest)  # [S, B, O]
+        limit = spec.max_steps or NO_LIMIT
+        self._limit, self._capped = min(limit, step_cap), step_cap < limit
+
+    def reset(self, games: Ints, seeds: Seeds) -> None:
+        games = np.ascontiguousarray(games, np.int64)
+        self.states["luck"][games] = seeds
+        self._steps[games], self._ended[games] = -1, False
+        self.twin.start(self.states, games)
+        self._show(games)
+
+    def step(self) -> None:
+        view = self.view
+        (games,) = view.turn[0].nonzero()
+        self.twin.play(self.states, games, view.action, view.reward, self._ended)
+        self._show(games)
+
+    def observe(self, games: Ints) -> None:
+        self.twin.observe(self.states, games, self._rows)
+
+    def _show(self, games: Ints) -> None:
+        view = self.view
+        self.observe(games)
+        flags = view.turn, view.over, view.truncated, view.incomplete
+        _tick(games, self._steps, self._ended, self._limit, self._capped, *flags)
+
+    def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
+        (size,) = self.codecs[seat].observation_space.shape or ()
+        return self._rows[seat, game, :size].copy(), {}
+
+
+@compiled
+def _tick(
+    games: Ints,
+    steps: Ints,
+    ended: Bools,
+    limit: int,
+    capped: bool,
+    turn: Bools,
+    over: Bools,
+    truncated: Bools,
+    incomplete: Bools,
+) -> None:
+    """Count a step, and end the episode or give every seat its next turn."""
+    for game in games:
+        steps[game] += 1
+        cut = steps[game] >= limit and not ended[game]
+        over[game], incomplete[game] = cut or ended[game], cut and capped
+        for seat in range(len(turn)):
+            turn[seat, game], truncated[seat, game] = not over[game], cut
