@@ -51,6 +51,9 @@ class GameSettings(GameOptions):
     step_cap: int = setting(
         10_000, "steps after which an episode is cut as incomplete", "test watch record", low=1
     )
+    twin: bool = setting(
+        True, "play the game's compiled twin, if any", "test check watch record", released=False
+    )
 
     @property
     def game_keywords(self) -> dict[str, Any]:

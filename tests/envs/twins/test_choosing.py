@@ -1,0 +1,98 @@
+"""When a twin is chosen, and that nothing around it can tell."""
+
+import logging
+
+import gymnasium
+import numba
+import numpy as np
+import pytest
+
+import learner
+from actors import load_agent
+from actors.workers.games import open_game
+from envs import compiled
+from envs.adapters.twins import twinned
+from envs.adapters.twins.game import Twin
+from envs.catalogue import load_game
+from learner.setup.resolve import resolve, stored
+from tests.envs.adapters.playing import play, start
+from tests.envs.twins.beside import twin_of
+from tests.support import sparring, train
+
+SMALL = {"steps": 200, "shards": 1, "games_per_shard": 4, "hidden": [8], "evaluators": 0}
+TALK = {"game": "simple_speaker_listener", "game_args": {"max_cycles": 5}, "test_pass": 2}
+
+
+def shouts(observation):
+    assert observation.shape == (3,) and observation.dtype == np.float32
+    return observation.argmax()
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("kuhn", {}),
+        ("simple_push", {}),
+        ("simple_spread", {"radius": 0.5}),
+        ("simple_spread", {"benchmark_data": True}),
+        ("simple_spread", {"max_cycles": 2.5}),
+        ("simple_spread", {"N": 33}),
+        ("simple_tag", {"num_agent_neighbors": 1}),
+        ("mpe2.simple_spread_v4:parallel_env", {}),
+    ],
+)
+def test_other_games_and_arguments_keep_the_original(name, args):
+    game = load_game(name, args)
+    assert twinned(game) is game
+
+
+def test_a_wrapper_under_an_id_of_ones_own_keeps_the_original(monkeypatch):
+    plain = gymnasium.registry["CartPole-v1"]
+    clipped = gymnasium.wrappers.ClipReward.wrapper_spec(min_reward=0, max_reward=0.5)
+    own = gymnasium.envs.registration.EnvSpec(
+        "CartPole-own-v0", plain.entry_point, additional_wrappers=(clipped,)
+    )
+    monkeypatch.setitem(gymnasium.registry, own.id, own)
+    assert not isinstance(twinned(load_game(own.id)), Twin)
+
+
+def test_new_runs_take_the_twin_and_released_ones_do_not():
+    assert isinstance(open_game(resolve(None, {"game": "CartPole"})), Twin)
+    assert not isinstance(open_game(resolve(None, {"game": "CartPole", "twin": False})), Twin)
+    assert not isinstance(open_game(stored({"game": "CartPole"})), Twin)
+
+
+@pytest.mark.parametrize("name", ["CartPole", "simple_reference"])
+def test_an_episode_follows_from_its_seed_alone(name):
+    twin = twin_of(name)
+    batch = twin.batch(3)
+    first = play(twin, [1, 2, 3], batch=batch)
+    assert play(twin, [4, 5, 6], batch=batch) != first == play(twin, [1, 2, 3], batch=batch)
+
+
+def test_pictures_are_the_originals():
+    assert start(twin_of("simple_tag").batch(1, render=True), [0]).render(0).shape[2] == 3
+
+
+@pytest.mark.parametrize("twin", [True, False])
+def test_a_policy_trained_on_either_plays_the_other(tmp_path, capfd, twin):
+    run, other = tmp_path / "run", "--no-twin" if twin else "--twin"
+    opponents = ["speaker_0=tests.envs.twins.test_choosing:shouts"]
+    train(run, **SMALL, **TALK, opponents=opponents, twin=twin)
+    assert ("compiled twin" in "".join(capfd.readouterr())) == twin
+
+    results = [learner.test(run, twin=side, test_pass=100) for side in (True, False)]
+    first, second = (result["reward"] for result in results)
+    assert first != second and first == pytest.approx(second, rel=0.3)
+    data = ("--out", tmp_path / "data", "--episodes", 2, "--actors", 0)
+    assert sparring(capfd, "record", run, other, *data)[0] == 0
+    assert load_agent(run).act(np.zeros(11, np.float32)) in range(5)
+
+
+def test_without_a_cache_folder_it_compiles_anyway_and_says_so_once(monkeypatch, caplog):
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+    compiled._say_that_nothing_is_kept.cache_clear()
+    with caplog.at_level(logging.WARNING, "sparring"):
+        double, _ = compiled.compiled(lambda x: 2 * x), compiled.compiled(lambda x: x)
+    assert double(2) == 4 and double.signatures
+    assert caplog.text.count("NUMBA_CACHE_DIR") == 1
