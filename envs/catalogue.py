@@ -8,7 +8,9 @@ from typing import Any
 
 from envs import suite
 from envs.adapters.errors import unknown_option
+from envs.adapters.reading import USUAL, Reading
 from envs.game import Game
+from protocols.errors import InputError
 
 # Imported on demand, since some need Numba or an extra.
 BUILT_IN = {
@@ -20,24 +22,47 @@ BUILT_IN = {
 }
 
 
-def load_game(name: str, args: Mapping[str, Any] | None = None, horizon: int | None = None) -> Game:
-    """`name` is a built-in game, a PettingZoo or Gymnasium id, or the import path of a factory.
+def load_game(
+    name: str,
+    args: Mapping[str, Any] | None = None,
+    horizon: int | None = None,
+    reading: Reading = USUAL,
+) -> Game:
+    """`name` is a built-in game, an id, or the import path of a factory.
 
     `horizon` truncates each episode once a seat has made that many steps.
     """
     args = dict(args or {})
     if name in BUILT_IN:
         return _built_in(name, args if horizon is None else {**args, "horizon": horizon})
+    if horizon is not None and horizon < 1:
+        raise InputError(f"A horizon of {horizon} leaves no step to play. Make it 1 or more.")
 
     # Imported here, so that the built-in games load without PettingZoo and Gymnasium.
     from envs.adapters.game import AdaptedGame
+    from envs.adapters.hosting import HostedGame
+    from envs.adapters.outline import outline
+    from envs.adapters.own import OwnGame
     from envs.adapters.registries import find_source
 
     source = find_source(name, args, BUILT_IN)
-    made = source.make()
-    if not isinstance(made, Game):
-        return AdaptedGame(source, made, horizon)
-    return made if horizon is None else load_game(name, {**args, "horizon": horizon})
+    if reading.one_copy:
+        return HostedGame(name, args, horizon, reading)
+    if isinstance(made := source.make(), Game):
+        return OwnGame(name, made, horizon)
+    return AdaptedGame(source, outline(source.name, made), horizon, reading)
+
+
+def text_options(name: str, args: Mapping[str, object]) -> Mapping[str, bool]:
+    """The options that the game takes as text, and whether each may be None too.
+
+    The game is only asked if some of `args` was taken for a truth value, a number or nothing.
+    """
+    if name in BUILT_IN or not any(isinstance(v, int | float | None) for v in args.values()):
+        return {}
+    from envs.adapters.registries import find_source
+
+    return find_source(name, args, BUILT_IN).text_options()
 
 
 @cache

@@ -2,83 +2,27 @@
 
 import hashlib
 import math
-import textwrap
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
-from envs.adapters.audit import Audit
+from envs.adapters.audit import inspect
 from envs.adapters.errors import one_line
 from envs.adapters.game import AdaptedGame
-from envs.game import Batch, Game, View
+from envs.adapters.random_play import act_at_random, episode, start
+from envs.adapters.report import Report, SeatReport, counted
+from envs.game import Batch, Game
 from protocols.arrays import Doubles, Ints
 from protocols.errors import InputError, UserCodeError
-from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
 from protocols.streams import Purpose, draw_seeds, stream
 
 STEP_CAP = 10_000
-SUSPICIOUS_LENGTH = 1_000  # A shorter episode that the clock stopped says nothing of the game.
+MOST_FAILURES = 10  # in a row, as in training
 FAST_STEPS_PER_S = 1_000  # Slower games are timed alone, since making many could take long.
-
-
-@dataclass(frozen=True)
-class SeatReport:
-    spec: SeatSpec
-    observation_space: str | None  # as the game declares it; None for a built-in game
-    action_space: str | None
-    mean_return: float | None  # of random play, if any episode ended
-
-
-@dataclass(frozen=True)
-class Report:
-    """`str(report)` is the text for the user."""
-
-    game: str
-    api: str
-    seats: tuple[SeatReport, ...]
-    max_steps: int | None
-    episodes: int  # that were played to their end
-    mean_steps: float | None  # of the busiest seat in those episodes
-    steps_per_s: float | None  # of all seats together, resets included; None if play failed
-    width: int  # the games in the batch that was timed
-    breaches: tuple[str, ...]  # each with its remedy
-
-    @property
-    def ok(self) -> bool:
-        return not self.breaches
-
-    def __str__(self) -> str:
-        length = (
-            f"at most {_count(self.max_steps, 'step')}" if self.max_steps else "no declared limit"
-        )
-        if self.mean_steps is not None:
-            length += f"; {self.mean_steps:,.1f} on average in {self.episodes:,} played at random"
-        else:
-            length += "; none was played to its end"
-        lines = [f"{self.game} ({self.api})", "", *self._seat_lines(), f"Episodes: {length}"]
-        if self.steps_per_s is not None:
-            lines.append(f"Speed: {self.steps_per_s:,.0f} steps/s in a batch of {self.width}")
-        lines += ["", "No breach of the API was found." if self.ok else "Breaches of the API:"]
-        lines += [f"- {textwrap.indent(breach, '  ').lstrip()}" for breach in self.breaches]
-        return "\n".join(lines)
-
-    def _seat_lines(self) -> list[str]:
-        alike: dict[tuple[str, str], list[SeatReport]] = {}
-        for seat in self.seats:
-            sees = _as(seat.observation_space, _describe_observation(seat.spec.observation))
-            plays = _as(seat.action_space, _describe_action(seat.spec.action))
-            alike.setdefault((sees, plays), []).append(seat)
-        lines = []
-        for (sees, plays), seats in alike.items():
-            lines.append(", ".join(seat.spec.name for seat in seats))
-            lines += [f"  observation    {sees}", f"  action         {plays}"]
-            if self.episodes:
-                returns = ", ".join(f"{seat.mean_return:.4g}" for seat in seats)
-                lines.append(f"  random return  {returns}")
-            lines.append("")
-        return lines
 
 
 @dataclass(frozen=True)
@@ -87,116 +31,135 @@ class _Episode:
     moves: int  # steps of the batch
     steps: Ints  # [S]
     returns: Doubles  # [S]
+    paid: bool  # whether any reward was
     ended: bool  # by the game's rules or its horizon, not by the clock or the step cap
     digest: bytes  # of all that the seats were shown and paid
 
 
 def check_game(game: Game, seed: int = 0, seconds: float = 3.0) -> Report:
     """Takes about `seconds`: a third each to audit episodes, to replay them, and to time play."""
-    audit = Audit()
+    cautions: dict[str, str] = {}  # the first of each kind
+    breaches: list[str] = []
     episodes: list[_Episode] = []
     width, steps_per_s = 1, None
+    alone = isinstance(game, AdaptedGame) and game.reading.one_copy
     try:
-        with closing(game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)) as batch:
-            _play(game.spec, batch, seed, 0, most_moves=1)  # A first step may compile the game.
-            deadline = time.perf_counter() + seconds / 3
-            while not episodes or time.perf_counter() < deadline:
-                episodes.append(_play(game.spec, batch, seed, len(episodes), audit, deadline))
-        _check_ending(game.spec, episodes, audit)
-        _check_repetition(game, seed, episodes, audit)
-        if sum(episode.steps.sum() for episode in episodes) > FAST_STEPS_PER_S * seconds / 3:
+        with closing(_batch_of_one(game)) as batch:
+            _audit(batch, seed, seconds / 3, episodes, cautions)
+        if not _repeats(game, seed, episodes):
+            breaches.append(
+                "The same seed and actions gave two different episodes. Let reset(seed=...) "
+                "seed every generator, and clear all that the last episode left behind."
+            )
+        steps = sum(episode.steps.sum() for episode in episodes)
+        if steps > FAST_STEPS_PER_S * seconds / 3 and not alone:
             width = 256 if game.cheap else 32
         steps_per_s = _speed(game, width, seed, seconds / 3)
     except (InputError, UserCodeError) as error:
-        audit.note("error", str(error))
+        breaches.append(str(error))
 
     ended = [episode for episode in episodes if episode.ended]
     return Report(
         game=game.spec.name,
-        api=game.driver.api if isinstance(game, AdaptedGame) else "batched",
+        api=game.outline.api if isinstance(game, AdaptedGame) else "batched",
         seats=_seats(game, ended),
         max_steps=game.spec.max_steps,
         episodes=len(ended),
         mean_steps=float(np.mean([episode.steps.max() for episode in ended])) if ended else None,
         steps_per_s=steps_per_s,
         width=width,
-        breaches=audit.breaches,
+        readings=tuple(_readings(game)),
+        cautions=(*_doubts(game, episodes), *cautions.values()),
+        breaches=tuple(breaches),
     )
 
 
-def act_at_random(spec: GameSpec, view: View, rng: np.random.Generator) -> None:
-    """Write a uniform legal action for every seat of every game."""
-    for index, seat in enumerate(spec.seats):
-        choices, action = seat.action.choices, view.action[index]  # [B, A]
-        legal = view.legal[index]  # [B, L]
-        draws = np.split(legal + rng.random(legal.shape), np.cumsum(choices, dtype=int), axis=1)
-        for choice in range(len(choices)):
-            action[:, choice] = draws[choice].argmax(axis=1)
-        reals = action[:, len(choices) : seat.action.size]
-        reals[:] = rng.uniform(-1, 1, reals.shape)
+def _batch_of_one(game: Game) -> Batch:
+    return game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)
+
+
+def _audit(
+    batch: Batch, seed: int, seconds: float, episodes: list[_Episode], cautions: dict[str, str]
+) -> None:
+    with suppress(UserCodeError):
+        _play(batch, seed, 0, most_moves=1)  # A first step may compile the game.
+    deadline, failures = time.perf_counter() + seconds, 0
+    for number in count():
+        try:
+            episodes.append(_play(batch, seed, number, cautions, deadline))
+            failures = 0
+        except UserCodeError as error:
+            if (failures := failures + 1) == MOST_FAILURES:
+                cautions.pop("raises", None)
+                raise
+            cautions.setdefault("raises", f"Training plays again where this happens: {error}")
+        if not failures and time.perf_counter() > deadline:
+            return
 
 
 def _play(
-    spec: GameSpec,
     batch: Batch,
     seed: int,
     number: int,
-    audit: Audit | None = None,
+    cautions: dict[str, str] | None = None,
     deadline: float = math.inf,
     most_moves: float = math.inf,
 ) -> _Episode:
-    """One episode in a batch of one. Its deal and its actions follow from `seed` and `number`."""
-    view, rng = batch.view, stream(seed, Purpose.CHECK, number)
-    digest, moves = hashlib.sha256(), 0
-    steps, returns = np.zeros(len(spec.seats), np.int64), np.zeros(len(spec.seats))
-    view.reward.fill(0)
-    _start(batch, np.arange(1), rng)
-    while True:
-        due = np.flatnonzero(view.turn[:, 0] | view.over[0])
-        for index in due:
-            digest.update(view.obs(spec.seats[index].observation)[index, 0].tobytes())
-        digest.update(view.turn.tobytes() + view.legal[view.turn].tobytes() + view.reward.tobytes())
-        if audit is not None:
-            audit.inspect(batch)
-        returns[due] += view.reward[due, 0]
-        view.reward[due] = 0
-        if view.over[0] or moves >= most_moves or (moves and time.perf_counter() > deadline):
-            ended = bool(view.over[0] and not view.incomplete[0])
-            return _Episode(number, moves, steps, returns, ended, digest.digest())
+    view, digest, paid = batch.view, hashlib.sha256(), False
+    steps, returns = np.zeros(len(view.turn), np.int64), np.zeros(len(view.turn))
+    for moves, shown in enumerate(episode(batch, seed, number)):
+        digest.update(shown)
+        for kind, caution in inspect(batch).items() if cautions is not None else ():
+            cautions.setdefault(kind, caution)  # type: ignore[union-attr]
+        returns += view.reward[:, 0]
+        paid |= bool(view.reward.any())
+        if moves >= most_moves or (moves and time.perf_counter() > deadline):
+            break
         steps += view.turn[:, 0]
-        moves += 1
-        act_at_random(spec, view, rng)
-        batch.step()
+    ended = bool(view.over[0] and not view.incomplete[0])
+    return _Episode(number, moves, steps, returns, paid, ended, digest.digest())
 
 
-def _start(batch: Batch, games: Ints, rng: np.random.Generator) -> None:
-    batch.begin_trial(games, draw_seeds(rng, len(games)))
-    batch.reset(games, draw_seeds(rng, len(games)))
-
-
-def _check_ending(spec: GameSpec, episodes: list[_Episode], audit: Audit) -> None:
-    unended = max((episode.steps.max() for episode in episodes if not episode.ended), default=0)
-    enough = STEP_CAP if any(episode.ended for episode in episodes) else SUSPICIOUS_LENGTH
-    if spec.max_steps is None and unended >= enough:
-        audit.note(
-            "endless",
-            f"An episode had not ended after {unended:,} steps of random play. "
-            "Truncate long episodes in the game, or train with --horizon.",
-        )
-
-
-def _check_repetition(game: Game, seed: int, episodes: list[_Episode], audit: Audit) -> None:
+def _repeats(game: Game, seed: int, episodes: list[_Episode]) -> bool:
     """Replays in a new game and in reverse, to catch what lingers from earlier episodes too."""
-    with closing(game.batch(1, step_cap=None if game.spec.max_steps else STEP_CAP)) as batch:
-        for episode in reversed(episodes):
-            replay = _play(game.spec, batch, seed, episode.number, most_moves=episode.moves)
-            if replay.digest != episode.digest:
-                audit.note(
-                    "repetition",
-                    "The same seed and actions gave two different episodes. Let reset(seed=...) "
-                    "seed every generator, and clear all that the last episode left behind.",
-                )
-                return
+    with closing(_batch_of_one(game)) as batch:
+        for first in reversed(episodes):
+            with suppress(UserCodeError):  # That it raises at times is told apart.
+                if _play(batch, seed, first.number, most_moves=first.moves).digest != first.digest:
+                    return False
+    return True
+
+
+def _readings(game: Game) -> Iterator[str]:
+    if not isinstance(game, AdaptedGame):
+        return
+    if game.reading.one_copy:
+        yield "It allows one copy in a process, so each copy gets a process of its own."
+    for path, (first, last) in (game.reading.levels or {}).items():
+        yield f"{path} holds whole numbers from {first} to {last}, and is shown by level too."
+
+
+def _doubts(game: Game, episodes: list[_Episode]) -> Iterator[str]:
+    """What random play could not vouch for."""
+    if not episodes:
+        return
+    steps = sum(episode.steps.max() for episode in episodes)
+    unended = max((episode.steps.max() for episode in episodes if not episode.ended), default=0)
+    none_ended = not any(episode.ended for episode in episodes)
+    if game.spec.max_steps is None and (none_ended or unended >= STEP_CAP):
+        yield (
+            f"An episode had not ended after {counted(unended, 'step')} of random play. If it "
+            "never does, truncate it in the game, or train with --horizon."
+        )
+    elif none_ended:
+        yield "No episode was played to its end in the time, so endings were not checked."
+    if not steps:
+        yield "No agent was ever asked to act. Let reset put the agents in `agents`."
+    elif not any(episode.paid for episode in episodes):
+        yield (
+            f"No reward was paid in {counted(steps, 'step')} of random play. If rewards are rare, "
+            "learning will be slow to start; otherwise see that step returns them."
+        )
 
 
 def _speed(game: Game, width: int, seed: int, seconds: float) -> float:
@@ -205,16 +168,21 @@ def _speed(game: Game, width: int, seed: int, seconds: float) -> float:
     steps, spent_s = 0, 0.0
     with closing(game.batch(width)) as batch:
         view = batch.view
-        _start(batch, np.arange(width), rng)
-        deadline = time.perf_counter() + seconds
+        deadline, failures = time.perf_counter() + seconds, 0
         while not spent_s or time.perf_counter() < deadline:
-            act_at_random(game.spec, view, rng)
-            steps += int(view.turn.sum())
-            start = time.perf_counter()
-            batch.step()
-            if len(over := np.flatnonzero(view.over)):
-                batch.reset(over, draw_seeds(rng, len(over)))
-            spent_s += time.perf_counter() - start
+            try:
+                if not view.turn.any():
+                    start(batch, np.arange(width), rng)
+                act_at_random(game.spec, view, rng)
+                acting, began = int(view.turn.sum()), time.perf_counter()
+                batch.step()
+                if len(over := np.flatnonzero(view.over)):
+                    batch.reset(over, draw_seeds(rng, len(over)))
+                steps, spent_s = steps + acting, spent_s + time.perf_counter() - began
+            except UserCodeError:
+                if (failures := failures + 1) > MOST_FAILURES and not spent_s:
+                    raise
+                view.turn.fill(False)
     return steps / spent_s
 
 
@@ -229,28 +197,3 @@ def _seats(game: Game, ended: list[_Episode]) -> tuple[SeatReport, ...]:
         )
         for index, seat in enumerate(game.spec.seats)
     )
-
-
-def _describe_observation(spec: ObservationSpec) -> str:
-    parts = [f"a {'×'.join(map(str, shape))} image" for shape in spec.images]
-    if spec.floats or not parts:
-        normalised = sum(stop - start for start, stop in spec.unscaled)
-        note = f" ({normalised} normalised)" if normalised else ""
-        parts.append(_count(spec.floats, "float") + note)
-    return " and ".join(parts)
-
-
-def _describe_action(spec: ActionSpec) -> str:
-    parts = [_count(spec.reals, "real")] if spec.reals else []
-    if spec.choices:
-        counts = " or ".join(map(str, sorted(set(spec.choices))))
-        parts.insert(0, f"{_count(len(spec.choices), 'choice')} among {counts}")
-    return " and ".join(parts)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _as(space: str | None, encoding: str) -> str:
-    return encoding if space is None else f"{space}, as {encoding}"

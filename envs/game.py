@@ -37,7 +37,7 @@ class View:
         action_size = max(seat.action.size for seat in spec.seats)
 
         # Written by the game.
-        self._obs = np.zeros((*shape, -(-nbytes // 4) * 4), np.uint8)
+        self.rows = np.zeros((*shape, -(-nbytes // 4) * 4), np.uint8)  # bytes; see `obs`
         self.turn = np.zeros(shape, bool)  # [S, B] must act now; never a scripted seat
         self.legal = np.ones((*shape, options), bool)  # [S, B, L] for the seats whose turn it is
         self.reward = np.zeros(shape)  # [S, B] the game adds; the loop takes it and zeroes it
@@ -61,7 +61,7 @@ class View:
         A row is valid on its seat's turn. Once the game is over it is the seat's terminal
         observation, even if that seat ended earlier than the others.
         """
-        return self._obs[..., : spec.nbytes].view(spec.dtype)
+        return self.rows[..., : spec.nbytes].view(spec.dtype)
 
 
 class Batch(ABC):

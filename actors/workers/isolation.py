@@ -1,6 +1,5 @@
 """Makes a piece of work depend on its key alone, wherever it runs."""
 
-import ctypes
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from envs.adapters.seeding import seed_globals
 from protocols.errors import UserCodeError
 
 ATTEMPTS = 10
@@ -16,7 +16,6 @@ ATTEMPTS = 10
 T = TypeVar("T")
 
 _blas = ThreadpoolController().select(user_api="blas")
-_libc = ctypes.CDLL(None)
 
 
 @contextmanager
@@ -24,9 +23,7 @@ def isolated(rng: np.random.Generator) -> Iterator[None]:
     """Seed the global generators that some games and bots use, and keep BLAS to one thread."""
     seed = int(rng.integers(2**31))
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    _libc.srandom(seed)
+    seed_globals(seed)
     try:
         with one_blas_thread():
             yield

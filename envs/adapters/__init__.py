@@ -1,4 +1,4 @@
-"""PettingZoo and Gymnasium games behind the batched game interface.
+"""Games of other APIs, behind the batched game interface.
 
 An *env* is one instance of such a game, and an *agent* is that env's name for a seat.
 """

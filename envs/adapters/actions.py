@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.adapters.errors import unsupported
+from envs.adapters.masks import penalties_as_flags
 from envs.adapters.observations import shaped
 from protocols.arrays import Array, Bools, Floats
 from protocols.specs import ActionSpec
@@ -99,7 +100,8 @@ class Choices(Part):
 
     def restrict(self, mask: Any, legal: Bools) -> None:
         flags = legal[self.flags]
-        flags[:] = shaped(_end_to_end(mask), flags.shape)
+        given = shaped(_end_to_end(mask), flags.shape)
+        flags[:] = given if given.min() >= 0 else penalties_as_flags(given)
 
 
 class Choice(Choices):

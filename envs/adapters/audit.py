@@ -1,59 +1,42 @@
 """The checks of a game's API that are too slow for training, and that training can do without."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from envs.adapters.aec import AECDriver
 from envs.adapters.batch import DriverBatch
-from envs.adapters.drivers import AECDriver, Seat
+from envs.adapters.drivers import ParallelDriver
 from envs.adapters.errors import one_line
+from envs.adapters.joined import JoinedBatch
+from envs.adapters.masks import MASK, unread_method
 from envs.game import Batch
 
 
-class Audit:
-    """Collects breaches, and keeps the first of each kind."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, str] = {}
-
-    @property
-    def breaches(self) -> tuple[str, ...]:
-        return tuple(self._first.values())
-
-    def note(self, kind: str, message: str) -> None:
-        self._first.setdefault(kind, message)
-
-    def inspect(self, batch: Batch) -> None:
-        """Look at a batch of one game, whose rewards are taken only on each seat's turn."""
-        if not isinstance(batch, DriverBatch):
-            return
-        (driver,) = batch.drivers
-        for seat in driver.seats.values():
-            who = f"{seat.agent}, step {batch.steps.max()}"
-            if batch.view.turn[seat.cell]:  # Terminal observations may well leave the space.
-                self._inspect_observation(seat, who)
-                if isinstance(driver, AECDriver):
-                    self._inspect_reward(seat, driver.env.last(observe=False)[1], who)
-            elif seat.ended and not batch.view.over[0] and seat.agent in driver.env.agents:
-                self.note("lingering", f"{who}: it has ended. Remove it from `agents`.")
-
-    def _inspect_observation(self, seat: Seat, who: str) -> None:
-        fault = _fault(seat.codec.observation_space, seat.observation, "its observation")
-        if fault is not None:
-            self.note("space", f"{who}: {fault}. Fix the observation or the space it declares.")
-
-    def _inspect_reward(self, seat: Seat, reported: Any, who: str) -> None:
-        paid = seat.view.reward[seat.cell]
-        if not math.isclose(np.sum(reported), paid, rel_tol=1e-4, abs_tol=1e-6):
-            self.note(
-                "rewards",
-                f"{who}: last() reports a reward of {reported}, but `rewards`, which Sparring "
-                f"trains on, has paid {paid} since its last turn. In step, zero the mover's "
-                "_cumulative_rewards, set all `rewards`, then call _accumulate_rewards().",
-            )
+def inspect(batch: Batch) -> dict[str, str]:
+    """Cautions by kind, about a batch of one game as it stands."""
+    if isinstance(batch, JoinedBatch):
+        return dict(batch.ask(0, inspect))
+    if not isinstance(batch, DriverBatch):
+        return {}
+    (driver,), found, step = batch.drivers, {}, batch.steps.max()
+    lists_agents = type(driver) in (AECDriver, ParallelDriver) and not batch.view.over[0]
+    for seat in driver.seats.values():
+        who, codec = f"{seat.agent}, step {step}", seat.codec
+        if batch.view.turn[seat.cell]:  # Terminal observations may well leave the space.
+            if fault := _fault(codec.observation_space, seat.observation, "its observation"):
+                found["space"] = f"{who}: {fault}. Fix the observation or the space it declares."
+            unmasked = codec.mask_names and codec.mask(seat.observation, seat.info) is None
+            if not step and unmasked and (method := unread_method(driver.env)):
+                found["mask"] = (
+                    f"{seat.agent} may play any action, though the game has {method}. To forbid "
+                    f"some, give a flag for each action in info[{MASK!r}]."
+                )
+        elif seat.ended and lists_agents and seat.agent in driver.env.agents:
+            found["lingering"] = f"{who}: it has ended. Remove it from `agents`."
+    return found
 
 
 def _fault(space: spaces.Space[Any], value: Any, part: str) -> str | None:

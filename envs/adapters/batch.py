@@ -2,20 +2,22 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from envs.adapters.drivers import Driver, Seat, Seats
-from envs.adapters.errors import Breach
+from envs.adapters.drivers import Driver
+from envs.adapters.errors import FAILURES, Breach, blamed, failure
+from envs.adapters.seats import LARGEST_REWARD, REWARD_REMEDY, Seat, Seats
 from envs.adapters.seeding import env_seed
 from envs.adapters.spaces import SeatCodec
-from envs.game import Batch
+from envs.game import Batch, View
 from protocols.arrays import Bools, Bytes, Ints, Seeds
-from protocols.errors import InputError, blame, user_code_error
+from protocols.errors import InputError, blame
 from protocols.specs import GameSpec, SeatSpec
 
 
@@ -27,15 +29,19 @@ class Limits:
     step_cap: float = math.inf
     declared: float = math.inf  # the game's own word, to which buffers are sized
 
+    @classmethod
+    def of(cls, *limits: int | None) -> "Limits":
+        return cls(*(limit or math.inf for limit in limits))
+
 
 class AdaptedBatch(Batch):
     """All that is done once for the whole batch, where NumPy is cheaper than a loop."""
 
     def __init__(
-        self, spec: GameSpec, codecs: Sequence[SeatCodec], width: int, limits: Limits
+        self, spec: GameSpec, codecs: Sequence[SeatCodec], view: View, limits: Limits
     ) -> None:
-        super().__init__(spec, width)
-        self.codecs, self.limits = codecs, limits
+        self.spec, self.codecs, self.view, self.limits = spec, codecs, view, limits
+        self.obs = view.obs(spec.seats[0].observation)
         self.steps = np.zeros(self.view.turn.shape, np.int64)  # [S, B] made in this episode
         self._limit = min(limits.horizon, limits.step_cap, limits.declared)
         self._runs = _runs_of_equal_seats(spec)
@@ -69,6 +75,7 @@ class AdaptedBatch(Batch):
     def step(self) -> None:
         view = self.view
         playing = np.logical_or.reduce(view.turn)  # [B]
+        self.acting = view.turn.copy()  # [S, B]
         self.steps += view.turn
         view.turn.fill(False)
         self._step(playing)
@@ -83,8 +90,8 @@ class AdaptedBatch(Batch):
             if self._limit not in (limits.horizon, limits.step_cap):
                 raise self._breach(
                     game,
-                    f"{self.spec.seats[seat].name} plays on past the game's max_cycles. "
-                    "End the episode by then, or set max_cycles to None.",
+                    f"{self.spec.seats[seat].name} plays on past the game's max_cycles or "
+                    "max_steps. End the episode by then, or set that to None.",
                 )
             if view.turn[seat, game]:  # Another seat may have cut this game already.
                 self._cut(game)
@@ -98,7 +105,7 @@ class AdaptedBatch(Batch):
                 self._refuse(
                     run,
                     ~np.isfinite(floats),
-                    "{}'s observation holds a NaN or an infinity. Make all of it finite.",
+                    "{}'s observation holds a NaN or an infinity. Keep all of it within float32.",
                 )
             legal = view.legal[run, :, : seat.action.options]
             if not legal.all():
@@ -108,6 +115,19 @@ class AdaptedBatch(Batch):
                     self._refuse(
                         run, stuck, "{} has no legal action. Fix its mask or end the episode."
                     )
+
+    def _check_rewards(self) -> None:
+        if (absurd := ~(np.abs(self.view.reward) < LARGEST_REWARD)).any():
+            amount = self.view.reward[absurd][0]
+            self._refuse(slice(None), absurd, f"{{}}'s reward is {amount}. {REWARD_REMEDY}")
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            with blamed(self.spec.name):
+                yield
+        except Breach as breach:
+            raise InputError(f"{self.spec.name}: {breach}") from None
 
     def _refuse(self, run: slice, culprits: Bools, message: str) -> None:
         """Name the first of `culprits` [S, B, ...], whose seats are those of `run`."""
@@ -126,10 +146,10 @@ class DriverBatch(AdaptedBatch):
         spec: GameSpec,
         codecs: Mapping[Any, SeatCodec],
         envs: Sequence[Any],
-        driver: type[Driver],
+        driver: Callable[[Any, Seats], Driver],
         limits: Limits,
     ) -> None:
-        super().__init__(spec, list(codecs.values()), len(envs), limits)
+        super().__init__(spec, list(codecs.values()), View(spec, len(envs)), limits)
         self._agents = list(codecs)
         self.drivers = [driver(env, self._seats(game)) for game, env in enumerate(envs)]
 
@@ -143,7 +163,7 @@ class DriverBatch(AdaptedBatch):
         for game, seed in zip(games.tolist(), seeds.tolist(), strict=True):
             try:
                 self.drivers[game].reset(env_seed(seed))
-            except Exception as error:
+            except FAILURES as error:
                 raise self._failure(game, error) from None
 
     def _step(self, playing: Bools) -> None:
@@ -151,19 +171,19 @@ class DriverBatch(AdaptedBatch):
         for game in playing.nonzero()[0].tolist():
             try:
                 self.drivers[game].step(actions[game])
-            except Exception as error:
+            except FAILURES as error:
                 raise self._failure(game, error) from None
 
     def _cut(self, game: int) -> None:
         try:
             self.drivers[game].cut()
-        except Exception as error:
+        except FAILURES as error:
             raise self._failure(game, error) from None
 
-    def _failure(self, game: int, error: Exception) -> Exception:
+    def _failure(self, game: int, error: BaseException) -> BaseException:
         if isinstance(error, Breach):
             return self._breach(game, str(error))
-        return user_code_error(f"The game {self.spec.name}", error)
+        return failure(f"The game {self.spec.name}", error)
 
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
         place = self.drivers[game].seats[self._agents[seat]]
@@ -183,8 +203,9 @@ class DriverBatch(AdaptedBatch):
         return np.array(picture, np.uint8)[..., :3]
 
     def close(self) -> None:
-        with blame(f"Closing {self.spec.name}"):
-            for driver in self.drivers:
+        for driver in self.drivers:
+            # A game that was never reset may have nothing to close.
+            with blamed(self.spec.name) if driver.started else suppress(Exception):
                 driver.env.close()
 
 

@@ -13,6 +13,7 @@ from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 
 from envs.adapters.batch import AdaptedBatch, Limits
 from envs.adapters.spaces import SeatCodec
+from envs.game import View
 from protocols.arrays import Bools, Ints, Seeds
 from protocols.specs import GameSpec
 
@@ -21,7 +22,7 @@ class CartPoleBatch(AdaptedBatch):
     def __init__(
         self, spec: GameSpec, codec: SeatCodec, env: CartPoleVectorEnv, limits: Limits
     ) -> None:
-        super().__init__(spec, [codec], env.num_envs, limits)
+        super().__init__(spec, [codec], View(spec, env.num_envs), limits)
         self.env: Any = env
         env.reset(seed=0)  # Games that are unstarted or over are stepped too, and ignored.
 

@@ -1,5 +1,6 @@
-"""Plays one env, by whichever of the three APIs it has, into its column of a view."""
+"""Plays one env into its column of a view. Here are the APIs whose `step` returns five results."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,66 +8,17 @@ from typing import Any
 import numpy as np
 
 from envs.adapters.errors import Breach
-from envs.adapters.spaces import SeatCodec
-from envs.game import View
+from envs.adapters.masks import mask_getter
+from envs.adapters.reading import Reading
+from envs.adapters.seats import Seat, Seats
 
-LARGEST_REWARD = 1e15  # Far beyond any real scale, yet a return's square still fits a float32.
 SINGLE_AGENT = "agent"
+EVERYONE = "__all__"
+MOST_IDLE_STEPS = 10_000  # in a row, in which no agent is asked to act
+RESET_RESULTS = ("observation", "info")
+STEP_RESULTS = ("observation", "reward", "terminated", "truncated", "info")
 
 Actions = Sequence[Sequence[float]]  # [S, A] as lists, whose items are far cheaper to read
-
-
-class Seat:
-    """One seat of one env: its places in the view, and what it saw last."""
-
-    def __init__(self, agent: Any, codec: SeatCodec, view: View, index: int, game: int) -> None:
-        self.agent, self.codec, self.view = agent, codec, view
-        self.index = index
-        self.cell = (index, game)
-        self.obs_row = view.obs(codec.spec.observation)[index, game]  # [O]
-        self.legal_row = view.legal[index, game, : codec.spec.action.options]  # [L]
-        self.observation: Any = None
-        self.info: Any = None
-        self.ended = False
-
-    def give_turn(self, observation: Any, info: Any) -> None:
-        if self.ended:
-            raise Breach(
-                f"{self.agent} is back in play after it ended. Keep it alive while it is away, "
-                "or let it return under a new name."
-            )
-        self.observation, self.info = observation, info
-        self.codec.write(observation, info, self.obs_row, self.legal_row)
-        self.view.turn[self.cell] = True
-
-    def end(self, observation: Any, info: Any, *, terminated: Any, truncated: Any) -> None:
-        """Without a terminal observation, the seat's last one stands for it."""
-        self.ended = True
-        if observation is not None:
-            self.observation, self.info = observation, info
-            self.codec.write_observation(observation, self.obs_row)
-        if truncated and not terminated:
-            self.view.truncated[self.cell] = True
-
-    def pay(self, reward: Any) -> None:
-        try:
-            amount = float(reward.item() if type(reward) is np.ndarray else reward)
-        except (TypeError, ValueError, OverflowError):
-            amount = np.nan
-        if amount:
-            if not -LARGEST_REWARD < amount < LARGEST_REWARD:
-                raise Breach(
-                    f"{self.agent}'s reward is {reward}. Make every reward one finite number, "
-                    f"smaller in size than {LARGEST_REWARD:.0e}."
-                )
-            self.view.reward[self.cell] += amount
-
-
-class Seats(dict[Any, Seat]):
-    """An env's seats, by agent."""
-
-    def __missing__(self, agent: Any) -> Seat:
-        raise Breach(f"{agent!r} is not among possible_agents, {list(self)}. List it there.")
 
 
 class Driver(ABC):
@@ -74,112 +26,118 @@ class Driver(ABC):
 
     api: str
 
-    def __init__(self, env: Any, seats: Seats) -> None:
-        self.env, self.seats = env, seats
+    def __init__(self, env: Any, seats: Seats, reading: Reading) -> None:
+        self.env, self.seats, self.reading = env, seats, reading
+        self.started, self._core = False, env.unwrapped
+        # After `self.agents = self.possible_agents`, an agent that ends would leave both for good.
+        roster = inspect.getattr_static(self._core, "possible_agents", None)
+        self._roster = list(roster) if isinstance(roster, list) else []
+        if self._roster and "possible_agents" not in vars(self._core):  # It is the whole class's.
+            self._core.possible_agents = list(self._roster)
 
     def reset(self, seed: int) -> None:
         for seat in self.seats.values():
             seat.ended = False
             seat.observation = seat.info = None
-        self._begin(seed)
+        if self._roster and len(self._core.possible_agents) < len(self._roster):
+            self._core.possible_agents[:] = self._roster
+        results = self.env.reset(seed=seed)
+        if not self.started:  # A game may set its mask's attribute only now.
+            self.started = True
+            for seat in self.seats.values():
+                if seat.codec.spec.action.options and not seat.codec.mask_in_observation:
+                    seat.ask_mask = mask_getter(self.env, self.reading.action_mask, self._key(seat))
+        self._begin(results)
 
     @abstractmethod
-    def _begin(self, seed: int) -> None: ...
+    def _begin(self, results: Any) -> None: ...
 
     @abstractmethod
     def step(self, actions: Actions) -> None:
         """Play the actions of the seats whose turn it is."""
 
-    @abstractmethod
     def cut(self) -> None:
         """End the episode early, for every seat that is still in it."""
+        for seat in self.seats.values():
+            if not seat.ended and seat.observation is not None:
+                seat.end(None, None, terminated=False, truncated=True)
 
-    def _pay(self, rewards: Mapping[Any, Any]) -> None:
+    def _key(self, seat: Seat) -> Any:
+        """By which the env's own methods know the seat."""
+        return seat.agent
+
+    def _pay(self, rewards: Any) -> None:
+        if not isinstance(rewards, Mapping):
+            raise Breach(f"The rewards are {rewards!r}. Return a dictionary of them, by agent.")
         seats = self.seats
         for agent, reward in rewards.items():
-            seats[agent].pay(reward)
+            if agent != EVERYONE:
+                seats[agent].pay(reward)
+
+    def _info(self, seat: Seat, infos: Any) -> Any:
+        """From infos by agent, or from one for all, whose mask is then by agent."""
+        if not isinstance(infos, Mapping):
+            return infos[seat.index] if infos else None
+        if seat.agent in infos or not infos or not self.seats.keys().isdisjoint(infos):
+            return infos.get(seat.agent)
+        names = seat.codec.mask_names
+        return {key: seat.own_share(part) if key in names else part for key, part in infos.items()}
+
+    def _flags(self, flags: Any) -> Mapping[Any, Any]:
+        """By agent, from a dictionary, which may speak of all at once, or from one flag for all."""
+        if not isinstance(flags, Mapping):
+            return dict.fromkeys(self.seats, flags)
+        return dict.fromkeys(self.seats, True) if flags.get(EVERYONE) else flags
 
 
-class AECDriver(Driver):
-    api = "PettingZoo AEC"
-    mover: Seat
+class SingleDriver(Driver):
+    api = "Gymnasium"
 
-    def _begin(self, seed: int) -> None:
-        self.env.reset(seed=seed)
-        self._advance()
+    def _key(self, seat: Seat) -> None:
+        return None
+
+    def _begin(self, results: Any) -> None:
+        self.seat = self.seats[SINGLE_AGENT]
+        self.seat.give_turn(*unpacked(results, RESET_RESULTS))
 
     def step(self, actions: Actions) -> None:
-        mover = self.mover
-        self.env.step(mover.codec.decode(actions[mover.index]))
-        self._advance()
-
-    def cut(self) -> None:
-        for agent in self.env.agents:
-            self._end(self.seats[agent], truncated=True)
-
-    def _advance(self) -> None:
-        """Hand out the last step's rewards, and make dead steps until a live seat is to move."""
-        env = self.env
-        self._pay(env.rewards)
-        while env.agents:
-            agent = env.agent_selection
-            seat = self.seats[agent]
-            if not (env.terminations[agent] or env.truncations[agent]):
-                self.mover = seat
-                seat.give_turn(env.observe(agent), env.infos.get(agent))
-                return
-            if seat.ended:
-                raise Breach(
-                    f"{agent} is selected again after its dead step. "
-                    "Let step call self._was_dead_step(action) for an agent that has ended."
-                )
-            self._end(seat, truncated=env.truncations[agent])
-            env.step(None)
-            if env.agents:
-                self._pay(env.rewards)
-        # Some games empty `agents` at their end, with no dead steps.
-        for agent in env.terminations:
-            if not self.seats[agent].ended:
-                self._end(self.seats[agent], truncated=env.truncations.get(agent))
-
-    def _end(self, seat: Seat, *, truncated: Any) -> None:
-        env, agent = self.env, seat.agent
-        terminated = env.terminations[agent]
-        seat.end(
-            env.observe(agent), env.infos.get(agent), terminated=terminated, truncated=truncated
-        )
+        seat = self.seat
+        results = unpacked(self.env.step(seat.codec.decode(actions[0])), STEP_RESULTS)
+        observation, reward, terminated, truncated, info = results
+        seat.pay(reward)
+        if terminated or truncated:
+            seat.end(observation, info, terminated=terminated, truncated=truncated)
+        else:
+            seat.give_turn(observation, info)
 
 
 class ParallelDriver(Driver):
     api = "PettingZoo parallel"
     movers: list[Seat]
 
-    def _begin(self, seed: int) -> None:
-        observations, infos = _results(self.env.reset(seed=seed), RESET_RESULTS, "reset")
+    def _begin(self, results: Any) -> None:
+        observations, infos = unpacked(results, RESET_RESULTS)
         self.movers = []
         self._show(observations, {}, {}, infos)
 
     def step(self, actions: Actions) -> None:
-        moves = {seat.agent: seat.codec.decode(actions[seat.index]) for seat in self.movers}
-        results = _results(self.env.step(moves), STEP_RESULTS, "step")
+        self._play({seat.agent: seat.codec.decode(actions[seat.index]) for seat in self.movers})
+
+    def _play(self, moves: Mapping[Any, Any]) -> None:
+        results = unpacked(self.env.step(moves), STEP_RESULTS)
         observations, rewards, terminations, truncations, infos = results
         self._pay(rewards)
-        self._show(observations, terminations, truncations, infos)
-
-    def cut(self) -> None:
-        for seat in self.movers:
-            seat.end(None, None, terminated=False, truncated=True)
+        self._show(observations, self._flags(terminations), self._flags(truncations), infos)
 
     def _show(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
         """A seat ends when it is flagged or leaves `agents`: games often do only one of these."""
-        infos = infos or {}
         movers = []
         for agent in self.env.agents:
             if terminations.get(agent) or truncations.get(agent):
                 continue
             seat = self.seats[agent]
             if agent in observations:
-                seat.give_turn(observations[agent], infos.get(agent))
+                seat.give_turn(observations[agent], self._info(seat, infos))
                 movers.append(seat)
             elif not seat.ended:
                 raise Breach(f"{agent} is in play but has no observation. Return one for it.")
@@ -188,43 +146,97 @@ class ParallelDriver(Driver):
                 if seat not in movers:
                     seat.end(
                         observations.get(seat.agent),
-                        infos.get(seat.agent),
+                        self._info(seat, infos),
                         terminated=terminations.get(seat.agent),
                         truncated=truncations.get(seat.agent),
                     )
             self.movers = movers
 
 
-class SingleDriver(Driver):
-    api = "Gymnasium"
+class MultiAgentDriver(ParallelDriver):
+    """Whoever is given an observation acts next, so agents may take turns or move together."""
 
-    def __init__(self, env: Any, seats: Seats) -> None:
-        super().__init__(env, seats)
-        self.seat = seats[SINGLE_AGENT]
+    api = "RLlib MultiAgentEnv"
 
-    def _begin(self, seed: int) -> None:
-        self.seat.give_turn(*_results(self.env.reset(seed=seed), RESET_RESULTS, "reset"))
+    def _begin(self, results: Any) -> None:
+        super()._begin(results)
+        self._pass_time()
 
     def step(self, actions: Actions) -> None:
-        seat = self.seat
-        results = _results(self.env.step(seat.codec.decode(actions[0])), STEP_RESULTS, "step")
-        observation, reward, terminated, truncated, info = results
-        seat.pay(reward)
-        if terminated or truncated:
-            seat.end(observation, info, terminated=terminated, truncated=truncated)
-        else:
-            seat.give_turn(observation, info)
+        super().step(actions)
+        self._pass_time()
 
-    def cut(self) -> None:
-        self.seat.end(None, None, terminated=False, truncated=True)
+    def _show(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
+        if not isinstance(observations, Mapping):
+            raise Breach("The observations are not by agent. Return a dictionary of them.")
+        for agent, seat in self.seats.items():
+            terminated, truncated = terminations.get(agent), truncations.get(agent)
+            if (terminated or truncated) and not seat.ended:
+                seen, info = observations.get(agent), self._info(seat, infos)
+                seat.end(seen, info, terminated=terminated, truncated=truncated)
+        # Many games go on showing something to agents that have ended.
+        self.movers = [seat for agent in observations if not (seat := self.seats[agent]).ended]
+        for seat in self.movers:
+            seat.give_turn(observations[seat.agent], self._info(seat, infos))
+
+    def _pass_time(self) -> None:
+        for _ in range(MOST_IDLE_STEPS):
+            if self.movers or all(seat.ended for seat in self.seats.values()):
+                return
+            self._play({})
+        raise Breach(
+            f"No agent was given an observation in {MOST_IDLE_STEPS:,} steps. "
+            f"Give one to whoever acts next, or end the episode under {EVERYONE!r}."
+        )
 
 
-RESET_RESULTS = ("observation", "info")
-STEP_RESULTS = ("observation", "reward", "terminated", "truncated", "info")
+class TupleDriver(Driver):
+    """Each result has an entry for every agent, or is one for all."""
+
+    api = "Gymnasium, with an entry for each agent"
+
+    def _key(self, seat: Seat) -> int:
+        return seat.index
+
+    def _begin(self, results: Any) -> None:
+        observations, infos = unpacked(results, RESET_RESULTS)
+        self._show(observations, False, False, infos)
+
+    def step(self, actions: Actions) -> None:
+        """An agent that has ended still needs an entry, and repeats its last action."""
+        moves = tuple(seat.codec.decode(actions[seat.index]) for seat in self.seats.values())
+        observations, rewards, *results = unpacked(self.env.step(moves), STEP_RESULTS)
+        for seat, reward in zip(self.seats.values(), self._each(rewards, "rewards"), strict=True):
+            seat.pay(reward)
+        self._show(observations, *results)
+
+    def _show(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
+        for seat, seen, terminated, truncated in zip(
+            self.seats.values(),
+            self._each(observations, "observations"),
+            self._each(terminations, "terminations"),
+            self._each(truncations, "truncations"),
+            strict=True,
+        ):
+            if seat.ended:
+                continue
+            if terminated or truncated:
+                seat.end(seen, self._info(seat, infos), terminated=terminated, truncated=truncated)
+            else:
+                seat.give_turn(seen, self._info(seat, infos))
+
+    def _each(self, values: Any, what: str) -> Any:
+        count = len(self.seats)
+        if not np.iterable(values):
+            return [values] * count
+        if isinstance(values, Mapping) or len(entries := list(values)) != count:
+            raise Breach(f"The {what} are not a list of {count}. Give one for each agent.")
+        return entries
 
 
-def _results(results: Any, names: tuple[str, ...], method: str) -> Any:
+def unpacked(results: Any, names: tuple[str, ...]) -> Any:
     """Catches games that were written for the older APIs."""
     if not isinstance(results, (tuple, list)) or len(results) != len(names):
+        method = "reset" if names is RESET_RESULTS else "step"
         raise Breach(f"{method} returned something other than ({', '.join(names)}). Return those.")
     return results

@@ -2,36 +2,111 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import iterate
 
-from envs.adapters.errors import unsupported
-from protocols.arrays import Array, Bytes, Floats
+from envs.adapters.errors import Breach, one_line, unsupported
+from envs.adapters.levels import flags_of, planes_of
+from envs.adapters.reading import Reading
+from protocols.arrays import Array, Bytes, Doubles, Floats, Ints
 from protocols.specs import ObservationSpec
 
 SMALLEST_IMAGE_SIDE = 16
 
 # Copies one part of an observation to its place among a row's floats [F] and images.
-Writer = Callable[[Any, Floats, Sequence[Bytes]], None]
+Writer = Callable[[Any, Array, Sequence[Bytes]], None]
+Keys = tuple[object, ...]  # that lead to a part of a nested space
+
+
+class BoxPart(NamedTuple):
+    path: str  # such as observation.board
+    box: spaces.Box
+    place: slice | int  # among the floats, or among the images
 
 
 class ObservationLayout:
-    """Walks the space once, so that writing is a few assignments with no look at the space."""
+    """Walks the space once, so that writing is a few assignments with no look at the space.
 
-    def __init__(self, space: spaces.Space[Any], part: str) -> None:
+    The flags for a part's levels follow all other floats, which so lie as they would without.
+    """
+
+    def __init__(self, space: spaces.Space[Any], seat: str, reading: Reading) -> None:
+        self._seat, self._max_items = seat, reading.max_items
+        self._levels = {path: ends for path, ends in (reading.levels or {}).items() if ends}
         self._floats = 0
         self._images: list[tuple[int, int, int]] = []
         self._unscaled: list[tuple[int, int]] = []
-        self.write = self._add(space, part)
+        self._planes: list[tuple[tuple[int, int, int], Bytes]] = []  # with each plain shape
+        self.boxes: list[BoxPart] = []
+        self._write_plain = self._add(space, ())
+        self.plain_floats = self._floats
+        self.plain = ObservationSpec(self._floats, tuple(shape for shape, _ in self._planes))
+        self._watched, self._codes = self._flags()  # [K] each flag's float, and its code
+        self._take(len(self._codes))
+        self.write = self._write_flagged if len(self._codes) else self._write_plain
         self.spec = ObservationSpec(self._floats, tuple(self._images), tuple(self._unscaled))
 
-    def _add(self, space: spaces.Space[Any], part: str) -> Writer:
+    def exact(self, value: Any) -> tuple[Doubles, list[Bytes]]:
+        """The plain floats before they are rounded to float32, and the images."""
+        floats = np.zeros(self.plain_floats)
+        images = [np.zeros(shape, np.uint8) for shape in self._images]
+        self._write_plain(value, floats, images)
+        return floats, images
+
+    def set_flags(self, floats: Array) -> None:
+        """In rows [..., F] whose plain floats are written."""
+        floats[..., self.plain_floats :] = floats.take(self._watched, -1) == self._codes
+
+    def strip(self, rows: Array) -> Array:
+        """Rows [N, O] without their flags and planes, as datasets hold them."""
+        plain: Array = np.zeros((len(rows), self.plain.size), self.plain.dtype)
+        (floats, images), (all_floats, all_images) = self.plain.split(plain), self.spec.split(rows)
+        floats[...] = all_floats[:, : self.plain_floats]
+        for image, whole in zip(images, all_images, strict=True):
+            image[...] = whole[..., : image.shape[-1]]
+        return plain
+
+    def widen(self, plain: Array, row: Array) -> None:
+        """The inverse of `strip`, for one row."""
+        (floats, images), (all_floats, all_images) = self.plain.split(plain), self.spec.split(row)
+        all_floats[: self.plain_floats] = floats
+        self.set_flags(all_floats)
+        for pixels, image, (_, planes) in zip(images, all_images, self._planes, strict=True):
+            _with_planes(pixels, planes, image)
+
+    def _write_flagged(self, value: Any, floats: Array, images: Sequence[Bytes]) -> None:
+        self._write_plain(value, floats, images)
+        self.set_flags(floats)
+
+    def _flags(self) -> tuple[Ints, Floats]:
+        watched, codes = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+        for path, box, place in self.boxes:
+            if path in self._levels and isinstance(place, slice):
+                entries, values = flags_of(box, *self._range(path))
+                watched.append(place.start + entries)
+                codes.append(values)
+        return np.concatenate(watched), np.concatenate(codes)
+
+    def _range(self, path: str) -> tuple[int, int]:
+        if len(levels := self._levels[path]) != 2 or not 0 < levels[1] - levels[0] < 256:
+            raise Breach(f"The levels of {path} are {list(levels)}. Give its lowest and highest.")
+        return levels[0], levels[1]
+
+    def _add(self, space: spaces.Space[Any], keys: Keys) -> Writer:
+        path = ".".join(["observation", *map(str, keys)])
         match space:
             case spaces.Box() if (axes := _image_axes(space)) is not None:
-                return self._image(space.shape, axes)
+                # A flattened picture in a log could be in either order, if the two differ.
+                order = [axis for axis in axes if space.shape[axis] > 1]
+                if keys or order == sorted(order):
+                    self.boxes.append(BoxPart(path, space, len(self._images)))
+                return self._image(space.shape, axes, path)
             case spaces.Box():
+                place = slice(self._floats, self._floats + space.low.size)
+                self.boxes.append(BoxPart(path, space, place))
                 return self._numbers(space.shape, unscaled=_needs_scaling(space))
             case spaces.MultiBinary():
                 return self._numbers(space.shape, unscaled=False)
@@ -40,12 +115,17 @@ class ObservationLayout:
             case spaces.MultiDiscrete():
                 return self._one_hots(space)
             case spaces.Dict():
-                return self._nested(space.spaces, part)
+                return self._nested(space.spaces, keys)
             case spaces.Tuple():
-                return self._nested(dict(enumerate(space.spaces)), part)
+                return self._nested(dict(enumerate(space.spaces)), keys)
             case spaces.OneOf():
-                return self._one_of(space, part)
-        raise unsupported(space, part)
+                return self._one_of(space, keys)
+            case spaces.Sequence():
+                return self._sequence(space, keys)
+        raise unsupported(space, self._name(keys))
+
+    def _name(self, keys: Keys) -> str:
+        return f"{self._seat}'s observation" + "".join(f"[{key!r}]" for key in keys)
 
     def _take(self, count: int) -> slice:
         self._floats += count
@@ -57,7 +137,7 @@ class ObservationLayout:
             adjoins = self._unscaled and self._unscaled[-1][1] == place.start
             self._unscaled.append((self._unscaled.pop()[0] if adjoins else place.start, place.stop))
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             floats[place] = shaped(value, shape).ravel()
 
         return write
@@ -66,7 +146,9 @@ class ObservationLayout:
         place = self._take(count)
         first = place.start
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
+            if type(value) is not int:
+                value = np.asarray(value).item()
             index = int(value) - start
             if not 0 <= index < count or index + start != value:
                 raise ValueError(f"{value} is no whole number from {start} to {start + count - 1}")
@@ -79,61 +161,107 @@ class ObservationLayout:
         counts, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
         writers = list(map(self._one_hot, counts, starts))
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             entries = shaped(value, space.shape).ravel().tolist()
             for writer, entry in zip(writers, entries, strict=True):
                 writer(entry, floats, images)
 
         return write
 
-    def _image(self, shape: tuple[int, ...], axes: tuple[int, ...]) -> Writer:
+    def _image(self, shape: tuple[int, ...], axes: tuple[int, ...], path: str) -> Writer:
         moved = tuple(shape[axis] for axis in axes)
-        index = len(self._images)
-        self._images.append((moved[0], moved[1], math.prod(moved[2:])))
+        index, plain = len(self._images), (moved[0], moved[1], math.prod(moved[2:]))
+        planes = np.zeros((256, 0), np.uint8)
+        if path in self._levels:
+            planes = planes_of(math.prod(shape), self._range(path)[1])
+        self._planes.append((plain, planes))
+        self._images.append((*plain[:2], plain[2] * (1 + planes.shape[1])))
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             pixels = shaped(value, shape)
             if pixels.dtype != np.uint8 and not ((pixels >= 0) & (pixels <= 255)).all():
                 raise ValueError("its pixels are not all from 0 to 255")
-            images[index].reshape(moved)[...] = pixels.transpose(axes)
+            if planes.size:
+                _with_planes(pixels.transpose(axes).reshape(plain), planes, images[index])
+            else:
+                images[index].reshape(moved)[...] = pixels.transpose(axes)
 
         return write
 
-    def _nested(self, parts: dict[Any, spaces.Space[Any]], part: str) -> Writer:
-        writers = [(key, self._add(space, f"{part}[{key!r}]")) for key, space in parts.items()]
+    def _nested(self, parts: dict[Any, spaces.Space[Any]], keys: Keys) -> Writer:
+        writers = [(key, self._add(space, (*keys, key))) for key, space in parts.items()]
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             for key, writer in writers:
                 writer(value[key], floats, images)
 
         return write
 
     # Quoted, since the class is not generic in Gymnasium 1.2.
-    def _one_of(self, space: "spaces.OneOf[Any]", part: str) -> Writer:
+    def _one_of(self, space: "spaces.OneOf[Any]", keys: Keys) -> Writer:
         """Which branch it is, then every branch, with zeros in all but that one."""
-        first_float, first_image = self._floats, len(self._images)
+        since = self._floats, len(self._images)
         write_branch = self._one_hot(len(space.spaces), 0)
-        writers = [self._add(branch, f"{part}[{i}]") for i, branch in enumerate(space.spaces)]
-        own_floats = slice(first_float, self._floats)
-        own_images = slice(first_image, len(self._images))
+        writers = [self._add(branch, (*keys, i)) for i, branch in enumerate(space.spaces)]
+        clear = self._clearer(*since)
 
-        def write(value: Any, floats: Floats, images: Sequence[Bytes]) -> None:
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             branch, inner = value
-            floats[own_floats] = 0
-            for image in images[own_images]:
-                image.fill(0)
+            clear(None, floats, images)
             write_branch(branch, floats, images)
             writers[branch](inner, floats, images)
 
         return write
 
+    def _sequence(self, space: Any, keys: Keys) -> Writer:
+        """Whether each place is filled, then the items in order, with zeros after the last."""
+        if (most := self._max_items) is None:
+            raise Breach(
+                f"{self._name(keys)} is {one_line(space)}, whose length varies. "
+                "Say how many items it can hold, by --max-items N."
+            )
+        since, filled = (self._floats, len(self._images)), self._take(most)
+        writers = [self._add(space.feature_space, (*keys, "item")) for _ in range(most)]
+        clear = self._clearer(*since)
+
+        def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
+            items = list(iterate(space.stacked_feature_space, value) if space.stack else value)
+            if len(items) > most:
+                raise Breach(f"{self._name(keys)} holds {len(items)} items. Raise --max-items.")
+            clear(None, floats, images)
+            floats[filled][: len(items)] = 1
+            for writer, item in zip(writers, items, strict=False):
+                writer(item, floats, images)
+
+        return write
+
+    def _clearer(self, first_float: int, first_image: int) -> Writer:
+        """Zeroes all that has been laid out from these on."""
+        own_floats = slice(first_float, self._floats)
+        own_images = slice(first_image, len(self._images))
+
+        def clear(_: None, floats: Array, images: Sequence[Bytes]) -> None:
+            floats[own_floats] = 0
+            for image in images[own_images]:
+                image.fill(0)
+
+        return clear
+
+
+def _with_planes(pixels: Array, planes: Bytes, image: Bytes) -> None:
+    own, added = np.split(image, [pixels.shape[2]], axis=2)
+    own[...] = pixels
+    added[...] = planes.take(own, 0).reshape(added.shape)
+
 
 def shaped(value: Any, shape: tuple[int, ...]) -> Array:
-    """`value` as an array of exactly this shape, since assignment would broadcast a wrong one."""
+    """`value` as an array of this shape, axes of length 1 aside. Assignment would broadcast."""
     array: Array = np.asarray(value)
-    if array.shape != shape:
+    if array.shape == shape:
+        return array
+    if array.squeeze().shape != tuple(size for size in shape if size != 1):
         raise ValueError(f"it has shape {array.shape}, not {shape}")
-    return array
+    return array.reshape(shape)
 
 
 def _needs_scaling(box: spaces.Box) -> bool:

@@ -1,10 +1,13 @@
-"""Finds a game in PettingZoo's and Gymnasium's registries, from however much of its id is given."""
+"""Finds a game in the registries of its API, from however much of its id is given."""
 
 import difflib
 import importlib
 import re
+import sys
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+from uuid import UUID, uuid4
 
 import gymnasium
 import pettingzoo
@@ -12,15 +15,25 @@ import pettingzoo
 from envs.adapters.sources import (
     FactorySource,
     GymnasiumSource,
+    OpenSpielSource,
     PettingZooSource,
     Source,
     missing_package,
+    own_flags,
+    script_flags,
 )
 from protocols import imports
-from protocols.errors import InputError
+from protocols.errors import InputError, suggestion
 
-# Packages that register a family of games once they are imported, which is slow.
-PLUGINS = {"mpe": "mpe2", "ALE": "ale_py"}
+# Packages that register games once they are imported, which is slow, by how their ids begin.
+PLUGINS = {
+    "mpe": ("mpe2", r"mpe/|simple"),
+    "ALE": ("ale_py", r"ALE/"),
+    "lbforaging": ("lbforaging", r"Foraging-"),
+    "rware": ("rware", r"rware-"),
+}
+OPENSPIEL = re.compile(r"open_?spiel/", re.IGNORECASE)
+PROCESS = uuid4()
 RETIRED = ("gin_rummy", "prison", "prospector", "waterworld")
 
 
@@ -37,27 +50,85 @@ class Id(NamedTuple):
         return cls(family or None, game, version)
 
 
-def find_source(name: str, args: Mapping[str, Any], other_games: Collection[str]) -> Source:
+@dataclass(frozen=True)
+class Carried:
+    """What only the calling script knows of a game, on its way to another process."""
+
+    name: str
+    flags: list[str]
+    entries: tuple[object, ...] = ()  # the game's in each of `_registries`, or None
+    factory: object = None  # if the name is __main__:factory
+    home: UUID = PROCESS
+
+    def arrive(self) -> None:
+        if self.home == PROCESS:
+            return
+        sys.argv[1:] = self.flags
+        if self.factory is not None:
+            setattr(sys.modules["__main__"], self.name.partition(":")[2], self.factory)
+        if self.entries:
+            _import_plugin(self.name)  # It would warn that it overrides the entry.
+        for registry, entry in zip(_registries(), self.entries, strict=False):
+            if entry is not None:
+                registry[self.name] = entry
+
+
+def carried(name: str) -> Carried:
+    module, _, factory = name.rpartition(":")
+    if module == "__main__" and factory.isidentifier():
+        return Carried(name, script_flags(), factory=imports.load(name))
+    if module or OPENSPIEL.match(name):
+        return Carried(name, script_flags())
+    name = find_source(name, {}).name
+    return Carried(name, script_flags(), tuple(known.get(name) for known in _registries()))
+
+
+def find_source(name: str, args: Mapping[str, Any], other_games: Collection[str] = ()) -> Source:
     """`other_games` are also offered as the nearest name to an unknown one."""
     if imports.is_import_path(name):
         return FactorySource(name, args)
     if name.endswith(".py"):
         raise InputError(f"Name the function in {name} that makes the game: {name}:FACTORY.")
+    if OPENSPIEL.match(name):
+        return _openspiel_source(OPENSPIEL.sub("", name, count=1), args)
     module, _, text = name.rpartition(":")
-    if module:  # Gymnasium's way to name the module that registers an id.
-        imports.load(f"{module}:__name__")
-    found = _resolve(text, other_games)
-    return (GymnasiumSource if found in gymnasium.registry else PettingZooSource)(found, args)
+    if module and module != "__main__":  # Gymnasium's way to name the module that registers an id.
+        with own_flags():
+            imports.load(f"{module}:__name__")
+    if (found := _resolve(text)) is not None:
+        return (GymnasiumSource if found in gymnasium.registry else PettingZooSource)(found, args)
+    if f"openspiel/{text.partition('(')[0]}" in _openspiel_names():
+        return _openspiel_source(text, args)
+    raise _unknown(text, other_games)
 
 
-def _resolve(text: str, other_games: Collection[str]) -> str:
+def _openspiel_source(text: str, args: Mapping[str, Any]) -> Source:
+    name, known = f"openspiel/{text}", _openspiel_names()
+    if not known:
+        raise missing_package(name, ImportError("No module named 'pyspiel'"))
+    if (short := name.partition("(")[0]) not in known:
+        raise InputError(f"OpenSpiel has no game {text!r}.{suggestion(short, known)}")
+    return OpenSpielSource(name, args)
+
+
+def _openspiel_names() -> list[str]:
+    try:
+        from envs.adapters import openspiel
+    except ImportError:
+        return []
+    return openspiel.names()
+
+
+def _resolve(text: str) -> str | None:
+    if any(text in registry for registry in _registries()):
+        return text
     wanted = Id.parse(text)
     matches = _matches(wanted)
     if not matches:
-        _import_plugin(text, wanted)
+        _import_plugin(text)
         matches = _matches(wanted)
     if not matches:
-        raise _unknown(text, wanted, other_games)
+        return None
 
     # `CartPole` is the game of that name, not phys2d/CartPole.
     matches = {
@@ -75,8 +146,11 @@ def _resolve(text: str, other_games: Collection[str]) -> str:
 
 
 def _registered() -> dict[str, Id]:
-    keys = (*pettingzoo.aec_registry, *pettingzoo.parallel_registry, *gymnasium.registry)
-    return {key: Id.parse(key) for key in keys}
+    return {key: Id.parse(key) for registry in _registries() for key in registry}
+
+
+def _registries() -> tuple[dict[str, Any], ...]:
+    return pettingzoo.aec_registry, pettingzoo.parallel_registry, gymnasium.registry
 
 
 def _matches(wanted: Id) -> dict[str, Id]:
@@ -87,20 +161,23 @@ def _matches(wanted: Id) -> dict[str, Id]:
     }
 
 
-def _import_plugin(text: str, wanted: Id) -> None:
-    family = wanted.family if wanted.family in PLUGINS else "mpe"
-    try:
-        importlib.import_module(PLUGINS[family])
-    except ImportError as error:
-        if wanted.family == family or wanted.game.startswith("simple"):
-            raise missing_package(f"{family}/{text.rpartition('/')[2]}", error) from None
+def _import_plugin(text: str) -> None:
+    for family, (module, beginning) in PLUGINS.items():
+        if re.match(beginning, text):
+            try:
+                importlib.import_module(module)
+            except ImportError as error:
+                if not any(text in registry for registry in _registries()):
+                    raise missing_package(text, error, family) from None
 
 
-def _unknown(text: str, wanted: Id, other_games: Collection[str]) -> InputError:
+def _unknown(text: str, other_games: Collection[str]) -> InputError:
+    wanted = Id.parse(text)
     if wanted.game in RETIRED:
         return InputError(f"PettingZoo no longer has {wanted.game}. Choose another game.")
     # Compared without family, version and case, which would outweigh a short name.
-    known = {name: name for name in other_games}
+    known = {name.partition("/")[2]: name for name in _openspiel_names()}
+    known |= {name: name for name in other_games}
     for key, parts in sorted(_registered().items(), key=lambda item: item[1].family is None):
         known[parts.game.lower()] = key
     nearest = difflib.get_close_matches(wanted.game.lower(), known, n=1)
@@ -109,4 +186,6 @@ def _unknown(text: str, wanted: Id, other_games: Collection[str]) -> InputError:
         if nearest
         else f"Name {', '.join(other_games)}, a PettingZoo or Gymnasium id, or file.py:factory."
     )
+    if wanted.version is not None:
+        remedy += f" If a module of yours registers it, name that too: MODULE:{text}."
     return InputError(f"There is no game {text!r}. {remedy}")

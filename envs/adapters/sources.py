@@ -1,10 +1,14 @@
 """Where envs come from, a registry or the user's factory, and what to say when making one fails."""
 
 import inspect
+import pkgutil
 import re
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -15,9 +19,31 @@ from envs.adapters.errors import unknown_option
 from protocols import imports
 from protocols.errors import InputError, RunError, user_code_error
 
-INSTALL_GAMES = "pip install '.[games]'"
-GAMES_EXTRA = ("butterfly", "classic", "mpe", "sisl")  # the families that it brings
+EXTRAS = {  # by the family of games that each brings
+    **dict.fromkeys(("butterfly", "classic", "mpe", "sisl"), "'.[games]'"),
+    "atari": "'pettingzoo[atari]'",
+    "openspiel": "'.[openspiel]'",
+    "lbforaging": "'.[lbforaging]'",
+    "rware": "'.[rware]'",
+}
 CARTPOLE_VECTOR = "gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv"
+
+
+def script_flags() -> list[str]:
+    """The command line's arguments, unless they are Sparring's own."""
+    main = getattr(sys.modules["__main__"], "__spec__", None)
+    ours = Path(sys.argv[0]).name == "sparring" or getattr(main, "name", "") == "learner.main"
+    return [] if ours else sys.argv[1:]
+
+
+@contextmanager
+def own_flags() -> Iterator[None]:
+    """Some games parse the command line when they are imported or made."""
+    whole, sys.argv = sys.argv, [*sys.argv[:1], *script_flags()]
+    try:
+        yield
+    finally:
+        sys.argv = whole
 
 
 @dataclass(frozen=True)
@@ -30,9 +56,15 @@ class Source(ABC):
         args = {**self.args, "render_mode": "rgb_array"} if render else self.args
         args = {"num_envs": width, **args} if width else args
         try:
-            return self._make(**args)
+            with own_flags():
+                env = self._make(**args)
         except (InputError, RunError):
             raise
+        except SystemExit as error:
+            raise InputError(
+                f"{self.name} exited with status {error.code} while it was made. If it reads "
+                "sys.argv, give its options defaults, and pass them on from --game-arg."
+            ) from None
         except Exception as error:
             refused = re.search(r"unexpected keyword argument '(\w+)'", str(error))
             if refused and refused[1] in self.args:
@@ -40,6 +72,19 @@ class Source(ABC):
             if refused and refused[1] in args:  # It takes no render_mode, or no num_envs.
                 return self.make()
             raise self._failure(error) from None
+        if (pyspiel := sys.modules.get("pyspiel")) and isinstance(env, pyspiel.Game):
+            from envs.adapters.openspiel import SpielEnv
+
+            return SpielEnv(env)
+        return env
+
+    def text_options(self) -> dict[str, bool]:
+        """The options that the game takes as text, and whether each may be None too."""
+        try:
+            with own_flags():
+                return _text_options(self._maker())
+        except (ImportError, TypeError, ValueError):  # `make` will say what is wrong.
+            return {}
 
     def make_vector(self, width: int) -> Any:
         """The game's own vector form, if it has one that a batch can drive."""
@@ -47,6 +92,10 @@ class Source(ABC):
 
     @abstractmethod
     def _make(self, /, **args: Any) -> Any: ...
+
+    @abstractmethod
+    def _maker(self) -> Callable[..., Any]:
+        """The function or class that takes the game's arguments."""
 
     def _options(self) -> list[str]:
         """The arguments of the game's class. A factory's own usually end in **kwargs."""
@@ -76,10 +125,20 @@ class PettingZooSource(Source):
         api = "parallel" if self.name in pettingzoo.parallel_registry else "aec"
         return pettingzoo.make(api, self.name, **args)
 
+    def _maker(self) -> Callable[..., Any]:
+        entry = pettingzoo.parallel_registry.get(self.name) or pettingzoo.aec_registry[self.name]
+        maker = _resolved(entry.entry_point)
+        # PettingZoo's own are functions of **kwargs, beside the class that takes them.
+        return maker if _parameters(maker) else getattr(inspect.getmodule(maker), "raw_env", maker)
+
 
 class GymnasiumSource(Source):
     def _make(self, /, **args: Any) -> Any:
-        return gymnasium.make(gymnasium.registry[self.name], **args)
+        # The checker knows of single agents only, and a batch makes its own checks.
+        return gymnasium.make(gymnasium.registry[self.name], **{"disable_env_checker": True} | args)
+
+    def _maker(self) -> Callable[..., Any]:
+        return _resolved(gymnasium.registry[self.name].entry_point)
 
     def make_vector(self, width: int) -> Any:
         entry = gymnasium.registry[self.name]
@@ -90,10 +149,25 @@ class GymnasiumSource(Source):
         return gymnasium.make_vec(entry, width, "vector_entry_point", **self.args)
 
 
+class OpenSpielSource(Source):
+    def _make(self, /, **args: Any) -> Any:
+        from envs.adapters import openspiel
+
+        return openspiel.load(self.name, self.args)
+
+    def _maker(self) -> Callable[..., Any]:
+        return self._make
+
+    def text_options(self) -> dict[str, bool]:
+        from envs.adapters import openspiel
+
+        return {key: False for key, v in openspiel.defaults(self.name).items() if type(v) is str}
+
+
 class FactorySource(Source):
     """`name` is the import path of a function or class."""
 
-    def _factory(self) -> Callable[..., Any]:
+    def _maker(self) -> Callable[..., Any]:
         factory: object = imports.load(self.name)
         if not callable(factory):
             raise InputError(
@@ -103,15 +177,15 @@ class FactorySource(Source):
         return factory
 
     def _make(self, /, **args: Any) -> Any:
-        if "num_envs" in _parameters(self._factory(), required=True):
+        if "num_envs" in _parameters(self._maker(), required=True):
             args.setdefault("num_envs", 1)
-        return self._factory()(**args)
+        return self._maker()(**args)
 
     def _options(self) -> list[str]:
-        return _parameters(self._factory()) or super()._options()
+        return _parameters(self._maker()) or super()._options()
 
     def _failure(self, error: Exception) -> Exception:
-        needed = _parameters(self._factory(), required=True)
+        needed = _parameters(self._maker(), required=True)
         if missing := [key for key in needed if key not in (*self.args, "num_envs")]:
             return InputError(
                 f"{self.name} needs {', '.join(missing)}. Add --game-arg {missing[0]}=VALUE."
@@ -119,14 +193,9 @@ class FactorySource(Source):
         return user_code_error(f"The factory {self.name}", error)
 
 
-def missing_package(name: str, cause: BaseException) -> InputError:
-    family = name.partition("/")[0]
-    if family in GAMES_EXTRA:
-        remedy = f"Install the games with {INSTALL_GAMES}"
-    elif family == "atari":
-        remedy = "Install it with pip install 'pettingzoo[atari]'"
-    else:
-        remedy = "Install that package"
+def missing_package(name: str, cause: BaseException, family: str = "") -> InputError:
+    extra = EXTRAS.get(family or name.partition("/")[0])
+    remedy = f"Install it with pip install {extra}" if extra else "Install that package"
     return InputError(f"{name} needs a package that is missing ({cause}). {remedy}.")
 
 
@@ -137,3 +206,25 @@ def _parameters(make: Callable[..., Any], *, required: bool = False) -> list[str
         if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
         and (parameter.default is parameter.empty or not required)
     ]
+
+
+def _resolved(entry_point: Any) -> Callable[..., Any]:
+    maker: Callable[..., Any] = (
+        pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
+    )
+    return maker
+
+
+def _text_options(make: Callable[..., Any]) -> dict[str, bool]:
+    """By annotation, else by default. Annotations are compared as text, as many are stored so."""
+    found = {}
+    for name, parameter in inspect.signature(make).parameters.items():
+        note = parameter.annotation
+        if note is parameter.empty:
+            words = {type(parameter.default).__name__}
+        else:
+            text = note.__name__ if type(note) is type else str(note)
+            words = set(re.findall(r"\w+", re.sub(r"'[^']*'|\"[^\"]*\"", "str", text)))
+        if words - {"typing", "Literal", "Union", "Optional", "None", "NoneType"} == {"str"}:
+            found[name] = parameter.default is None or bool(words & {"Optional", "None"})
+    return found

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 
-from envs.adapters.actions import ActionLayout, Numbers
+from envs.adapters.actions import ActionLayout, Choice, Numbers
 from envs.adapters.errors import Breach, one_line
-from envs.adapters.observations import ObservationLayout
+from envs.adapters.masks import MASK as MASK
+from envs.adapters.masks import mask_names, penalties_as_flags
+from envs.adapters.observations import ObservationLayout, shaped
+from envs.adapters.reading import USUAL, Reading
 from protocols.arrays import Array, Bools, Floats
 from protocols.specs import SeatSpec
-
-MASK = "action_mask"
 
 # What NumPy and indexing raise for a value of the wrong form.
 MISFITS = (ValueError, TypeError, LookupError, OverflowError)
@@ -21,26 +23,35 @@ MISFITS = (ValueError, TypeError, LookupError, OverflowError)
 class SeatCodec:
     """Discrete observations become one-hots, pictures stay bytes, and all else becomes floats.
 
-    A mask comes from the observation's `action_mask`, or else from the info's. It is either one
-    flag for each option, end to end, or what the action space's `sample` takes.
+    A mask comes from the observation, or else from the info. It is either one flag for each
+    option, end to end, or what the action space's `sample` takes.
     """
 
     def __init__(
-        self, name: str, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]
+        self,
+        name: str,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        reading: Reading = USUAL,
     ) -> None:
         self.observation_space, self.action_space = observation_space, action_space
         actions = ActionLayout(action_space, f"{name}'s action")
-        self._maskable = actions.spec.options > 0
-        self.mask_in_observation = False
-        if self._maskable and isinstance(observation_space, spaces.Dict):
-            parts = [item for item in observation_space.spaces.items() if item[0] != MASK]
-            self.mask_in_observation = MASK in observation_space.spaces
-            observation_space = spaces.Dict(parts)
-        observations = ObservationLayout(observation_space, f"{name}'s observation")
+        self.mask_names = mask_names(reading.action_mask) if actions.spec.options else ()
+        self._mask_key: str | None = None
+        self._has_penalties = False  # whether a mask of zeros alone allows everything
+        if self.mask_names and isinstance(observation_space, spaces.Dict):
+            parts = observation_space.spaces
+            self._mask_key = next((key for key in self.mask_names if key in parts), None)
+            mask = parts.get(self._mask_key or MASK)
+            self._has_penalties = isinstance(mask, spaces.Box) and bool((mask.high <= 0).all())
+            observation_space = spaces.Dict([item for item in parts.items() if item[0] != MASK])
+        self.mask_in_observation = self._mask_key is not None
+        self.layout = layout = ObservationLayout(observation_space, name, reading)
 
-        self.spec = SeatSpec(name, observations.spec, actions.spec)
-        self._write, self._action = observations.write, actions.root
-        self._has_images = bool(observations.spec.images)
+        self.spec = SeatSpec(name, layout.spec, actions.spec)
+        self.is_flat = isinstance(observation_space, spaces.Box) and not layout.spec.images
+        self._write, self._action = layout.write, actions.root
+        self._has_images = bool(layout.spec.images)
         self._choices = len(actions.spec.choices)
         self._mask_shape = (actions.spec.options,)
 
@@ -51,16 +62,30 @@ class SeatCodec:
             mask = self.mask(observation, info)
             if mask is None:
                 legal_row.fill(True)
-            elif type(mask) is np.ndarray and mask.shape == self._mask_shape:
-                legal_row[:] = mask
+            elif (flags := self._flat(mask)) is not None:
+                legal_row[:] = flags
             else:
                 legal_row.fill(True)
                 self._action.restrict(mask, legal_row)
         except MISFITS as error:
             raise Breach(
                 f"{self.spec.name}'s {MASK} does not fit {one_line(self.action_space)}: "
-                f"{_reason(error)}. Give one flag for each of its {len(legal_row)} options."
+                f"{_reason(error)}. Give a flag for each of its {len(legal_row)} options, "
+                "1 where it is legal and 0 elsewhere."
             ) from None
+
+    def _flat(self, mask: Any) -> Array | None:
+        """The flags [L] of a mask that has a number for each option."""
+        if type(mask) is not np.ndarray:
+            if isinstance(mask, Mapping) or not all(map(np.isscalar, mask)):
+                return None
+            mask = np.asarray(mask)
+        if mask.shape != self._mask_shape:
+            return None
+        if mask.dtype.kind in "if" and (self._has_penalties or not mask.min() >= 0):
+            self._has_penalties = True
+            return penalties_as_flags(mask)
+        return mask  # type: ignore[no-any-return]
 
     def write_observation(self, observation: Any, obs_row: Array) -> None:
         """Fill obs_row [O] alone, as for a terminal observation, whose mask means nothing."""
@@ -69,19 +94,48 @@ class SeatCodec:
                 self._write(observation, *self.spec.observation.split(obs_row))
             else:
                 self._write(observation, obs_row, ())
+        except Breach:
+            raise
         except MISFITS as error:
+            if self._is_plain_row(observation):
+                self.layout.widen(np.asarray(observation, obs_row.dtype), obs_row)
+                return
             raise Breach(
                 f"{self.spec.name}'s observation does not fit {one_line(self.observation_space)}: "
                 f"{_reason(error)}. Fix the observation or the space that it declares."
             ) from None
 
+    def _is_plain_row(self, value: Any) -> bool:
+        """As a dataset holds it, without the flags and planes for levels."""
+        size = self.layout.plain.size
+        is_flat = isinstance(value, list) or getattr(value, "ndim", 0) == 1
+        return is_flat and len(value) == size < self.layout.spec.size and np.isscalar(value[0])
+
+    def write_many(self, observations: Any, rows: Array) -> None:
+        """Fill rows [N, O] at once, which takes `is_flat`."""
+        try:
+            values = shaped(observations, (len(rows), *(self.observation_space.shape or ())))
+        except MISFITS as error:
+            raise Breach(f"The observations do not fit their space: {error}.") from None
+        rows[:, : self.layout.plain_floats] = values.reshape(len(rows), -1)
+        self.layout.set_flags(rows)
+
     def mask(self, observation: Any, info: Any) -> Any:
         """The mask as the game gave it, or None."""
-        if self.mask_in_observation:
-            return observation[MASK]
-        if info and self._maskable and isinstance(info, Mapping):
-            return info.get(MASK)
+        if self._mask_key is not None:
+            return observation[self._mask_key]
+        if info and isinstance(info, Mapping):
+            for name in self.mask_names:
+                if name in info:
+                    return info[name]
         return None
+
+    def decode_many(self, rows: Floats) -> Any:
+        """The actions for rows [N, A], in the form that a vector takes."""
+        if isinstance(self._action, Choice):
+            return self._action.actions[rows[:, 0].astype(np.int64)]
+        actions: Any = create_empty_array(self.action_space, len(rows))
+        return concatenate(self.action_space, list(map(self.decode, rows.tolist())), actions)
 
     def decode(self, action_row: Numbers) -> Any:
         """The game's own action for a row [A]. It is inside the space, and has its dtype."""

@@ -1,71 +1,124 @@
 """Gymnasium's `VectorEnv`. It has to honour `reset_mask`, by which its autoreset is forestalled."""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import iterate
 
 from envs.adapters.batch import AdaptedBatch, Limits
+from envs.adapters.errors import Breach, blamed
+from envs.adapters.masks import MASK, mask_getter
 from envs.adapters.seeding import env_seed
-from envs.adapters.spaces import MASK, SeatCodec
+from envs.adapters.spaces import SeatCodec
 from envs.game import View
 from protocols.arrays import Bools, Ints, Seeds
-from protocols.errors import InputError, blame
 from protocols.specs import GameSpec
 
 
 class VectorBatch(AdaptedBatch):
     """A vector steps all its games at once, so those that are not in play go on unseen."""
 
-    def __init__(self, spec: GameSpec, codec: SeatCodec, env: Any, limits: Limits) -> None:
-        super().__init__(spec, [codec], env.num_envs, limits)
+    def __init__(
+        self, spec: GameSpec, codec: SeatCodec, env: Any, limits: Limits, mask_name: str | None
+    ) -> None:
+        super().__init__(spec, [codec], View(spec, env.num_envs), limits)
         self.env, self.codec, own = env, codec, View(spec, env.num_envs)
         self.rows, self.legal = own.obs(codec.spec.observation)[0], own.legal[0]  # the vector's
         self.spent = np.zeros(env.num_envs, bool)  # [B] has ended, and awaits a reset
-
-    def close(self) -> None:
-        self.env.close()
+        self._mask_name, self._started = mask_name, False
+        self._ask_masks: Callable[[], Any] | None = None
+        self._finals: dict[int, Any] = {}  # terminal observations that the vector has replaced
 
     def _reset(self, games: Ints, seeds: Seeds) -> None:
-        mask = np.full(len(self.spent), not self.view.turn.any())  # The unseen share their luck.
+        if not len(games):
+            return
+        # Games may share their luck, so at a fresh start the unseen ones must not remember either.
+        mask = np.full(len(self.spent), not self.view.turn.any())
         mask[games] = True
-        self._restart(mask, env_seed(int(seeds[0])))
+        with self._blamed():
+            self._restart(mask, env_seed(int(seeds[0])))
         self.obs[0, games], self.view.legal[0, games] = self.rows[games], self.legal[games]
         self.view.turn[0, games] = True
 
     def _restart(self, mask: Bools, seed: int | None) -> None:
         before, options = self.rows.copy(), None if mask.all() else {"reset_mask": mask.copy()}
-        with blame(f"The game {self.spec.name}"):
-            self._read(*self.env.reset(seed=seed, options=options))
+        obs, info = self.env.reset(seed=seed, options=options)
+        if not self._started:
+            self._started, self._ask_masks = True, self._mask_getter()
+        self._read(obs, info, mask)
         if (before != self.rows)[~mask].any():
-            raise InputError(
-                f"{self.spec.name} ignores options['reset_mask']. Let reset start only the games "
-                "that it marks, or return a single game, of which Sparring makes the batch."
+            raise Breach(
+                "It ignores options['reset_mask']. Let reset start only the games that this "
+                "marks, or return a single game, of which Sparring makes the batch."
             )
         self.spent &= ~mask
+        self._finals = {game: obs for game, obs in self._finals.items() if not mask[game]}
 
     def _step(self, playing: Bools) -> None:
-        view, space = self.view, self.env.single_action_space
-        if self.spent.any():
-            self._restart(self.spent, None)
-        flags = np.split(self.legal[~playing], np.cumsum(self.codec.spec.action.choices, 0, int), 1)
-        for choice, legal in enumerate(flags[:-1]):
-            view.action[0, ~playing, choice] = legal.argmax(1)
-        actions: Any = create_empty_array(space, len(playing))
-        actions = concatenate(space, list(map(self.codec.decode, view.action[0].tolist())), actions)
-        with blame(f"The game {self.spec.name}"):
+        view = self.view
+        with self._blamed():
+            if self.spent.any():
+                self._restart(self.spent, None)
+            if not playing.all():
+                ends = np.cumsum(self.codec.spec.action.choices, dtype=int)
+                for choice, legal in enumerate(np.split(self.legal[~playing], ends, 1)[:-1]):
+                    view.action[0, ~playing, choice] = legal.argmax(1)
+            actions = self.codec.decode_many(view.action[0])
             obs, reward, terminated, truncated, info = self.env.step(actions)
-        self._read(obs, info)
-        self.spent = np.logical_or(terminated, truncated)
-        self.obs[0, playing], view.legal[0] = self.rows[playing], self.legal
-        for game in np.flatnonzero(playing & self.spent & ("final_obs" in info)):
-            self.codec.write_observation(info["final_obs"][game], self.obs[0, game])
-        view.reward[0] += np.where(playing, reward, 0)
-        view.truncated[0] |= playing & self.spent & np.logical_not(terminated)
+            self._read(obs, info, np.ones_like(playing))
+            self.spent = np.logical_or(terminated, truncated).reshape(playing.shape)
+            self.obs[0, playing], view.legal[0] = self.rows[playing], self.legal
+            self._show_endings(np.flatnonzero(playing & self.spent), info)
+            view.reward[0] += np.where(playing, np.reshape(reward, playing.shape), 0)
+            view.truncated[0] |= playing & self.spent & np.logical_not(terminated).ravel()
         view.turn[0] = playing & ~self.spent
+        self._check_rewards()
 
-    def _read(self, obs: Any, info: Any) -> None:
-        masked = info.get(f"_{MASK}", np.full(len(self.rows), MASK in info))
+    def _show_endings(self, games: Ints, info: Any) -> None:
+        finals = info.get("final_obs", info.get("final_observation"))
+        mode = self.env.metadata.get("autoreset_mode")
+        if finals is None and len(games) and mode in (AutoresetMode.SAME_STEP, "SameStep"):
+            raise Breach("It resets in the same step. Give the endings in info['final_obs'].")
+        self._finals = {} if finals is None else {game: finals[game] for game in games.tolist()}
+        for game, seen in self._finals.items():
+            self.codec.write_observation(seen, self.obs[0, game])
+
+    def _read(self, obs: Any, info: Any, news: Bools) -> None:
+        """An info tells only of the games that were just reset or stepped, `news` [B]."""
+        codec, self._obs_seen, self._info = self.codec, obs, info
+        masks = self._ask_masks() if self._ask_masks else None
+        for name in codec.mask_names:
+            if name in info:
+                masks, news = info[name], news & info.get(f"_{name}", True)
+                break
+        if masks is None and codec.is_flat:
+            codec.write_many(obs, self.rows)
+            return
         for game, seen in enumerate(iterate(self.env.observation_space, obs)):
-            legal = {MASK: info[MASK][game] if masked[game] else self.legal[game].copy()}
-            self.codec.write(seen, legal, self.rows[game], self.legal[game])
+            mask = masks[game] if masks is not None and news[game] else self.legal[game].copy()
+            codec.write(seen, {MASK: mask}, self.rows[game], self.legal[game])
+
+    def _mask_getter(self) -> Callable[[], Any] | None:
+        """The vector's own, or else those of the single games that it holds."""
+        if not self.codec.spec.action.options:
+            return None
+        singles = getattr(self.env.unwrapped, "envs", ())
+        getters = list(filter(None, (mask_getter(env, self._mask_name) for env in singles)))
+        if getters:
+            return lambda: [getter() for getter in getters]
+        return mask_getter(self.env, self._mask_name)
+
+    def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
+        seen = next(islice(iterate(self.env.observation_space, self._obs_seen), game, None))
+        info = {key: part[game] for key, part in self._info.items() if type(part) is np.ndarray}
+        if not self.legal[game].all():
+            info[MASK] = self.legal[game].copy()
+        return self._finals.get(game, seen), info
+
+    def close(self) -> None:
+        with blamed(self.spec.name) if self._started else suppress(Exception):
+            self.env.close()

@@ -9,7 +9,7 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import conversions, wrappers
 
 from envs.adapters.errors import Breach
-from envs.adapters.seeding import mend_seeding
+from envs.adapters.mends import MOST_STEPS, mend
 
 # They guard against calls out of order and against actions outside the space or the mask, none of
 # which a batch makes. Types must match exactly, since other wrappers inherit from these.
@@ -32,9 +32,11 @@ LONGEST_PLAY = {
 
 def streamline(env: Any) -> Any:
     """The same game at less cost, and in its own API if it was converted from the other."""
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        return env
+    mend(env.unwrapped)
     if isinstance(env, gymnasium.Env):
         return _without_gymnasium_guards(env)
-    mend_seeding(env.unwrapped)
     env = _without_guards(env)
     if type(env) is conversions.parallel_to_aec_wrapper:
         return streamline(env.env)
@@ -48,17 +50,18 @@ def streamline(env: Any) -> Any:
 
 def declared_steps(env: Any) -> int | None:
     """The most steps that one seat can make in an episode, if the game says."""
-    layers = list(_layers(env))
-    if any(isinstance(layer, REPEATERS) for layer in layers):
+    stack = list(layers(env))
+    if any(isinstance(layer, REPEATERS) for layer in stack):
         return None
-    limits: list[Any] = [LONGEST_PLAY.get(type(layer).__module__) for layer in layers]
-    for layer in layers:
+    limits: list[Any] = [LONGEST_PLAY.get(type(layer).__module__) for layer in stack]
+    for layer in stack:
+        limits.append(getattr(layer, "__dict__", {}).get(MOST_STEPS))
         if isinstance(layer, gymnasium.wrappers.TimeLimit):
             limits.append(layer._max_episode_steps)
     metadata = getattr(env, "metadata", None) or {}
     # In other AEC games, a seat may move any number of times in a cycle.
     if isinstance(env, ParallelEnv) or metadata.get("is_parallelizable"):
-        limits += [getattr(layer, "max_cycles", None) for layer in layers]
+        limits += [getattr(layer, "max_cycles", None) for layer in stack]
     known = [int(limit) for limit in limits if isinstance(limit, numbers.Integral)]
     return min((limit for limit in known if limit > 0), default=None)
 
@@ -118,7 +121,7 @@ def _without_gymnasium_guards(env: Any) -> Any:
     return env
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers(env: Any) -> Iterator[Any]:
     """From the outside in. Some games keep their rules a layer beneath `unwrapped`."""
     seen = set()
     while env is not None and id(env) not in seen:

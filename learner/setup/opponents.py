@@ -78,7 +78,7 @@ def _read_plain(text: str, game: Game) -> Occupant:
     prefix, path = text.partition(":")[0], Path(text).expanduser()
     if text in KEYWORDS:
         return KEYWORDS[text]
-    if ":" in text and prefix in BUILT_IN:
+    if ":" in text and (prefix in BUILT_IN or (prefix == game.spec.name and game.spec.script_size)):
         if prefix != game.spec.name:
             raise InputError(f"{text} is an opponent in {prefix}, not in {game.spec.name}.")
         return Occupant("script", text)

@@ -10,6 +10,7 @@ from actors.workers.online_test.schedule import check_test
 from envs.game import Game
 from learner.setup import checks, sizing
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
+from learner.setup.reading import surveyed
 from learner.setup.seating import Labels, Seating
 from protocols import imports
 from protocols.checkpoint import read_checkpoint
@@ -39,6 +40,7 @@ class Plan:
 
 def plan_training(settings: Settings) -> Plan:
     checks.check_settings(settings)
+    settings = surveyed(settings)
     game = open_game(settings)
     settings = _completed(settings, game)
     seating = Seating(settings, game)

@@ -8,20 +8,28 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from envs.catalogue import text_options
 from protocols.errors import InputError
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.files import read_settings
 from protocols.settings.schema import as_released, marked
 from protocols.settings.syntax import parse_yaml
-from protocols.settings.values import convert
+from protocols.settings.values import Text, convert
 
 
 def given(file: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the user has named."""
-    values = _beside(Path(file).expanduser().parent, read_settings(Path(file))) if file else {}
-    for name, value in convert(Settings, overrides).items():
-        values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
+    values = _named(file, overrides, {})
+    text = text_options(values.get("game", Settings.game), values.get("game_args", {}))
+    return _named(file, overrides, text) if text else values
+
+
+def _named(file: str | Path | None, overrides: Mapping[str, Any], text: Text) -> dict[str, Any]:
+    path = Path(file or "")
+    values = _beside(path.expanduser().parent, read_settings(path, text)) if file else {}
+    for name, value in convert(Settings, overrides, text).items():
+        values[name] = (values.get(name) or {}) | value if isinstance(value, dict) else value
     return values
 
 
@@ -44,10 +52,12 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     if settings.game in _presets("games"):
         return settings
     from actors.workers.games import open_game
+    from learner.setup.reading import surveyed
     from learner.setup.sizing import sizes
 
-    game = open_game(settings)
-    return resolve(None, sizes(settings, game.spec) | named)
+    settings = surveyed(settings)
+    found = {"levels": settings.levels, "one_copy": settings.one_copy}
+    return resolve(None, sizes(settings, open_game(settings).spec) | named | found)
 
 
 def stored(values: Mapping[str, Any]) -> Settings:

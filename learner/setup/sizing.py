@@ -33,6 +33,7 @@ def sizes(settings: Settings, game: GameSpec) -> dict[str, Any]:
     # Identification needs many trials in an update, however long they are.
     wanted = max(wanted, 32 * settings.across_episodes)
     games = min(wanted, SHARD_BYTES // (length * seats * max(nbytes, 1)), MOST_GAMES)
+    games = 1 if settings.one_copy else games  # Each is a process.
     has_images = any(seat.observation.images for seat in game.seats)
     is_short = not has_images and (game.max_steps or SHORT_EPISODE + 1) <= SHORT_EPISODE
     return {"games_per_shard": max(games, 1), "test_pass": 100 if is_short else 8}

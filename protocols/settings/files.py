@@ -10,13 +10,13 @@ import yaml
 from protocols.errors import InputError
 from protocols.settings.schema import Settings, as_released
 from protocols.settings.syntax import Bare, parse_toml, parse_yaml
-from protocols.settings.values import convert, guess
+from protocols.settings.values import Text, convert, guess
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**20
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
     """The settings that the file gives, and no others."""
     try:
         text = _read_text(path.expanduser())
@@ -28,7 +28,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         predated = as_released() if "format_version" in given else {}  # as a run's own file has
         if str(given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise InputError("Its format_version is newer than this Sparring knows. Upgrade.")
-        return predated | convert(Settings, given)
+        return predated | convert(Settings, given, None if predated else as_text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -35,8 +35,29 @@ class GameOptions:
     separate_patterns: bool | None = setting(None, "predator-prey: test paths are unseen")
 
 
+@section("check record clone adversary")
+class ReadingSettings:
+    """How your own game is read."""
+
+    action_mask: str | None = setting(
+        None, "the key or method that gives the legal actions (a usual one)", released="action_mask"
+    )
+    aec_rewards: Literal["agreed", "rewards", "last"] = setting(
+        "agreed", "where a turn-based game tells its rewards", released="rewards"
+    )
+    max_items: int | None = setting(
+        None, "the most items in a Sequence space", low=1, high=10_000, released=None
+    )
+    one_copy: bool | None = setting(
+        None, "give each copy of the game a process of its own (if they clash)", released=False
+    )
+    levels: dict[str, tuple[int, ...]] | None = setting(
+        None, "PART=LOW,HIGH: codes to show as flags too (those that are found)", released={}
+    )
+
+
 @section("adversary")
-class GameSettings(GameOptions):
+class GameSettings(GameOptions, ReadingSettings):
     """The game."""
 
     game: str = setting(

@@ -22,12 +22,14 @@ MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
 DIGITS = r"[+-]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")  # 1,000 alone may mean 1.0
 
+Text = Mapping[str, bool]  # a game's arguments that are text, and whether each may be None
+
 
 def key_of(text: str) -> str:
     return text.strip().lstrip("-").lower().replace("-", "_").replace(" ", "_")
 
 
-def convert(schema: type, given: Mapping[str, Any]) -> dict[str, Any]:
+def convert(schema: type, given: Mapping[str, Any], text: Text | None = None) -> dict[str, Any]:
     """`given` under the names of the schema's fields, each value of its type and in its range."""
     fields = {field.name: field for field in dataclasses.fields(schema)}
     names = {name: name for name in fields}
@@ -40,6 +42,8 @@ def convert(schema: type, given: Mapping[str, Any]) -> dict[str, Any]:
         if name in result:
             raise InputError(f"{name} is set twice. Keep one of the two.")
         try:
+            if text and fields[name].type == dict[str, Any]:
+                value = {key: _as_text(item, text.get(key)) for key, item in _pairs(value).items()}
             result[name] = _typed(value, fields[name].type, about(fields[name]))
         except InputError as error:
             raise InputError(f"{flag(name)}: {error}") from None
@@ -64,6 +68,11 @@ def guess(value: Any) -> Any:
     if re.fullmatch(DIGITS, word):
         return int(_number(word)) if re.fullmatch(r"[+-]?[\d_]+", word) else float(_number(word))
     return str(value)
+
+
+def _as_text(value: Any, optional: bool | None) -> Any:
+    keeps = isinstance(value, Bare) and optional is not None
+    return str(value) if keeps and not (optional and _is_nothing(value)) else value
 
 
 def _typed(value: Any, kind: Any, limits: About) -> Any:

@@ -4,11 +4,12 @@ import gymnasium
 import numpy as np
 import pytest
 
+from envs.adapters.random_play import act_at_random
 from envs.catalogue import BUILT_IN, load_game
-from envs.check import act_at_random
 from protocols.errors import InputError
 from tests.envs.adapters.playing import play
 from tests.envs.built_in.driving import reset, seeds, start
+from tests.support import make_plan
 
 HERE = "tests.envs.test_contract"
 MODES = [mode.value for mode in gymnasium.vector.AutoresetMode]
@@ -16,6 +17,8 @@ GAMES = {
     **{name: (name, {}, 20 if name == "roshambo" else None) for name in BUILT_IN},
     "example": ("examples/games/pennies.py:Pennies", {}, None),
     **{mode: (f"{HERE}:vector", {"mode": mode}, None) for mode in MODES},
+    "fixed vector": (f"{HERE}:three", {}, None),
+    "short example": ("examples/games/pennies.py:Pennies", {}, 3),
 }
 
 
@@ -43,6 +46,10 @@ class Walk(gymnasium.Env):
 
 def vector(num_envs, mode):
     return gymnasium.vector.SyncVectorEnv([Walk] * num_envs, autoreset_mode=mode)
+
+
+def three():
+    return vector(3, MODES[0])
 
 
 def unmasked(num_envs):
@@ -128,3 +135,10 @@ def test_a_vector_gives_whole_episodes_in_every_autoreset_mode(mode):
 def test_a_vector_that_ignores_the_reset_mask_is_refused():
     with pytest.raises(InputError, match=r"ignores options\['reset_mask'\]"):
         play(load_game(f"{HERE}:unmasked"), range(8))
+
+
+def test_a_users_game_is_trained_and_tested_on_its_own_pools():
+    plan = make_plan(game="examples/games/pennies.py:Pennies", history_size=4)
+    assert [lineup.sources("script") for lineup in plan.test] == [{"pennies:0.2"}, {"pennies:0.8"}]
+    with pytest.raises(InputError, match="pennies:heads cannot play odd"):
+        make_plan(game="examples/games/pennies.py:Pennies", opponents="pennies:heads")

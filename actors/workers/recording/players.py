@@ -9,19 +9,17 @@ from actors.play.cast import Cast
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, Slots
 from actors.policy.distribution import Distribution
-from envs.catalogue import built_in
 from envs.game import Batch, Chances, Game
 from protocols.arrays import Bools, Ints
 from protocols.messages import Lineup, Occupant
 from protocols.specs import SeatSpec
 
 
-def recordable(lineup: Lineup, recorded: Bools) -> Lineup:
+def recordable(game: Game, lineup: Lineup, recorded: Bools) -> Lineup:
     """Some scripts reply unseen, within another seat's step. To be recorded they take turns."""
     occupants = list(lineup.occupants)
     for seat, who in enumerate(occupants):
-        game = recorded[seat] and who.kind == "script" and built_in(who.source.partition(":")[0])
-        if game and game.script_policy(who.source, seat):
+        if recorded[seat] and who.kind == "script" and game.script_policy(who.source, seat):
             occupants[seat] = Occupant("code", who.source)
     return replace(lineup, occupants=tuple(occupants))
 

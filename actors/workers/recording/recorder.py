@@ -1,7 +1,7 @@
 """The recording worker: plays some trials, and answers with the recorded seats' steps."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -41,8 +41,8 @@ class Recorder:
     ) -> None:
         """`recorded` [line-ups, S] marks the seats to record, in `width` games at a time."""
         self.settings, self.recorded, self.width = settings, recorded, width
-        self.lineups = list(map(recordable, lineups, recorded))
         self.game = open_game(settings)
+        self.lineups = list(map(partial(recordable, self.game), lineups, recorded))
         self.cast = RecordingCast(self.game)
         self._batch: Batch | None = None
 
@@ -80,7 +80,14 @@ class Recorder:
                 arena.tick(rng)
                 for tape in tapes:
                     tape.after_step()
-        return [tape.recording(trials.first, trials.first_episode) for tape in tapes]
+        return [self._plain(tape.recording(trials.first, trials.first_episode)) for tape in tapes]
+
+    def _plain(self, steps: Recording) -> Recording:
+        """A dataset suits every run of its game, whatever levels that is shown."""
+        if not self.settings.levels:
+            return steps
+        strip = self.game.codec(steps.seat).layout.strip
+        return replace(steps, obs=strip(steps.obs), new_obs=strip(steps.new_obs))
 
     def _attach_tapes(self, arena: Arena, lineup: Ints) -> list[Tape]:
         recorded = np.zeros(arena.view.turn.shape, bool)  # [S, B]

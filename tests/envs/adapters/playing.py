@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from envs.adapters.random_play import act_at_random
 from envs.catalogue import load_game
-from envs.check import act_at_random
 
 
 @dataclass

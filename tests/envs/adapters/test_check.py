@@ -1,7 +1,8 @@
+import random
+
 import numpy as np
 import pytest
 
-from envs import check
 from envs.catalogue import load_game
 from envs.check import check_game
 from tests import games
@@ -10,12 +11,19 @@ from tests.envs.adapters.playing import tiny
 BRIEFLY = 0.15
 
 
-class StaleTotals(games.Tolls):
-    def step(self, action):
-        before = dict(self._cumulative_rewards)
-        super().step(action)
-        for agent in self.agents:
-            self._cumulative_rewards[agent] = before[agent] + self.rewards[agent]
+class Unpaid(games.Bandit):
+    def reward(self, agent, actions):
+        return 0.0
+
+
+class Helpful(games.Bandit):
+    def legal_moves(self):
+        return [0, 1]
+
+
+class GlobalDice(games.Cue):
+    def draw(self):
+        self.secret = np.random.randint(2) ^ random.getrandbits(1)  # noqa: NPY002
 
 
 class Lingering(games.EarlyExit):
@@ -43,7 +51,7 @@ class Remembering(games.Bandit):
 
 @pytest.fixture(autouse=True)
 def importable(monkeypatch):
-    for game in (StaleTotals, Lingering, Doubles, Remembering):
+    for game in (Unpaid, Helpful, GlobalDice, Lingering, Doubles, Remembering):
         monkeypatch.setattr(games, game.__name__, game, raising=False)
 
 
@@ -79,25 +87,39 @@ def test_the_speed_is_the_games_own():
 @pytest.mark.parametrize(
     ("name", "args", "breach"),
     [
-        (
-            "Faulty",
-            {"fault": "bounds"},
-            "step 2: its observation holds -1.0 where its space allows",
-        ),
         ("Faulty", {"fault": "unseeded"}, "same seed and actions gave two different episodes"),
         ("Faulty", {"fault": "mask"}, "step 2: agent has no legal action"),
-        ("Doubles", {}, "its observation is float64, but its space is float32"),
         ("Remembering", {}, "clear all that the last episode left behind"),
-        ("StaleTotals", {}, "last() reports a reward of 21"),
-        ("Lingering", {}, "short, step 2: it has ended. Remove it from `agents`"),
         ("Revived", {}, "short is back in play"),
-        ("Endless", {}, "had not ended after 20 steps of random play"),
         ("Broken", {}, "the simulator fell over"),
     ],
 )
-def test_each_breach_is_reported(name, args, breach, monkeypatch):
-    monkeypatch.setattr(check, "STEP_CAP", 20)
-    monkeypatch.setattr(check, "SUSPICIOUS_LENGTH", 20)
+def test_what_stops_repeatable_training_is_a_breach(name, args, breach):
     report = check_game(tiny(name, **args), 0, 2 * BRIEFLY)
     assert len(report.breaches) == 1 and not report.ok
     assert breach in str(report)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "caution"),
+    [
+        ("Faulty", {"fault": "bounds"}, "step 2: its observation holds -1.0 where its space"),
+        ("Doubles", {}, "its observation is float64, but its space is float32"),
+        ("Lingering", {}, "short, step 2: it has ended. Remove it from `agents`"),
+        ("Endless", {}, "train with --horizon"),
+        ("Slow", {"step_s": 0.01, "max_cycles": None}, "train with --horizon"),
+        ("Slow", {"step_s": 0.01, "max_cycles": 999}, "No episode was played to its end"),
+        ("Unpaid", {}, "No reward was paid"),
+        ("Helpful", {}, "may play any action, though the game has legal_moves"),
+        ("Flaky", {"chance": 0.1}, "Training plays again where this happens"),
+    ],
+)
+def test_what_it_cannot_vouch_for_is_a_caution(name, args, caution):
+    report = check_game(tiny(name, **args), 0, 2 * BRIEFLY)
+    assert report.ok and any(caution in text for text in report.cautions)
+    assert "No breach" not in str(report)
+
+
+def test_a_game_that_draws_from_global_generators_is_sound():
+    report = check_game(tiny("GlobalDice"), 0, BRIEFLY)
+    assert report.ok and not report.cautions

@@ -161,7 +161,7 @@ def test_restarting_one_cartpole_leaves_the_others_alone():
     for _ in range(3):
         start(disturbed, SEEDS[2:3], games=[0]).step()
         calm.step()
-    assert np.array_equal(calm.obs[1], disturbed.obs[1])
+    assert np.array_equal(calm.obs[0, 1], disturbed.obs[0, 1])
     assert disturbed.view.over.tolist() == disturbed.view.truncated[0].tolist() == [False, True]
 
 

@@ -1,0 +1,83 @@
+"""A user's own batched game, with the step limits, checks and blame that adapted games have."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from envs.adapters.batch import AdaptedBatch, Limits
+from envs.adapters.errors import blamed
+from envs.adapters.spaces import SeatCodec
+from envs.game import Batch, Game
+from protocols.arrays import Bools, Bytes, Doubles, Ints, Seeds
+from protocols.errors import InputError
+from protocols.specs import GameSpec
+
+
+class OwnGame(Game):
+    def __init__(self, name: str, game: Game, horizon: int | None) -> None:
+        if not isinstance(spec := getattr(game, "spec", None), GameSpec):
+            raise InputError(f"{name} has no spec. Set self.spec to a GameSpec in __init__.")
+        self.game, self.horizon = game, horizon
+        max_steps = min(filter(None, (horizon, spec.max_steps)), default=None)
+        self.spec = replace(spec, max_steps=max_steps)
+        self.cheap, self.score, self.action_names = game.cheap, game.score, game.action_names
+
+    def batch(
+        self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
+    ) -> Batch:
+        with blamed(self.spec.name):
+            batch = self.game.batch(width, reveal=reveal, step_cap=step_cap, render=render)
+            return OwnBatch(batch, Limits.of(self.horizon, step_cap, self.game.spec.max_steps))
+
+    def codec(self, seat: str) -> SeatCodec:
+        return self.game.codec(seat)
+
+    @property
+    def pools(self) -> Mapping[str, tuple[str, ...]]:
+        return {name: tuple(pool) for name, pool in self.game.pools.items()}
+
+    def script(self, text: str, seat: int) -> Doubles:
+        try:
+            with blamed(self.spec.name, unless=ValueError):
+                return self.game.script(text, seat)
+        except ValueError as error:
+            raise InputError(f"{text} cannot play {self.spec.seat_names[seat]}: {error}") from None
+
+    def optimum(self, text: str) -> float | None:
+        return self.game.optimum(text)
+
+
+class OwnBatch(AdaptedBatch):
+    """Shares its view with the user's batch."""
+
+    def __init__(self, batch: Batch, limits: Limits) -> None:
+        self.batch = batch
+        super().__init__(batch.spec, batch.codecs, batch.view, limits)
+
+    def begin_trial(self, games: Ints, seeds: Seeds) -> None:
+        with blamed(self.spec.name):
+            self.batch.begin_trial(games, seeds)
+
+    def _reset(self, games: Ints, seeds: Seeds) -> None:
+        self.view.over[games] = False
+        with blamed(self.spec.name):
+            self.batch.reset(games, seeds)
+
+    def _step(self, playing: Bools) -> None:
+        view = self.view
+        view.turn[:] = self.acting
+        with blamed(self.spec.name):
+            self.batch.step()
+        view.turn &= playing & ~view.over
+        self._check_rewards()
+
+    def render(self, game: int) -> Bytes:
+        with blamed(self.spec.name):
+            return self.batch.render(game)
+
+    def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
+        return self.batch.raw_observation(seat, game)
+
+    def close(self) -> None:
+        with blamed(self.spec.name):
+            self.batch.close()
