@@ -1,22 +1,33 @@
 """A saved agent, for a plain PettingZoo or Gymnasium loop."""
 
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from actors.play.cast import policy_of
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Slots
+from actors.workers.game_trust import check_game
 from actors.workers.games import open_game
-from envs.adapters.spaces import SeatCodec
+from envs.adapters.descriptions import rebuild
+from envs.adapters.reading import Reading
+from envs.adapters.spaces import MASK, SeatCodec, plain_codec
+from envs.catalogue import BUILT_IN
 from envs.game import View
-from protocols.checkpoint import read_checkpoint
+from protocols.arrays import Array, Bools
+from protocols.checkpoint import Opened, read_checkpoint
+from protocols.consent import Moved, Trust, allowing
 from protocols.errors import InputError
 from protocols.settings import Settings
+from protocols.settings.fields import part
+from protocols.settings.schema import as_released
 from protocols.settings.values import convert
-from protocols.specs import GameSpec
+from protocols.specs import GameSpec, SeatSpec
 
 ONLY_SLOT = np.zeros(1, np.int64)
 
@@ -44,14 +55,15 @@ class Agent:
         Call it at the episode's end too: the last observation and reward belong in the history.
         """
         player, table = self._player, self._player.table
-        self._codec.write(observation, info or {}, player.obs[0], table.legal[0])
+        legal = table.legal[0, : player.action_spec.options]
+        self._codec.write(observation, info or {}, player.obs[0], legal)
         table.reward[0] += reward
         if terminated or truncated:
             player.finish(ONLY_SLOT, np.zeros(1))
             action = None
         else:
             player.act(ONLY_SLOT, self._rng)
-            action = self._codec.decode(table.action[0])
+            action = self._codec.decode(table.action[0, : player.action_spec.size])
         table.reward[0] = 0
         return action
 
@@ -61,19 +73,85 @@ class Agent:
 
 
 def load_agent(
-    run: str | Path, seat: str | None = None, *, greedy: bool = False, seed: int | None = None
+    run: str | Path,
+    seat: str | None = None,
+    *,
+    greedy: bool = False,
+    seed: int | None = None,
+    trust: Trust = (),
+    moved: Moved = (),
 ) -> Agent:
-    """The agent of a run or checkpoint, for `seat` (the first that learned). Starts no Ray."""
-    checkpoint = read_checkpoint(run)
-    weights, settings = checkpoint.weights, Settings(**convert(Settings, checkpoint.settings))
-    seat = seat or next(iter(weights.policy_of_seat))
-    spec = next((known for known in weights.game.seats if known.name == seat), None)
-    if spec is None or (name := weights.policy_for(spec)) is None:
-        raise InputError(f"{run} cannot play {seat!r}. Name one of {list(weights.policy_of_seat)}.")
-    if not (settings.self_obs_mode and settings.self_action_mode):
-        raise InputError(f"{run} was shown its opponents' own moves, which a plain loop hides.")
-    game = open_game(settings)
-    table = Slots(View(GameSpec(game.spec.name, (spec,)), 1))
+    """The agent of a run or checkpoint, for `seat` (the first that learned).
+
+    It makes no game and starts no Ray. `trust` and `moved` are as the flags of those names.
+    """
+    with allowing(trust, moved):
+        checkpoint = read_checkpoint(run)
+        weights = checkpoint.weights
+        seat = seat or next(iter(weights.policy_of_seat))
+        spec = next((known for known in weights.game.seats if known.name == seat), None)
+        if spec is None or (name := weights.policy_for(spec)) is None:
+            seats = list(weights.policy_of_seat)
+            raise InputError(f"{run} cannot play {seat!r}. Name one of {seats}.")
+        shaping, others = weights.specs[name].settings, weights.specs[name].others
+        if not (shaping.self_obs_mode and shaping.self_action_mode):
+            raise InputError(f"{run} was shown its opponents' own moves, which a plain loop hides.")
+        codec = _codec(checkpoint, spec)
+    # The seats of opponents whom it was trained to predict stay empty.
+    table = Slots(View(GameSpec(weights.game.name, (spec, *others)), 1))
     policy, params = policy_of(weights.specs[name]), weights.arrays[name]
     player = NetworkPlayer(table, policy, params, temperature=0.0 if greedy else 1.0)
-    return Agent(seat, player, game.codec(seat), seed)
+    return Agent(seat, player, codec, seed)
+
+
+def _codec(checkpoint: Opened, seat: SeatSpec) -> SeatCodec:
+    settings = Settings(**as_released() | convert(Settings, checkpoint.settings))
+    if checkpoint.spaces:
+        try:
+            seen, done = map(rebuild, checkpoint.spaces[seat.name])
+            return SeatCodec(seat.name, seen, done, part(Reading, settings))
+        except (ValueError, TypeError, LookupError, AssertionError) as error:
+            path = checkpoint.origin.path
+            raise InputError(f"{path} cannot be understood: {error}. Upgrade Sparring.") from None
+    if checkpoint.spaces is not None or checkpoint.weights.game.name in BUILT_IN:
+        return plain_codec(seat)
+    # An older checkpoint does not hold the spaces. Its game can tell them, if that is at hand.
+    settings = replace(settings, game=checkpoint.origin.relocated(settings.game))
+    try:
+        check_game(settings, checkpoint.origin)
+        return open_game(settings).codec(seat.name)
+    except InputError as error:
+        if seat.observation.images or not seat.action.size == len(seat.action.choices) == 1:
+            raise
+        logging.getLogger("sparring").warning(
+            "Warning: this checkpoint does not hold its spaces, so actions are taken to count "
+            "from 0. Its game would tell, but: %s",
+            error,
+        )
+        return _GuessedCodec(seat, error)
+
+
+class _GuessedCodec(SeatCodec):
+    """For one choice, and an array or a number to see: the first observation shows which."""
+
+    def __init__(self, seat: SeatSpec, refusal: InputError) -> None:
+        self._seat = seat
+        self._refusal: InputError | None = refusal
+
+    def write(self, observation: Any, info: Any, obs_row: Array, legal_row: Bools) -> None:
+        if self._refusal:
+            seat, seen = self._seat, self._space(observation)
+            super().__init__(seat.name, seen, spaces.Discrete(seat.action.options))
+            if self.spec.observation.floats != seat.observation.floats:
+                raise self._refusal
+            self._refusal = None
+        super().write(observation, info, obs_row, legal_row)
+
+    def _space(self, seen: Any) -> spaces.Space[Any]:
+        if isinstance(seen, Mapping) and len(seen.keys() - {MASK}) == 1:
+            return spaces.Dict({key: self._space(part) for key, part in seen.items()})
+        if isinstance(seen, Mapping | tuple) and self._refusal:
+            raise self._refusal
+        if np.ndim(seen) == 0 and self._seat.observation.floats > 1:
+            return spaces.Discrete(self._seat.observation.floats)
+        return spaces.Box(-np.inf, np.inf, np.shape(seen))

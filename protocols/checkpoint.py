@@ -3,17 +3,21 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from protocols import codec
+from protocols import codec, trust
 from protocols.arrays import Array
 from protocols.errors import InputError
-from protocols.messages import Assignment, Weights
+from protocols.messages import Assignment, Lineup, Occupant, Weights
+from protocols.origin import Origin
+from protocols.settings import PolicySettings
 
 MAGIC = "sparring checkpoint"
 FORMAT_VERSION = 1
@@ -74,6 +78,15 @@ class Checkpoint:
     settings: dict[str, Any]
     weights: Weights
     training: TrainingState | None = None
+    # By seat, its observation and action space; empty for plain rows. Older files lack it.
+    spaces: dict[str, list[Any]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opened(Checkpoint):
+    """One that was read. Its `settings` are as stored: nothing that they name is checked yet."""
+
+    origin: Origin
 
 
 def checkpoint_path(run: Path, update: int) -> Path:
@@ -98,8 +111,54 @@ def find_checkpoint(source: str | Path) -> Path:
     return found[-1]
 
 
-def read_checkpoint(source: str | Path) -> Checkpoint:
-    path = find_checkpoint(source)
+def read_checkpoint(source: str | Path, *, to_play: bool = True) -> Opened:
+    """Its policies' networks and encoders are found in today's places, and must be trusted.
+
+    Without `to_play` they are not checked, so no policy may be built from it.
+    """
+    stored = _decoded(path := find_checkpoint(source))
+    origin = Origin.of(path, stored.settings.get("out"))
+
+    @cache
+    def checked(settings: PolicySettings) -> PolicySettings:
+        network = settings.network and origin.relocated(settings.network)
+        settings = replace(settings, network=network, encoder=origin.relocated(settings.encoder))
+        for role, code in trust.parts_of(settings) if to_play else ():
+            trust.check_code(code, origin, role)
+        return settings
+
+    def found(weights: Weights) -> Weights:
+        specs = {n: replace(s, settings=checked(s.settings)) for n, s in weights.specs.items()}
+        return replace(weights, specs=specs)
+
+    if state := stored.training:
+        tests, pending = (
+            [replace(test, weights=found(test.weights)) for test in own]
+            for own in (state.tests, state.offline.pending)
+        )
+        acting, offline = list(map(found, state.acting_weights)), state.offline
+        state = replace(
+            state, acting_weights=acting, tests=tests, offline=replace(offline, pending=pending)
+        )
+    return Opened(stored.settings, found(stored.weights), state, stored.spaces, origin=origin)
+
+
+def with_occupants(checkpoint: Opened, change: Callable[[Occupant], Occupant]) -> Opened:
+    """With every occupant of the assignments in flight changed."""
+
+    def changed(lineup: Lineup) -> Lineup:
+        return replace(lineup, occupants=tuple(map(change, lineup.occupants)))
+
+    if (state := checkpoint.training) is None:
+        return checkpoint
+    assignments = [
+        [replace(one, lineups=tuple(map(changed, one.lineups))) for one in update]
+        for update in state.assignments
+    ]
+    return replace(checkpoint, training=replace(state, assignments=assignments))
+
+
+def _decoded(path: Path) -> Checkpoint:
     try:
         data = memoryview(path.read_bytes())
     except OSError as error:
@@ -122,7 +181,8 @@ def read_checkpoint(source: str | Path) -> Checkpoint:
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    header, buffers = codec.encode(checkpoint)
+    plain = Checkpoint(*(getattr(checkpoint, field.name) for field in fields(Checkpoint)))
+    header, buffers = codec.encode(plain)
     content = msgspec.msgpack.encode([MAGIC, FORMAT_VERSION, header, [b.data for b in buffers]])
     write_atomically(path, content + hashlib.sha256(content).digest())
 

@@ -16,6 +16,7 @@ OUR_PACKAGES = ("protocols", "envs", "actors", "learner")
 OUR_ROOT = Path(__file__).parent.parent
 
 _copy: Path | None = None  # On another node than the driver's: the root of the copied files.
+added_folders: set[str] = set()  # Those on `sys.path` that the user has not put there.
 
 
 def is_import_path(text: str) -> bool:
@@ -54,6 +55,7 @@ def add_project(folder: Path) -> None:
             _import_ours(name)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+        added_folders.add(str(folder))
 
 
 def use_copy(root: Path) -> None:

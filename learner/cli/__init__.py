@@ -6,7 +6,8 @@ It imports what is heavy inside `run`, so that help and mistyped flags are answe
 import importlib
 import sys
 
-from learner.cli.flags import Parser, normalised
+from learner.cli.flags import Parser, add_consent, normalised
+from protocols.consent import allowing
 from protocols.errors import InputError, RunError, suggestion
 
 COMMANDS = (
@@ -37,7 +38,11 @@ def _dispatch(arguments: list[str]) -> int:
         command = commands.add_parser(name, help=summary, description=module.__doc__)
         if arguments[:1] == [name]:
             module.add_arguments(command)
-            status: int | None = module.run(command.parse(arguments[1:]))
+            if name != "check":  # It alone opens no stored file.
+                add_consent(command)
+            given = command.parse(arguments[1:])
+            with allowing(getattr(given, "trust", ()), getattr(given, "moved", ())):
+                status: int | None = module.run(given)
             return status or 0
     if arguments[:1] not in ([], ["-h"], ["--help"]):
         raise InputError(

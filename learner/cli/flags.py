@@ -8,6 +8,7 @@ import sys
 import typing
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from typing import Any, Literal, NoReturn
 
 from protocols.errors import InputError, suggestion
@@ -58,6 +59,13 @@ def add_settings(
                 help=f"{info.help}{default}".replace("%", "%%"),
                 **_shape(field.type, info.choices),
             )
+
+
+def add_consent(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("Stored files")
+    add = partial(group.add_argument, action="append", default=[])
+    add("--trust", metavar="CODE", help="let them run this import path, file or folder")
+    add("--moved", metavar="OLD=NEW", help="the new place of a file or folder that they name")
 
 
 def given_settings(namespace: argparse.Namespace, schema: type = Settings) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
 from protocols.messages import Lineup, Occupant, Weights
 
-OUR_CHOICES = ("actors", "address", "history_size", "game")  # those that a test does not take
+OUR_CHOICES = ("actors", "address", "history_size")  # those that a test does not take
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,6 @@ def _cast_run(run: str, overrides: Mapping[str, Any]) -> Casting:
     checkpoint = read_checkpoint(run)
     ours = {name: value for name, value in overrides.items() if name in OUR_CHOICES}
     plan = plan_saved_test(checkpoint, {k: v for k, v in overrides.items() if k not in ours})
-    if Path(ours.pop("game", plan.settings.game)).name != Path(plan.settings.game).name:
-        raise InputError(f"{run} was trained on {plan.settings.game}. Leave out --game.")
     here = replace(plan.settings, actors=None, address=None)  # not where the run was trained
     plan = replace(plan, settings=replace(here, **ours))
     return Casting(plan, Occupant("learner"), checkpoint.weights, plan.saved)

@@ -19,7 +19,7 @@ from learner.jobs.learners import check_device, make_learner
 from learner.jobs.options import own_options, with_opponents
 from learner.jobs.signals import stop_requests
 from learner.jobs.train import make_trainer, summarise
-from learner.setup import resolve
+from learner.setup import resolve, stored
 from learner.setup.plan import Plan, plan_training
 from learner.setup.seating import check_seats
 from learner.storage import run_folder
@@ -29,6 +29,7 @@ from learner.storage.logged import remembered_episodes
 from learner.storage.run_folder import RunFolder
 from learner.training.periodic.offline import OfflineEvaluations
 from learner.training.recorded import Recorded
+from protocols.consent import with_consent
 from protocols.errors import InputError
 from protocols.rows import OfflineRow, Row, Summary
 from protocols.settings import Settings
@@ -49,6 +50,7 @@ class Survey:
     has_probabilities: bool = True
 
 
+@with_consent
 def clone(data: str | Path, **given: Any) -> Summary:
     """Each flag is a keyword. Returns what summary.json holds."""
     launched = perf_counter()
@@ -70,7 +72,7 @@ def clone(data: str | Path, **given: Any) -> Summary:
         with RunFolder.claim(path) as folder:
             run_folder.check_unused(path)
             report = partial(_report, folder, rows := list[OfflineRow]())
-            trainer = make_trainer(settings, folder, learner, source, [evaluations], report)
+            trainer = make_trainer(plan, folder, learner, source, [evaluations], report)
             trainer.begin(None)
             if (stopped_by := trainer.run(launched, stop.is_set)) == "signal":
                 trainer.finish()  # A clone cannot be resumed, so these weights are its last.
@@ -93,8 +95,9 @@ def _plan(data: str | Path, given: Mapping[str, Any], options: CloneOptions) -> 
     recorded = recorded_settings(data)
     if not recorded and "game" not in given:
         raise InputError(f"{data} does not say which game it is of. Add --game.")
-    if "history_size" in given:
+    if given.keys() & {"history_size", "encoder"}:
         recorded.pop("encoder", None)
+    recorded = stored.of_dataset(recorded, data, given.get("game"))
     named = {"history_size": 1} | recorded | dict(given)
     named["game_args"] = recorded.get("game_args", {}) | given.get("game_args", {})
     settings = resolve.resolve(None, named)

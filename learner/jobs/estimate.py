@@ -2,24 +2,27 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from actors.workers.games import open_game
 from learner.estimation.evaluation import Evaluation
 from learner.metrics.tables import table
-from learner.setup import resolve
+from learner.setup import stored
 from learner.setup.seating import check_seats
 from protocols.checkpoint import read_checkpoint
+from protocols.consent import with_consent
 from protocols.errors import InputError
 from protocols.results import OfflineResult
 from protocols.settings.offline import EstimateOptions
 from protocols.settings.values import convert
 
 
-def estimate(run: str | Path, data: str | Path, **given: object) -> OfflineResult:
+@with_consent
+def estimate(run: str | Path, data: str | Path, **given: Any) -> OfflineResult:
     """What `--json` prints. Each flag is a keyword."""
     options = EstimateOptions(**convert(EstimateOptions, given))
     checkpoint = read_checkpoint(run)
-    weights, game = checkpoint.weights, open_game(resolve.stored(checkpoint.settings))
+    weights, game = checkpoint.weights, open_game(stored.settings_of(checkpoint))
     options = replace(options, seat=options.seat or tuple(weights.policy_of_seat))
     check_seats(options.seat, game.spec)
     specs = {}

@@ -53,7 +53,7 @@ def make_learner(
     if not settings.start_from:
         return learner_for(initial_weights(plan), settings, algorithm)
 
-    source = read_checkpoint(settings.start_from)
+    source = read_checkpoint(settings.start_from, to_play=False)
     weights, names = _inherit(initial_weights(plan), source.weights, settings.start_from)
     learner = learner_for(weights, settings, algorithm)
     if source.training:

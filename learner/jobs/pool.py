@@ -15,7 +15,7 @@ from actors.workers.online_test.evaluator import Evaluator
 from learner.jobs.options import own_options
 from learner.jobs.test import plan_saved_test, shared_opponents
 from learner.jobs.train import train_to_the_end
-from learner.setup import resolve
+from learner.setup import resolve, stored
 from learner.storage.pool_file import POOL_FILE
 from learner.storage.run_folder import default_path, write_json
 from protocols.arrays import Doubles
@@ -48,7 +48,7 @@ def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
         raise InputError(f"--held-out must be below --seeds, {recipe.seeds}: training needs some.")
     if not recipe.temperatures:
         raise InputError("--temperatures needs a number or more, such as --temperatures 0 1.")
-    settings = _member_settings(resolve.given(file, given), recipe)
+    settings = _member_settings(stored.given(file, given)[0], recipe)
     folder = Path(settings.out or f"{default_path(settings.game)}-pool").expanduser().absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists. Choose another --out.")

@@ -11,9 +11,11 @@ from actors.fleet import connect
 from actors.workers.recording.recorder import Recorder, Recordings, Trials
 from learner.jobs.casting import Casting, cast
 from learner.jobs.options import own_options
+from learner.setup import stored
 from learner.storage.data.writing import write_shard
 from protocols import codec
 from protocols.arrays import Bools
+from protocols.consent import with_consent
 from protocols.errors import InputError, RunError
 from protocols.messages import Lineup
 from protocols.results import RecordResult
@@ -25,6 +27,7 @@ SHARD_BYTES = 2**27
 ASSUMED_STEPS = 500  # in an episode, if it does not
 
 
+@with_consent
 def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
     """Each flag is a keyword. Returns what `--json` prints."""
     options, overrides = own_options(RecordOptions, given)
@@ -37,6 +40,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
     recorded = np.array([lineup.learning for lineup in casting.plan.test]) | options.all_seats
     seats = [seat for seat, used in zip(game.seats, recorded.any(0), strict=True) if used]
 
+    stored.remember(settings)
     write = partial(
         write_shard,
         player=Path(player).name,

@@ -13,12 +13,12 @@ import numpy as np
 from actors.fleet import Shared
 from actors.workers.online_test.evaluator import Evaluator
 from actors.workers.online_test.results import Outcomes
-from learner.setup import resolve
+from learner.setup import stored
 from learner.setup.checks import check_fits
 from learner.setup.plan import Plan, plan_test
 from learner.storage.run_folder import to_json, write_json
 from protocols import codec
-from protocols.checkpoint import Checkpoint, find_checkpoint, read_checkpoint, write_atomically
+from protocols.checkpoint import Opened, find_checkpoint, read_checkpoint, write_atomically
 from protocols.errors import InputError
 from protocols.results import TestResult
 from protocols.settings import Settings
@@ -39,8 +39,9 @@ def run_saved_test(
 ) -> TestResult:
     """The result, which is also saved under the run's tests/."""
     path = find_checkpoint(str(run).replace(PLACEHOLDER, "0"))
-    checkpoint = read_checkpoint(path)
-    plan = plan_saved_test(checkpoint, overrides)
+    with stored.moving(path, {k: v for k, v in overrides.items() if k in ("network", "encoder")}):
+        checkpoint = read_checkpoint(path)
+        plan = plan_saved_test(checkpoint, overrides)
     if dump_latents and plan.settings.encoder == "none":
         raise InputError("--dump-latents needs a history, and this policy has --encoder none.")
     with closing(Evaluator(plan.settings, plan.test)) as evaluator:
@@ -69,13 +70,16 @@ def run_saved_test(
     return result | {"file": str(file)}
 
 
-def plan_saved_test(checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Plan:
+def plan_saved_test(checkpoint: Opened, overrides: Mapping[str, Any]) -> Plan:
     """Here `opponents` are the test's, and the run's own settings fill in the rest."""
-    trained, changes = resolve.stored(checkpoint.settings), convert(Settings, overrides)
+    trained = stored.settings_of(checkpoint, convert(Settings, overrides).get("game"))
+    changes = stored.with_text(overrides, trained.game)
+    changes.pop("game", None)
+    asked = changes.get("opponents", ())
     for name in changes.keys() - TEST_OPTIONS:
         raise InputError(f"{flag(name)} is a setting of training, not of a test. Leave it out.")
     for name in changes.keys() - marked("test"):
-        if changes[name] != getattr(trained, name):
+        if stored.anchored(changes)[name] != getattr(trained, name):
             raise InputError(
                 f"The checkpoint cannot honour {flag(name)} {changes[name]}: it was trained with "
                 f"{getattr(trained, name)}. Leave the option out, or train with it."
@@ -94,7 +98,9 @@ def plan_saved_test(checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Pla
         replaced |= {"use_train_pool": False, "opponent_id": None}
         replaced["test_opponents"] = changes.pop("opponents", ())
     changes["game_args"] = trained.game_args | changes.get("game_args", {})
-    return plan_test(trained, replace(trained, **replaced | changes), checkpoint.weights)
+    changes = {name: value for name, value in changes.items() if name in marked("test")}
+    settings = replace(trained, **replaced | changes)
+    return plan_test(trained, settings, checkpoint.weights, checkpoint.origin, asked)
 
 
 def shared_opponents(plan: Plan) -> dict[str, Shared[codec.Packet]]:

@@ -4,9 +4,11 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from contextvars import copy_context
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from shlex import quote
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ from learner.metrics.exporter import Exporter, serve_metrics
 from learner.metrics.reporter import Reporter
 from learner.metrics.tensorboard import TensorBoard, check_tensorboard
 from learner.metrics.terminal import open_terminal
-from learner.setup import resolve
+from learner.setup import resolve, stored
 from learner.setup.plan import Plan, plan_training
 from learner.storage import run_folder
 from learner.storage.run_folder import RunFolder
@@ -38,6 +40,7 @@ from protocols.settings.fields import part
 from protocols.settings.learning import BatchSettings, ScheduleSettings
 from protocols.settings.run import RunSettings
 from protocols.settings.schema import PlaySettings
+from protocols.settings.values import convert
 
 if TYPE_CHECKING:
     from learner.algorithms.learner import Learner
@@ -55,13 +58,17 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> Summary:
     path = Path(run).expanduser().absolute()
     if find_checkpoint(path) == path:
         raise InputError(f"--resume takes a run's folder. For {run}, use --start-from.")
-    with RunFolder.claim(path) as folder:
+    with RunFolder.claim(path) as folder, stored.moving(path, overrides):
         checkpoint = folder.newest_whole_checkpoint(partial(print, file=sys.stderr))
         if checkpoint.training is None:
-            raise InputError(f"{run} holds weights alone. Train on with --start-from {run}.")
+            raise InputError(
+                f"{run} holds weights alone. Train on with --start-from {quote(str(run))}."
+            )
+        changes = stored.anchored(convert(Settings, overrides))
+        checkpoint, earlier = stored.to_resume(checkpoint, changes.pop("game", None))
         # Where the run was and how long it was given belong to the earlier start.
-        earlier = replace(resolve.stored(checkpoint.settings), out=str(run), time_limit_s=None)
-        settings = replace(resolve.resumed(earlier, overrides), out=str(path))
+        earlier = replace(earlier, out=str(run), time_limit_s=None)
+        settings = replace(resolve.resumed(earlier, changes), out=str(path))
         return _train(plan_training(settings), launched, folder, checkpoint)
 
 
@@ -79,7 +86,9 @@ def _train(
         exporter = Exporter(Path(str(settings.out)).name, settings.steps)
         enter(serve_metrics(exporter, settings.metrics_host, settings.metrics_port, terminal.say))
         # torch loads while Ray starts.
-        learner = enter(ThreadPoolExecutor(1)).submit(make_learner, plan, checkpoint)
+        learner = enter(ThreadPoolExecutor(1)).submit(
+            copy_context().run, make_learner, plan, checkpoint
+        )
         if settings.start_from or _has_own_parts(settings):
             learner.result()  # These can be wrong, and the user should hear so at once.
         if isinstance(folder, Path):
@@ -90,9 +99,10 @@ def _train(
         rollouts, tests, others = _start_actors(plan, cluster, folder.path)
         reporter = Reporter([folder.append_metrics, exporter.record, terminal.record])
         trainer = make_trainer(
-            settings, folder, learner.result(), rollouts, [tests, *others], reporter.record
+            plan, folder, learner.result(), rollouts, [tests, *others], reporter.record
         )
         trainer.begin(checkpoint.training if checkpoint else None)
+        folder.keep_opponents(plan.saved)
         if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
             exporter.recall(folder.latest_rows().values())
             folder.rewind(checkpoint)
@@ -113,16 +123,19 @@ def _train(
 
 
 def make_trainer(
-    settings: Settings,
+    plan: Plan,
     folder: RunFolder,
     learner: "Learner",
     source: Source,
     periodics: Sequence[Periodic],
     report: Callable[[Row], None],
 ) -> Trainer:
+    settings, spaces = plan.settings, plan.spaces
+    stored.remember(settings, plan.train + plan.test)
+
     def write(weights: Weights, state: TrainingState | None) -> None:
         state = state and replace(state, metrics_bytes=folder.flush_metrics())
-        folder.save(Checkpoint(asdict(settings), weights, state), settings.keep_checkpoints)
+        folder.save(Checkpoint(asdict(settings), weights, state, spaces), settings.keep_checkpoints)
 
     run, schedules = part(RunSettings, settings), part(ScheduleSettings, settings)
     return Trainer(run, schedules, learner, source, periodics, report, write)

@@ -1,20 +1,24 @@
 """The plan of a run or a test: its game, its policies and its line-ups, all checked."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from actors.play.code_player import Code
 from actors.workers.games import open_game
 from actors.workers.online_test.schedule import check_test
 from envs.game import Game
 from learner.setup import checks, sizing
+from learner.setup.opponents import read_opponents
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
 from learner.setup.reading import surveyed
 from learner.setup.seating import Labels, Seating
-from protocols import imports
+from protocols import imports, trust
 from protocols.checkpoint import read_checkpoint
 from protocols.messages import Lineup, PolicySpec, Weights
+from protocols.origin import Origin
 from protocols.settings import PolicySettings, Settings
 from protocols.settings.fields import part
 
@@ -36,6 +40,21 @@ class Plan:
         paths = [self.settings.game, self.settings.network or "", self.settings.encoder, *code]
         sources = {path.rpartition(":")[0] for path in paths}
         return [Path(source) for source in sorted(sources) if source.endswith(".py")]
+
+    @property
+    def spaces(self) -> dict[str, list[Any]] | None:
+        """What a checkpoint holds so that its agent needs no game; None if that cannot be."""
+        if type(self.game).codec is Game.codec:
+            return {}
+        from envs.adapters.descriptions import describe
+
+        with suppress(TypeError):
+            codecs = {seat: self.game.codec(seat) for seat in self.game.spec.seat_names}
+            return {
+                seat: [describe(codec.observation_space), describe(codec.action_space)]
+                for seat, codec in codecs.items()
+            }
+        return None
 
 
 def plan_training(settings: Settings) -> Plan:
@@ -78,12 +97,22 @@ def plan_training(settings: Settings) -> Plan:
     )
 
 
-def plan_test(trained: Settings, settings: Settings, weights: Weights) -> Plan:
-    """A test under `settings` of `weights`, which were trained under `trained`."""
+def plan_test(
+    trained: Settings, settings: Settings, weights: Weights, origin: Origin, asked: Sequence[str]
+) -> Plan:
+    """A test under `settings` of `weights`, which were trained under `trained`.
+
+    `asked` are the SPECs that the user has named. Other opponents are the word of `origin`.
+    """
     game = open_game(settings)
     train = choose_training_pool(trained, Seating(trained, game))
     test = choose_test_pool(settings, Seating(settings, game), train, list(weights.policy_of_seat))
-    checks.check_fits(weights, "The run", test, "learner", game.spec)
+    # It is the run's own game, whatever its file is called by now.
+    checks.check_fits(replace(weights, game=game.spec), "The run", test, "learner", game.spec)
+    code = {source for lineup in test for source in lineup.sources("code")}
+    chosen = {who.source for one in read_opponents(asked, game) for who in one.by_seat.values()}
+    for source in sorted(code - chosen):
+        trust.check_code(source, origin, "opponent")
     check_test(settings, part(PolicySettings, trained), len(test))
     test = Labels(game, train).label(test)
     saved = _load_opponents(test, game, weights.policy_of_seat)

@@ -36,5 +36,5 @@ def _inherited_levels(settings: Settings, game: Game) -> Levels | None:
     occupants = (who for one in read_opponents(texts, game) for who in one.by_seat.values())
     saved = next((who.source for who in occupants if who.kind == "saved"), None)
     if source := settings.start_from or saved:
-        return dict(read_checkpoint(source).settings.get("levels") or {})
+        return dict(read_checkpoint(source, to_play=False).settings.get("levels") or {})
     return {} if settings.network else None

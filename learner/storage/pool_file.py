@@ -1,6 +1,7 @@
 """pool.json: the file that makes a folder a pool."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -39,4 +40,10 @@ def read_pool(text: str, part: str) -> list[str]:
         raise InputError(f"The pool {text} is of a newer format than we know. Upgrade Sparring.")
     if not (members := getattr(pool, part)):
         raise InputError(f"The pool {text} is empty: it has no {part} members. Make it again.")
+    for member in members:  # Anything else might be code.
+        if not re.fullmatch(r".+\.ckpt(~[\d.e+-]+)?", member) or ":" in member:
+            raise InputError(
+                f"The pool {text} lists {member!r}, and a pool holds only checkpoints. "
+                "If you trust it, name it in --opponents yourself."
+            )
     return [str(folder / member) for member in members]

@@ -5,15 +5,17 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from learner.storage.kept import keep_opponent, needed_by_others
 from protocols.checkpoint import (
     Checkpoint,
     DamagedCheckpoint,
+    Opened,
     checkpoint_path,
     checkpoints_of,
     read_checkpoint,
@@ -83,6 +85,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._metrics, self._summary = path / "metrics.jsonl", path / "summary.json"
+        self._spared: set[Path] = set()  # checkpoints that other runs need
 
     @staticmethod
     @contextmanager
@@ -100,7 +103,7 @@ class RunFolder:
         finally:
             lock.release()
 
-    def newest_whole_checkpoint(self, say: Callable[[str], None]) -> Checkpoint:
+    def newest_whole_checkpoint(self, say: Callable[[str], None]) -> Opened:
         """One that is whole but cannot be used is an error: an older one would overwrite it."""
         for path in reversed(checkpoints_of(self.path)):
             try:
@@ -114,6 +117,7 @@ class RunFolder:
     def rewind(self, checkpoint: Checkpoint) -> None:
         """Drop what came after a checkpoint and will be written again. Keep what is damaged."""
         newest = checkpoint_path(self.path, checkpoint.weights.version)
+        self._spared = needed_by_others(self.path)
         with self.writing():
             for damaged in checkpoints_of(self.path):
                 if damaged > newest:
@@ -151,7 +155,13 @@ class RunFolder:
             text = settings_text(Settings(**checkpoint.settings))
             write_atomically(self.path / "settings.yaml", text.encode())
             for old in checkpoints_of(self.path)[: -keep or 0]:
-                old.unlink()
+                if old not in self._spared:
+                    old.unlink()
+
+    def keep_opponents(self, sources: Iterable[str]) -> None:
+        with self.writing():
+            for source in sources:
+                keep_opponent(self.path, source)
 
     def write_summary(self, summary: Mapping[str, object]) -> None:
         with self.writing():

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from shlex import quote
+from typing import Any
 
 import msgspec
 
@@ -17,8 +19,8 @@ FORMAT_VERSION = 1
 
 
 class Snapshots:
-    def __init__(self, run: Path, settings: Settings) -> None:
-        self.run, self.folder, self.settings = run, run / "league", settings
+    def __init__(self, run: Path, settings: Settings, spaces: dict[str, list[Any]] | None) -> None:
+        self.run, self.folder, self.settings, self.spaces = run, run / "league", settings, spaces
 
     def path(self, version: int) -> Path:
         return self.folder / f"update-{version:08d}.ckpt"
@@ -27,13 +29,14 @@ class Snapshots:
         if not (path := self.path(version)).is_file():
             raise InputError(
                 f"The league's snapshot {path} is missing. Restore it, or begin a new league "
-                f"from this run's weights with --start-from {self.run}."
+                f"from this run's weights with --start-from {quote(str(self.run))}."
             )
         return read_checkpoint(path).weights
 
     def write(self, weights: Weights) -> None:
         with RunFolder(self.run).writing():
-            write_checkpoint(self.path(weights.version), Checkpoint(asdict(self.settings), weights))
+            checkpoint = Checkpoint(asdict(self.settings), weights, None, self.spaces)
+            write_checkpoint(self.path(weights.version), checkpoint)
 
     def write_table(self, payoffs: Payoffs) -> None:
         table = {

@@ -1,6 +1,7 @@
 """Reads and writes settings files, in YAML or TOML."""
 
 import codecs
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,17 @@ def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
         return predated | convert(Settings, given, None if predated else as_text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def is_of_a_run(path: Path) -> bool:
+    """Whether Sparring wrote it, by its look or by its company."""
+    path = path.expanduser()
+    if path.name == "settings.yaml" and any((path.parent / "checkpoints").glob("update-*.ckpt")):
+        return True
+    try:
+        return bool(re.search(r"(?m)^format_version:", _read_text(path)))
+    except InputError:  # Whoever reads it next will say so.
+        return False
 
 
 def settings_text(settings: Settings) -> str:

@@ -1,8 +1,10 @@
 import json
+from functools import partial
 
 import pytest
 
 from protocols.checkpoint import write_atomically
+from tests.faults.projects import GAME, forget
 from tests.support import train
 
 UPDATES = 40
@@ -70,3 +72,18 @@ def undisturbed(tmp_path_factory):
 @pytest.fixture
 def scene(tmp_path, undisturbed):
     return Scene(tmp_path, undisturbed)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The working directory, with g.py in it."""
+    (folder := tmp_path / "project").mkdir()
+    (folder / "g.py").write_text(GAME)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def fresh(tmp_path_factory, monkeypatch):
+    """Call it to forget what code the user has named."""
+    return partial(forget, monkeypatch, tmp_path_factory.mktemp("states"))

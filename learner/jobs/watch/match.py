@@ -9,10 +9,10 @@ from pathlib import Path
 
 from learner.jobs.test import NO_SWITCHES, plan_saved_test
 from learner.jobs.watch.person import PERSON, check_playable
-from learner.setup import resolve
+from learner.setup import stored
 from learner.setup.plan import Plan, plan_training
 from learner.setup.seating import has_league
-from protocols.checkpoint import Checkpoint, read_checkpoint
+from protocols.checkpoint import Opened, read_checkpoint
 from protocols.errors import InputError
 from protocols.messages import Lineup, Weights
 
@@ -76,10 +76,10 @@ def make_match(run: str | Path, choices: Mapping[str, object], *, person: bool =
     return Match(plan, checkpoint.weights, lineup, _class_names(pool))
 
 
-def _training_pool(checkpoint: Checkpoint) -> tuple[Lineup, ...]:
+def _training_pool(checkpoint: Opened) -> tuple[Lineup, ...]:
     try:
-        return plan_training(resolve.stored(checkpoint.settings)).train
-    except InputError:  # One of the run's opponents is gone. Classes can still go by number.
+        return plan_training(stored.to_resume(checkpoint, None)[1]).train
+    except InputError:  # One of the run's opponents is gone, or not trusted. Classes go by number.
         return ()
 
 

@@ -34,7 +34,8 @@ class League(Matchmaker):
 
     def __init__(self, plan: Plan, cluster: Cluster, run: Path) -> None:
         super().__init__(plan, cluster)
-        self.snapshots, self.payoffs, self.steps = Snapshots(run, plan.settings), Payoffs(), 0
+        self.snapshots = Snapshots(run, plan.settings, plan.spaces)
+        self.payoffs, self.steps = Payoffs(), 0
         self.rules = part(LeagueSettings, plan.settings)
         self._share = lru_cache(SHARED_SNAPSHOTS)(
             lambda version: cluster.share(codec.encode(self.snapshots.read(version)))

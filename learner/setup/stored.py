@@ -1,0 +1,189 @@
+"""Settings that come from a stored file: found in today's places, and checked before they run."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from actors.workers.game_trust import check_game, remember_game
+from actors.workers.games import open_game
+from envs.catalogue import text_options
+from learner.setup import resolve
+from learner.setup.opponents import read_opponents
+from learner.setup.titles import title
+from protocols import consent, imports, trust
+from protocols.checkpoint import Opened, read_checkpoint, with_occupants
+from protocols.errors import InputError
+from protocols.messages import Lineup, Occupant
+from protocols.origin import NAMED_FILE, Origin, kept_path
+from protocols.settings import Settings
+from protocols.settings.files import is_of_a_run, read_settings
+from protocols.settings.values import convert
+
+POOLS = ("opponents", "test_opponents", "frozen")
+DATASET_KEYS = ("game", "game_args", "horizon", "history_size", "encoder")
+
+
+def settings_of(checkpoint: Opened, game: str | None = None) -> Settings:
+    """With a game that may be opened. `game` is the user's name for its new place."""
+    settings = resolve.stored(_relocated(convert(Settings, checkpoint.settings), checkpoint.origin))
+    if game is None or imports.anchor(game) == settings.game:
+        check_game(settings, checkpoint.origin)
+        return settings
+    if not _is_same(game, settings.game):
+        raise InputError(
+            f"The run was trained on {settings.game}, and --game can only name that game's new "
+            "place. Leave it out, or begin a new run."
+        )
+    settings = replace(settings, game=imports.anchor(game))
+    if trust.may_load(settings.game_keywords, checkpoint.origin, strict=False):
+        check_game(settings, checkpoint.origin)
+    return settings
+
+
+def to_resume(checkpoint: Opened, game: str | None) -> tuple[Opened, Settings]:
+    """Its work in flight names opponents too."""
+    settings, origin = settings_of(checkpoint, game), checkpoint.origin
+    _check_training(settings, origin)
+    place = cache(partial(_place, origin))
+
+    def found(who: Occupant) -> Occupant:
+        if who.kind in ("code", "saved"):
+            who = replace(who, source=NAMED_FILE.sub(lambda file: place(file[0]), who.source))
+        check_opponents([who], origin)
+        return who
+
+    return with_occupants(checkpoint, cache(found)), settings
+
+
+def check_opponents(occupants: Iterable[Occupant], origin: Origin) -> None:
+    for source in dict.fromkeys(who.source for who in occupants if who.kind == "code"):
+        trust.check_code(source, origin, "opponent")
+
+
+def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:
+    """As `resolve.given`, and which of them the user chose: a run's own file lists them all."""
+    if not (file and is_of_a_run(Path(file))):
+        return (named := resolve.given(file, overrides)), set(named)
+    theirs, ours = read_settings(Path(file)), convert(Settings, overrides)
+    origin = Origin.of(file, theirs.get("out"))
+    theirs = _relocated(theirs, origin)
+    left = {name: value for name, value in theirs.items() if name not in ours}
+    left |= {"game_args": theirs.get("game_args", {})}
+    if "game" not in ours:
+        check_game(Settings(**left), origin)
+    elif trust.may_load(left["game_args"], origin, strict=False):
+        check_game(Settings(**left | {"game": ours["game"]}), origin)
+    named = _merged(theirs, with_text(overrides, {**theirs, **ours}.get("game", Settings.game)))
+    _check_training(Settings(**left), origin, resolve.resolve(None, named))
+    return named, set(ours)
+
+
+def with_text(overrides: Mapping[str, Any], game: str) -> dict[str, Any]:
+    """Converted, with the arguments left as text that `game` takes so. That may import it."""
+    arguments = convert(Settings, overrides).get("game_args", {})
+    return convert(Settings, overrides, text_options(game, arguments))
+
+
+def of_dataset(recorded: Mapping[str, Any], data: str | Path, game: str | None) -> dict[str, Any]:
+    """The settings that a recording may bring. `game` is the one that the user has named."""
+    origin = Origin.of(data)
+    known = convert(Settings, {key: recorded[key] for key in DATASET_KEYS if key in recorded})
+    values = _relocated(known, origin)
+    settings = Settings(**values | ({"game": game} if game else {}))
+    if not game or trust.may_load(settings.game_args, origin, strict=False):
+        check_game(settings, origin)
+    for role, code in trust.parts_of(settings):
+        trust.check_code(code, origin, role)
+    return values
+
+
+def remember(settings: Settings, lineups: Iterable[Lineup] = ()) -> None:
+    """What the user has trained or recorded with, their files may name from now on."""
+    remember_game(settings)
+    opponents = {source for lineup in lineups for source in lineup.sources("code")}
+    for code in opponents.union(code for _, code in trust.parts_of(settings)):
+        if not trust.is_allowed(code):
+            consent.remember(code)
+
+
+def moving(run: str | Path, changes: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """While it lasts, a file of the run's whose new place is among `changes` counts as moved."""
+    named, moves = convert(Settings, changes), dict[str | Path, str | Path]()
+    if any(".py:" in text for text in _texts(named.values())):
+        with suppress(InputError):  # Whoever reads the run next will say so.
+            stored = read_checkpoint(run, to_play=False).settings
+            for name in named.keys() & {*trust.PLUGGABLE, *POOLS}:
+                pairs = zip(_texts([stored.get(name)]), _texts([named[name]]), strict=False)
+                for old, new in pairs:
+                    if ".py:" in old and ".py:" in new and _is_same(old, new):
+                        moves[old.rpartition(":")[0]] = new.rpartition(":")[0]
+    return consent.allowing(list(map(str, moves.values())), moves)
+
+
+def anchored(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """With import paths as a run stores them, so that the two can be compared."""
+    names = {"game", *trust.PLUGGABLE, *POOLS}
+    return {k: _mapped(imports.anchor, v) if k in names else v for k, v in changes.items()}
+
+
+def _check_training(settings: Settings, origin: Origin, whole: Settings | None = None) -> None:
+    for role, code in trust.parts_of(settings):
+        trust.check_code(code, origin, role)
+    specs = _texts(getattr(settings, name) for name in POOLS)
+    if specs := [spec for spec in specs if ":" in spec]:
+        opponents = read_opponents(specs, open_game(whole or settings))
+        check_opponents((who for each in opponents for who in each.by_seat.values()), origin)
+
+
+def _relocated(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
+    result, place = dict(values), cache(partial(_place, origin))
+    for name in values.keys() & {"game", *trust.PLUGGABLE, *POOLS}:
+        result[name] = _mapped(partial(NAMED_FILE.sub, lambda file: place(file[0])), values[name])
+    for name in values.keys() & {"offline_data", "start_from"}:
+        if values[name] and values[name].startswith("/"):
+            result[name] = str(origin.place(values[name]))
+    return result
+
+
+def _place(origin: Origin, stored: str) -> str:
+    """Of an opponent's checkpoint that is gone or holds other weights now, the run's own copy."""
+    path = origin.place(stored)
+    if not stored.endswith(".ckpt"):
+        return str(path)
+    if origin.run and (kept := kept_path(origin.run, stored)).is_file():
+        with suppress(InputError):
+            ours, theirs = (read_checkpoint(file, to_play=False) for file in (kept, path))
+            if ours.weights.sha256 == theirs.weights.sha256:
+                kept = path
+        path = kept
+    return os.path.realpath(path)
+
+
+def _is_same(new: str, old: str) -> bool:
+    """Whether two names can mean one thing in two places."""
+    factories = {re.split(r"[:.]", name)[-1] for name in (new, old)}
+    return title(new) == title(old) or (":" in new and ":" in old and len(factories) == 1)
+
+
+def _merged(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {k: (theirs.get(k) or {}) | v for k, v in ours.items() if isinstance(v, dict)}
+    return {**theirs, **ours, **tables}
+
+
+def _mapped(change: Any, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: change(item) for key, item in value.items()}
+    return tuple(map(change, value)) if isinstance(value, tuple) else value and change(value)
+
+
+def _texts(values: Iterable[Any]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list | tuple):
+            yield from _texts(value.values() if isinstance(value, dict) else value)
