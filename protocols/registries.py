@@ -10,6 +10,7 @@ from protocols.errors import InputError
 T = TypeVar("T")
 
 ENCODERS = {
+    "recall": "actors.policy.encoders.recall.encoder:RecallEncoder",
     "mean": "actors.policy.encoders.mean:MeanEncoder",
     "gru": "actors.policy.encoders.gru:GruEncoder",
     "multiscale": "actors.policy.encoders.multiscale:MultiscaleEncoder",
@@ -22,10 +23,12 @@ LOSS_TERMS = {
     "opponent_action": "learner.algorithms.losses.opponents:OpponentAction",
     "opponent_obs": "learner.algorithms.losses.opponents:OpponentObs",
     "dynamics": "learner.algorithms.losses.dynamics:Dynamics",
+    "prediction": "learner.algorithms.losses.prediction:Prediction",
 }
 REWARD_TERMS = {
     "habit": "learner.algorithms.rewards.habit:Habit",
     "novelty": "learner.algorithms.rewards.novelty:Novelty",
+    "surprise": "learner.algorithms.rewards.surprise:Surprise",
 }
 
 

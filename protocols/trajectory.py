@@ -34,6 +34,7 @@ class Entries:
     action: Floats  # [N, A]
     behaviour_log_prob: Floats  # [N]
     reward: Floats  # [N] paid until the seat's next turn; at an ending, before its first
+    lead: Floats  # [N] paid before an episode's first entry, and 0 at every other
     bonus: Floats  # [N] identification bonus, unweighted
     labels: Array  # [N, J] each opponent's class, or -1; a target, never an input
     opponent_action: Array  # [N, J] each opponent's choice during the step, or -1

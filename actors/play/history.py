@@ -7,7 +7,7 @@ import numpy as np
 from actors.policy.encoders.mean import MeanEncoder
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
-from protocols.arrays import Doubles, Floats, Ints
+from protocols.arrays import Array, Doubles, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,11 @@ class History:
 
 
 class SelectiveHistory(History):
-    """Keeps a part and a score for each episode, so that the oldest can be dropped."""
+    """Keeps a score for each episode, and can drop the oldest episodes."""
 
-    def __init__(self, policy: Policy, slots: int, forgetting: Forgetting, width: int) -> None:
+    def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         super().__init__(policy, slots, forgetting)
-        self.parts = np.zeros((slots, self.size, width), np.float32)
         self.scores = np.zeros((slots, self.size))
-
-    def clear(self, slots: Ints) -> None:
-        super().clear(slots)
-        self.parts[slots] = 0
 
     def _forget(self, slots: Ints, scores: Doubles) -> None:
         count, places = self.episode[slots], np.arange(self.size)
@@ -72,65 +67,107 @@ class SelectiveHistory(History):
             # ρ·max + (1 - ρ)·min, written so that equal scores never count as a drop.
             fell = np.asarray(scores < held.min(1) + ratio * (held.max(1) - held.min(1)))
             dropped = np.where(fell, count - 1, dropped)
-        sources = places + dropped[:, None]  # [N, size]
-        kept = slots[:, None], np.minimum(sources, self.size - 1)
-        self.parts[slots] = self.parts[kept] * (sources < count[:, None])[:, :, None]
-        self.scores[slots] = self.scores[kept]
+        _shift(self.scores, slots, dropped)
         self.episode[slots] = count - dropped
-        self._restore(slots)
+        self._drop(slots, dropped)
 
-    def _restore(self, slots: Ints) -> None:
-        """Set the state from the parts."""
+    def _drop(self, slots: Ints, episodes: Ints) -> None:
+        """Take so many of the oldest episodes out of each slot's state."""
         raise NotImplementedError
 
 
 class MeansHistory(SelectiveHistory):
-    """For the mean encoder. A part is an episode's mean."""
+    """For the mean encoder, whose state is a sum of the episodes' means."""
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         assert isinstance(policy.encoder, MeanEncoder)
-        super().__init__(policy, slots, forgetting, policy.encoder.latent_size)
+        super().__init__(policy, slots, forgetting)
         self.total = self.state[:, policy.encoder.finished]  # [slots, W] a view
+        self.means = np.zeros((slots, self.size, self.total.shape[1]), np.float32)
+
+    def clear(self, slots: Ints) -> None:
+        super().clear(slots)
+        self.means[slots] = 0
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
         self.total[slots] = 0  # What the encoder adds is then this episode's mean alone.
         super().add_endings(params, slots, entry)
-        self.parts[slots, self.episode[slots]] = self.total[slots]
+        self.means[slots, self.episode[slots]] = self.total[slots]
 
-    def _restore(self, slots: Ints) -> None:
-        self.total[slots] = self.parts[slots].sum(1)
+    def _drop(self, slots: Ints, episodes: Ints) -> None:
+        _shift(self.means, slots, episodes)
+        self.total[slots] = self.means[slots].sum(1)
 
 
-class StatesHistory(SelectiveHistory):
-    """For any encoder, at a cost for each episode held. A part is the state had it begun there."""
+class EntriesHistory(SelectiveHistory):
+    """For any encoder: keeps the entries, and takes in again those that stay."""
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
-        super().__init__(policy, slots, forgetting, policy.state_size)
-        self.flat = self.parts.reshape(-1, policy.state_size)  # a view
+        assert policy.encoder
+        super().__init__(policy, slots, forgetting)
+        self.previous_only = policy.settings.last_episode_only
+        self.entries = np.zeros((slots, 0, policy.encoder.sizes.entry), np.float32)  # with room
+        self.endings = np.zeros((slots, 0), np.int32)  # 1 + the clock at an ending, else 0
+        self.held = np.zeros(slots, np.int64)
+
+    def clear(self, slots: Ints) -> None:
+        super().clear(slots)
+        self.held[slots] = self.endings[slots] = 0
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
-        assert self.encoder
-        rows, begun = self._begun(slots)
-        self.encoder.add_step(params, self.flat, begun, entry[rows])
-        self._restore(slots)
+        self._keep(slots, entry, 0)
+        if not self.previous_only:
+            super().add_steps(params, slots, entry)
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
+        self.params = params
+        self._keep(slots, entry, 1 + self.clock[slots])
+        if self.previous_only:
+            self._take_in(slots)
+            self.held[slots] = self.endings[slots] = 0
+        else:
+            super().add_endings(params, slots, entry)
+
+    def _keep(self, slots: Ints, entry: Floats, ending: Array | int) -> None:
+        if (room := self.endings.shape[1]) == self.held[slots].max():
+            self.entries = np.pad(self.entries, ((0, 0), (0, room + 1), (0, 0)))
+            self.endings = np.pad(self.endings, ((0, 0), (0, room + 1)))
+        self.entries[slots, self.held[slots]], self.endings[slots, self.held[slots]] = entry, ending
+        self.held[slots] += 1
+
+    def _drop(self, slots: Ints, episodes: Ints) -> None:
+        slots, episodes = slots[episodes > 0], episodes[episodes > 0]
+        ends = self.endings[slots] > 0
+        gone = np.minimum((ends.cumsum(1) - ends < episodes[:, None]).sum(1), self.held[slots])
+        _shift(self.entries, slots, gone)
+        _shift(self.endings, slots, gone)
+        self.held[slots] -= gone
+        self._take_in(slots)
+
+    def _take_in(self, slots: Ints) -> None:
         assert self.encoder
-        rows, begun = self._begun(slots)
-        clock = self.clock[slots[rows]]
-        self.encoder.add_ending(params, self.flat, begun, entry[rows], clock)
-
-    def _begun(self, slots: Ints) -> tuple[Ints, Ints]:
-        """For each part whose episode has begun: its place in `slots`, and its row in `flat`."""
-        rows, episodes = np.nonzero(np.arange(self.size) <= self.episode[slots, None])
-        return rows, slots[rows] * self.size + episodes
-
-    def _restore(self, slots: Ints) -> None:
-        self.state[slots] = self.parts[slots, 0]
+        self.state[slots] = 0
+        for place in range(self.held[slots].max(initial=0)):
+            own = slots[self.held[slots] > place]
+            entry, clock = self.entries[own, place], self.endings[own, place] - 1
+            if (steps := clock < 0).any():
+                self.encoder.add_step(self.params, self.state, own[steps], entry[steps])
+            if (ends := ~steps).any():
+                self.encoder.add_ending(
+                    self.params, self.state, own[ends], entry[ends], clock[ends]
+                )
 
 
 def make_history(policy: Policy, slots: int, forgetting: Forgetting) -> History:
-    if not forgetting.selective:
-        return History(policy, slots, forgetting)
-    kind = MeansHistory if isinstance(policy.encoder, MeanEncoder) else StatesHistory
-    return kind(policy, slots, forgetting)
+    if isinstance(policy.encoder, MeanEncoder):  # It knows --last-episode-only itself.
+        return (MeansHistory if forgetting.selective else History)(policy, slots, forgetting)
+    picks = policy.encoder and (forgetting.selective or policy.settings.last_episode_only)
+    return (EntriesHistory if picks else History)(policy, slots, forgetting)
+
+
+def _shift(table: Array, slots: Ints, by: Ints) -> None:
+    """In these rows of table [slots, N, ...], drop the first `by` and fill up with zeros."""
+    sources = np.arange(table.shape[1]) + by[:, None]
+    moved = table[slots[:, None], np.minimum(sources, table.shape[1] - 1)]
+    moved[sources >= table.shape[1]] = 0
+    table[slots] = moved

@@ -6,7 +6,7 @@ from actors.play.network_player import NetworkPlayer
 from actors.play.player import Slots
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
-from protocols.arrays import Floats, Ints
+from protocols.arrays import Doubles, Floats, Ints
 from protocols.trajectory import Kind, Trajectory
 
 
@@ -19,8 +19,15 @@ class LearningPlayer(NetworkPlayer):
         super().__init__(table, policy, params)
         self.segmented, self.pays_bonus = segmented, pays_bonus
         self.new_steps = np.zeros(table.count, np.int64)  # since the last cut
-        self.first_state = self.history.state.copy()  # before each slot's first row in the log
-        self.latest_state = self.history.state.copy()  # before its latest step
+        shape = table.count, policy.state_size * segmented  # A whole trial begins with none.
+        self.first_state = np.zeros(shape, np.float32)  # before each slot's first row in the log
+        self.latest_state = np.zeros(shape, np.float32)  # before its latest step, once that is over
+
+    def finish(self, slots: Ints, scores: Doubles) -> None:
+        if self.segmented:
+            moved = slots[self.history.clock[slots] > 0]
+            self.latest_state[moved] = self.history.state[moved]
+        super().finish(slots, scores)
 
     def commit(self, slots: Ints, action: Floats, log_prob: Floats) -> None:
         super().commit(slots, action, log_prob)
@@ -47,7 +54,9 @@ class LearningPlayer(NetworkPlayer):
         )
         kind[self.latest[running]] = Kind.STEP
 
-        self.first_state = np.where(running[:, None], self.latest_state, self.history.state)
+        if self.segmented:
+            ended = running & (self.history.clock == 0)
+            self.first_state = np.where(ended[:, None], self.latest_state, self.history.state)
         self.latest[running] = np.cumsum(stays)[self.latest[running]] - 1
         log.keep(rows[stays])
         self.new_steps[:] = 0
@@ -55,8 +64,6 @@ class LearningPlayer(NetworkPlayer):
 
     def _reflect(self, slots: Ints, latent: Floats) -> None:
         rows = np.s_[self.log.size - len(slots) : self.log.size]
-        if self.segmented:
-            self.latest_state[slots] = self.history.state[slots]
         if self.policy.identifier:
             self.log.entries.labels[rows] = self.labels(slots)
             if self.pays_bonus:

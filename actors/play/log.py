@@ -31,6 +31,7 @@ def blank_entries(policy: Policy, count: int) -> Entries:
         action=rows(spec.seat.action.size),
         behaviour_log_prob=rows(),
         reward=rows(),
+        lead=rows(),
         bonus=rows(),
         labels=rows(len(spec.classes), dtype=np.int16),
         opponent_action=rows(len(spec.others) * settings.needs_opponent_action, dtype=np.int16),

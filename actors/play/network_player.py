@@ -65,7 +65,13 @@ class NetworkPlayer(Player):
         self._complete_steps(slots)
         self._make_room()
         self.latest[slots] = self.log.append(
-            slots, episode=episode, clock=clock, obs=obs, extras=extras, legal=legal
+            slots,
+            episode=episode,
+            clock=clock,
+            obs=obs,
+            extras=extras,
+            legal=legal,
+            lead=self.early_reward[slots] * (clock == 0),
         )
         history.clock[slots] = clock + 1
         if self.settings.needs_opponent_obs:
@@ -106,6 +112,7 @@ class NetworkPlayer(Player):
             obs=obs,
             extras=extras,
             reward=self.early_reward[slots],
+            lead=self.early_reward[slots] * (clock == 0),
         )
         if self.policy.encoder and history.size > 1:
             features = self.policy.features(self.params, obs, extras)
@@ -151,8 +158,7 @@ class NetworkPlayer(Player):
             self.history.add_steps(self.params, slots, entry)
 
     def _entry(self, features: Floats, rows: Ints) -> Floats:
-        scale = self.params["reward_scale"][0]
-        return np.asarray(self.policy.entry(features, self.log.entries, rows, scale))
+        return np.asarray(self.policy.entry(features, self.log.entries, rows, self.params))
 
     def _extras(self, slots: Ints, ended: bool) -> Floats:
         """[N, E] the hints that the settings ask for, then the ensemble's draw."""

@@ -5,6 +5,7 @@ never imports torch starts sooner and is far smaller.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,6 +39,13 @@ def sigmoid(x: Values) -> Values:
 
 def exp(x: Values) -> Values:
     return np.exp(x) if isinstance(x, np.ndarray) else x.exp()
+
+
+def split(x: Values, sizes: Sequence[int]) -> Sequence[Values]:
+    """Along the last axis."""
+    if isinstance(x, np.ndarray):
+        return [x[..., start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+    return tuple(x.split(list(sizes), -1))
 
 
 def log_softmax(x: Values) -> Values:

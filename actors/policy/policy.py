@@ -20,8 +20,14 @@ from protocols.messages import PolicySpec
 from protocols.registries import ENCODERS, look_up
 from protocols.trajectory import Entries, Kind
 
-STATISTICS = ("obs_mean", "obs_scale", "reward_scale")  # travel with the weights, untrained
+# These travel with the weights, untrained. The last is the mean and spread of a step's reward.
+STATISTICS = ("obs_mean", "obs_scale", "reward_scale", "reward_moments")
+BUFFERS = "buffers."  # begins the names of a user's network's own
 NORMALISED_LIMIT = 10.0
+
+
+def is_untrained(name: str) -> bool:
+    return name in STATISTICS or name.startswith(BUFFERS)
 
 
 class Policy:
@@ -36,6 +42,7 @@ class Policy:
             from actors.policy.torso import Torso
 
             self.torso = Torso(observation, settings.network)
+        self.frozen = self.torso.frozen if self.torso else frozenset()
         self.hint_size = (
             2 * settings.all_has_all_time_steps
             + 2 * settings.all_has_rew_done
@@ -72,6 +79,8 @@ class Policy:
         own = [self.torso, self.encoder, self.actor, self.critic, self.identifier]
         params = initial_params([*own, *more], rng)
         floats, reals = self.spec.seat.observation.floats, self.spec.seat.action.reals
+        if self.encoder and self.encoder.standardises_rewards:
+            params["reward_moments"] = np.array([0, 1], np.float32)
         return params | {
             "log_std": np.full(reals, -0.5, np.float32),
             "obs_mean": np.zeros(floats, np.float32),
@@ -96,7 +105,7 @@ class Policy:
             features = ops.concat([features, ops.like(features, extras[:, : self.hint_size])])
         return features
 
-    def entry(self, features: Values, entries: Entries, rows: Ints, reward_scale: float) -> Values:
+    def entry(self, features: Values, entries: Entries, rows: Ints, statistics: Params) -> Values:
         """The encoder's input for `rows` of `entries`, whose features are given."""
         settings, ending = self.settings, entries.kind.take(rows) >= Kind.TERMINATED
         notes: list[Array] = [] if settings.self_obs_mode else [entries.opponent_obs.take(rows, 0)]
@@ -107,7 +116,8 @@ class Policy:
             seen = entries.opponent_action.take(rows, 0)
             notes += [one_hot(seen[:, j], size) for j, size in enumerate(self.opponent_options)]
         if settings.has_rew_done:
-            reward = entries.reward.take(rows) / reward_scale
+            mean, spread = statistics.get("reward_moments", (0, statistics["reward_scale"][0]))
+            reward = (entries.reward.take(rows) - mean * ~ending) / spread
             notes += [reward.clip(-NORMALISED_LIMIT, NORMALISED_LIMIT)[:, None], ending[:, None]]
         if settings.has_meta_time_step:
             notes.append(entries.episode.take(rows)[:, None] / settings.history_size)

@@ -6,6 +6,7 @@ from torch import nn
 
 from actors.policy import ops
 from actors.policy.ops import Params, Values
+from actors.policy.policy import BUFFERS
 from protocols import imports
 from protocols.arrays import Bytes, Floats
 from protocols.errors import InputError, blame
@@ -24,35 +25,53 @@ class Torso:
     def __init__(self, spec: ObservationSpec, network: str | None) -> None:
         self.spec, self.name = spec, f"The network {network or 'for images'}"
         self.factory = imports.load(network) if network else Cnn
-        self.module = self._build(seed=0)
-        floats, images = spec.split(np.zeros((2, spec.size), spec.dtype))
-        with blame(self.name), torch.no_grad():
-            features = self.module(torch.tensor(floats), *map(_pixels, map(torch.tensor, images)))
-        if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:
-            raise InputError(f"{self.name} must return one tensor of shape [rows, features].")
-        self.size = features.shape[1]
+        self.module, self.size = self._build(seed=0)
+        parameters = self.module.named_parameters()
+        self.frozen = frozenset(PREFIX + name for name, x in parameters if not x.requires_grad)
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
-        parameters = self._build(int(rng.integers(2**63))).named_parameters()
-        return {PREFIX + name: value.detach().float().numpy() for name, value in parameters}
+        module, _ = self._build(int(rng.integers(2**63)))
+        arrays = {
+            PREFIX + name: x.detach().float().numpy() for name, x in module.named_parameters()
+        }
+        persistent = module.state_dict().keys()
+        return arrays | {
+            BUFFERS + k: x.numpy() for k, x in module.named_buffers() if k in persistent
+        }
 
     def __call__(self, params: Params, floats: Values, images: list[Bytes]) -> Values:
+        """A buffer that `params` lack, as the first release's do, stays the factory's."""
+        own = {k: x for k, x in params.items() if k.startswith((PREFIX, BUFFERS))}
         if isinstance(floats, np.ndarray):
-            tensors = {key: torch.tensor(value) for key, value in params.items() if PREFIX in key}
+            tensors = {key: torch.tensor(value) for key, value in own.items()}
             with torch.no_grad():
                 return self(tensors, torch.tensor(floats), images).numpy()
-        own = {key.removeprefix(PREFIX): value for key, value in params.items() if PREFIX in key}
+        own = {key.partition(".")[2]: value for key, value in own.items()}
         pixels = [_pixels(ops.like(floats, image)) for image in images]
         with blame(self.name):
             return torch.func.functional_call(self.module.to(floats.device), own, (floats, *pixels))
 
-    def _build(self, seed: int) -> nn.Module:
-        with blame(self.name), torch.random.fork_rng(devices=[]):
+    def _build(self, seed: int) -> tuple[nn.Module, int]:
+        """The module and the size of its features. A first call gives lazy layers their weights."""
+        floats, images = self.spec.split(np.zeros((2, self.spec.size), self.spec.dtype))
+        with blame(self.name), torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
             module = self.factory(self.spec)
-        if not isinstance(module, nn.Module):
-            raise InputError(f"{self.name} must be a torch.nn.Module, not {type(module).__name__}.")
-        return module.eval()
+            if not isinstance(module, nn.Module):
+                raise InputError(
+                    f"{self.name} must be a torch.nn.Module, not {type(module).__name__}."
+                )
+            features = module.eval()(torch.tensor(floats), *map(_pixels, map(torch.tensor, images)))
+        if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:
+            raise InputError(f"{self.name} must return one tensor of shape [rows, features].")
+        if any(map(nn.parameter.is_lazy, module.parameters())):
+            raise InputError(
+                f"{self.name} has a lazy layer that it never calls. Remove that layer."
+            )
+        for layer in module.modules():
+            if isinstance(layer, nn.RNNBase):  # cuDNN has no backward pass in evaluation mode.
+                layer.train().dropout = 0.0
+        return module, features.shape[1]
 
 
 def _pixels(image: torch.Tensor) -> torch.Tensor:

@@ -3,7 +3,7 @@
 Correlated inputs then no longer drown faint ones, such as one telling step in a history's mean.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -17,21 +17,22 @@ def rotatable(shape: tuple[int, ...]) -> bool:
 
 
 class Eigenbasis:
-    """Of one matrix [I, O]."""
+    """Of one matrix [I, O]: of its inputs, and with `both` of its outputs too."""
 
-    def __init__(self, matrix: Tensor) -> None:
-        self.covariances = [matrix.new_zeros(size, size) for size in matrix.shape]
-        self.bases = [torch.eye(size, device=matrix.device) for size in matrix.shape]
+    def __init__(self, matrix: Tensor, both: bool) -> None:
+        sizes = matrix.shape[: 1 + both]
+        self.covariances = [matrix.new_zeros(size, size) for size in sizes]
+        self.bases = [torch.eye(size, device=matrix.device) for size in sizes]
 
     def observe(self, gradient: Tensor) -> None:
-        self.covariances[0].addmm_(gradient, gradient.T, beta=DECAY)
-        self.covariances[1].addmm_(gradient.T, gradient, beta=DECAY)
+        for covariance, side in zip(self.covariances, (gradient, gradient.T), strict=False):
+            covariance.addmm_(side, side.T, beta=DECAY)
 
     def rotate_(self, matrix: Tensor) -> None:
-        torch.mm(self.bases[0].T @ matrix, self.bases[1], out=matrix)
+        _turn_(matrix, self.bases)
 
     def rotate_back_(self, matrix: Tensor) -> None:
-        torch.mm(self.bases[0] @ matrix, self.bases[1].T, out=matrix)
+        _turn_(matrix, [basis.T for basis in self.bases])
 
     def renew(self, *, mean: Tensor, square: Tensor) -> None:
         """Follow the covariances, and carry Adam's moments [I, O] over to the new basis."""
@@ -41,9 +42,21 @@ class Eigenbasis:
             new = torch.linalg.eigh(covariance.double()).eigenvectors.float()
             turns.append(basis.T @ new)
             basis.copy_(new)
-        mean.copy_(turns[0].T @ mean @ turns[1])
-        square.copy_(turns[0].T.square() @ square @ turns[1].square())
+        _turn_(mean, turns)
+        _turn_(square, [turn.square() for turn in turns])
 
     def state(self) -> Mapping[str, Tensor]:
-        names = ("row_covariance", "column_covariance", "row_basis", "column_basis")
-        return dict(zip(names, [*self.covariances, *self.bases], strict=True))
+        sides = zip(("row", "column"), self.covariances, self.bases, strict=False)
+        return {
+            f"{side}_{name}": value
+            for side, *values in sides
+            for name, value in zip(("covariance", "basis"), values, strict=True)
+        }
+
+
+def _turn_(matrix: Tensor, turns: Sequence[Tensor]) -> None:
+    turned = turns[0].T @ matrix
+    if len(turns) == 1:
+        matrix.copy_(turned)
+    else:
+        torch.mm(turned, turns[1], out=matrix)

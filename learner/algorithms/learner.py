@@ -1,7 +1,7 @@
 """The one learner: turns each update's trajectories into the next weights."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from actors.policy.policy import STATISTICS
+from actors.policy.policy import BUFFERS, is_untrained
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.normaliser import Normaliser
 from learner.algorithms.optimiser import Optimiser
 from learner.algorithms.schedules import Schedule
 from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm
+from learner.algorithms.sharing import Mean, mean_alone, together
 from learner.algorithms.transitions import transitions
 from protocols.arrays import Array, Floats
 from protocols.errors import RunError
@@ -38,26 +39,31 @@ class Objective:
     returns: ReturnSettings
 
     def __call__(
-        self, params: dict[str, Tensor], data: Trajectory, schedule: Schedule, reward_scale: float
+        self,
+        params: dict[str, Tensor],
+        data: Trajectory,
+        schedule: Schedule,
+        statistics: Mapping[str, Floats],
+        mean: Mean = mean_alone,
     ) -> tuple[Tensor, Figures]:
         """The mean loss of a step, and figures that describe it."""
         policy = self.algorithm.policy
         across = policy.settings.across_episodes
         steps = transitions(data, self.returns, across, schedule.bonus_weight)
-        batch = Minibatch(data, steps, schedule, reward_scale)
+        batch = Minibatch(data, steps, schedule, statistics, mean)
         out = Outputs(policy, params, batch)
+        losses = {term.name: term(params, batch, out) for term in self.losses}
         reward = out.tensor(steps.reward)
         with torch.no_grad():
             for pay in self.rewards:
                 paid = pay(params, batch, out)
                 reward += paid if isinstance(paid, Tensor) else out.tensor(paid)
-        own, figures = self.algorithm.loss(params, batch, out, reward / reward_scale)
+        own, figures = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
         parts = [] if schedule.warming_up else [own]
         for term in self.losses:
-            figures[term.name] = term(params, batch, out)
             if term.warms_up or not schedule.warming_up:
-                parts.append(term.weight * figures[term.name])
-        return sum(parts[1:], parts[0]), figures
+                parts.append(term.weight * losses[term.name])
+        return sum(parts[1:], parts[0]), figures | losses
 
 
 class PolicyLearner:
@@ -70,9 +76,9 @@ class PolicyLearner:
     ) -> None:
         self.objective, self.settings, self.device = objective, settings, device
         self.algorithm, self.policy = objective.algorithm, objective.algorithm.policy
-        self.optimiser = Optimiser(arrays, device, soap=settings.optimiser == "soap")
-        self.normaliser = Normaliser(self.policy.spec, objective.returns)
-        self.statistics = {name: arrays[name] for name in STATISTICS}
+        self.optimiser = Optimiser(arrays, device, settings.optimiser, self.policy.frozen)
+        self.normaliser = Normaliser(self.policy, objective.returns)
+        self.statistics = {name: array for name, array in arrays.items() if is_untrained(name)}
         # Small layers gain nothing from torch's own threads, so ours each take part of a minibatch.
         shared = self.algorithm.plays and not self.policy.torso and device.type == "cpu"
         self.parts = settings.learner_threads if shared else 1
@@ -94,14 +100,10 @@ class PolicyLearner:
         work = partial(self._gradient, self.optimiser.leaves | statistics, schedule)
         with _repeatable(settings.learner_threads // self.parts, self.device):
             for minibatch in self.algorithm.sample(data, rng):
-                first, *others = minibatch.split(self.parts)
-                futures = [self._threads.submit(work, part) for part in others]
-                steps, gradients, figures = zip(
-                    work(first), *(future.result() for future in futures), strict=True
-                )
-                gradient = torch.stack(gradients).sum(0) / sum(steps)
+                parts = list(minibatch.split(self.parts))
+                gradient, figures = _merged(together(work, parts, self._threads), parts)
                 rate, limit = schedule.learning_rate, settings.max_gradient_norm
-                reports.append(figures[0] | self.optimiser.step(gradient, rate, limit))
+                reports.append(figures | self.optimiser.step(gradient, rate, limit))
             if (version + 1) % self.algorithm.renew_every == 0:
                 self.optimiser.renew_bases()
         table = torch.stack([torch.stack(list(report.values())) for report in reports])
@@ -118,15 +120,12 @@ class PolicyLearner:
         return self.optimiser.arrays() | self.statistics
 
     def _gradient(
-        self, params: dict[str, Tensor], schedule: Schedule, part: Trajectory
-    ) -> tuple[int, Tensor, Figures]:
-        """How much this part of a minibatch counts, its gradient times that, and its figures."""
-        reward_scale = float(self.statistics["reward_scale"][0])
+        self, params: dict[str, Tensor], schedule: Schedule, part: Trajectory, mean: Mean
+    ) -> tuple[Tensor, Figures]:
         with torch.autocast(self.device.type, torch.bfloat16, self.settings.mixed_precision):
-            loss, figures = self.objective(params, part, schedule, reward_scale)
-        count = part.steps if self.algorithm.plays else 1
+            loss, figures = self.objective(params, part, schedule, self.statistics, mean)
         figures = {name: value.detach().float() for name, value in figures.items()}
-        return count, self.optimiser.gradient(loss) * count, figures
+        return self.optimiser.gradient(loss), figures
 
 
 class Learner:
@@ -145,7 +144,8 @@ class Learner:
             if name in data
         }
         arrays = {name: learner.arrays() for name, learner in self.policies.items()}
-        if not all(np.isfinite(a).all() for layers in arrays.values() for a in layers.values()):
+        trained = (a for own in arrays.values() for name, a in own.items() if BUFFERS not in name)
+        if not all(np.isfinite(array).all() for array in trained):
             raise RunError("The weights overflowed. Train anew with a lower --learning-rate.")
         self.weights = replace(self.weights, version=version + 1, arrays=arrays)
         return figures
@@ -159,6 +159,21 @@ class Learner:
         for name, learner in self.policies.items():
             learner.optimiser.load(state[name])
             learner.normaliser.load(state[name])
+
+
+def _merged(
+    results: Sequence[tuple[Tensor, Figures]], parts: Sequence[Trajectory]
+) -> tuple[Tensor, Figures]:
+    """Each part counts by its steps."""
+    gradients, figures = zip(*results, strict=True)
+    if len(parts) == 1:
+        return gradients[0], figures[0]
+    steps = [part.steps for part in parts]
+
+    def mean(values: Iterable[Tensor]) -> Tensor:
+        return torch.stack(list(map(torch.mul, values, steps))).sum(0) / sum(steps)
+
+    return mean(gradients), {name: mean(own[name] for own in figures) for name in figures[0]}
 
 
 def _configure_thread(threads: int = 1) -> None:

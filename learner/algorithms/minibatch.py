@@ -1,6 +1,7 @@
 """What a gradient step learns from, and what the current weights make of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +9,12 @@ from torch import Tensor
 
 from actors.policy import ops
 from actors.policy.distribution import Distribution
-from actors.policy.ops import Params
+from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.schedules import Schedule
+from learner.algorithms.sharing import Mean, mean_alone
 from learner.algorithms.transitions import Transitions
-from protocols.arrays import Array
+from protocols.arrays import Array, Floats
 from protocols.trajectory import Trajectory
 
 
@@ -21,7 +23,16 @@ class Minibatch:
     trajectory: Trajectory  # whole columns, N rows in all
     steps: Transitions  # the Q steps among them, and the V rows that need a value
     schedule: Schedule
-    reward_scale: float
+    statistics: Mapping[str, Floats]  # the policy's, on the host
+    # Over the first axis, and over the other threads' parts too. Not for values with gradients.
+    mean: Mean = mean_alone
+
+    def variance(self, values: Values) -> Values:
+        return self.mean((values - self.mean(values)) ** 2)
+
+    @property
+    def reward_scale(self) -> float:
+        return float(self.statistics["reward_scale"][0])
 
 
 class Outputs:
@@ -32,10 +43,16 @@ class Outputs:
         extras = entries.extras.take(rows, 0)
         self.inputs: Tensor  # [V, features + latent]
         self.latent: Tensor  # [V, W]
+        self.features: Tensor | None = None  # [N, F] of every row, if there is an encoder
+        self.shared: dict[str, Tensor] = {}  # what a loss term leaves for a reward term
         if policy.encoder:
-            features = policy.features(params, entries.obs, entries.extras)
-            entry = policy.entry(features, entries, np.arange(len(entries)), batch.reward_scale)
-            self.latent = policy.encoder.unroll(params, entry, features, batch.trajectory, rows)
+            trajectory = batch.trajectory
+            if not trajectory.state.size:  # Whole trials begin with empty histories, and send none.
+                empty = np.zeros((len(trajectory.lengths), policy.state_size), np.float32)
+                trajectory = replace(trajectory, state=empty)
+            self.features = features = policy.features(params, entries.obs, entries.extras)
+            entry = policy.entry(features, entries, np.arange(len(entries)), batch.statistics)
+            self.latent = policy.encoder.unroll(params, entry, features, trajectory, rows)
             own = features.index_select(0, ops.like(features, rows))
             self.inputs = ops.concat([own, self.latent])
         else:

@@ -5,25 +5,29 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from actors.policy.policy import Policy
 from learner.algorithms.transitions import transitions
-from learner.maths.moments import merge_moments
+from learner.maths.moments import merge_moments, spread
 from learner.vtrace import discounted_sums
 from protocols.arrays import Array, Doubles, Floats
-from protocols.messages import PolicySpec
 from protocols.settings.learning import ReturnSettings
-from protocols.trajectory import Trajectory
+from protocols.trajectory import Kind, Trajectory
 
 
 class Normaliser:
-    def __init__(self, spec: PolicySpec, settings: ReturnSettings) -> None:
+    def __init__(self, policy: Policy, settings: ReturnSettings) -> None:
+        spec = policy.spec
         self.spec, self.settings = spec.seat.observation, settings
         self.across_episodes = spec.settings.across_episodes
         ranges = self.spec.unscaled if settings.normalise_observations else ()
         self.columns = np.array([i for start, stop in ranges for i in range(start, stop)], np.int64)
         self.moments = {"obs": np.zeros((3, len(self.columns))), "returns": np.zeros((3, 1))}
+        if policy.encoder and policy.encoder.standardises_rewards:
+            self.moments["rewards"] = np.zeros((3, 1))
 
     def load(self, state: Mapping[str, Array]) -> None:
-        self.moments |= {k: state[k] for k, v in self.moments.items() if state[k].shape == v.shape}
+        fitting = (k for k, v in self.moments.items() if k in state and state[k].shape == v.shape)
+        self.moments |= {name: state[name] for name in fitting}
 
     def update(self, trajectory: Trajectory, bonus_weight: float) -> dict[str, Floats]:
         """Take in a trajectory, and give those of the policy's statistics that change."""
@@ -34,9 +38,13 @@ class Normaliser:
             _, mean, variance = self.moments["obs"]
             shift, scale = np.zeros(self.spec.floats), np.ones(self.spec.floats)
             shift[self.columns] = mean
-            # A float that has never varied is only centred.
-            scale[self.columns] = np.where(variance > 1e-14 * mean**2, np.sqrt(variance), 1)
+            scale[self.columns] = spread(mean, variance)
             statistics |= {"obs_mean": shift, "obs_scale": scale}
+        if "rewards" in self.moments:
+            paid = trajectory.entries.reward[trajectory.entries.kind == Kind.STEP, None]
+            self.moments["rewards"] = merge_moments(self.moments["rewards"], paid)
+            _, mean, variance = self.moments["rewards"]
+            statistics["reward_moments"] = np.append(mean, spread(mean, variance))
         if self.settings.reward_scale is None:
             steps = transitions(trajectory, self.settings, self.across_episodes, bonus_weight)
             discounts = torch.tensor(steps.discount * ~steps.truncated)

@@ -1,27 +1,34 @@
 """Adam on one flat vector of all trained weights: a step is one fused call. SOAP wraps it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from actors.policy.policy import STATISTICS
+from actors.policy.policy import is_untrained
 from learner.algorithms.eigenbasis import Eigenbasis, rotatable
 from protocols.arrays import Array, Floats
 
 
 class Optimiser:
     def __init__(
-        self, arrays: Mapping[str, Floats], device: torch.device, soap: bool = False
+        self,
+        arrays: Mapping[str, Floats],
+        device: torch.device,
+        kind: str = "adam",
+        frozen: Set[str] = frozenset(),
     ) -> None:
-        trained = {name: array for name, array in arrays.items() if name not in STATISTICS}
+        trained = {name: array for name, array in arrays.items() if not is_untrained(name)}
         self._shapes = {name: array.shape for name, array in trained.items()}
         self._sizes = [array.size for array in trained.values()]
         flat = np.concatenate([array.ravel() for array in trained.values()])
         self.flat = torch.tensor(flat, device=device)
-        self.leaves = {name: view.requires_grad_() for name, view in self._views(self.flat).items()}
+        self.leaves = {
+            name: view.requires_grad_(name not in frozen)
+            for name, view in self._views(self.flat).items()
+        }
         # torch.optim.Adam would import the compiler, which doubles the time to start.
         self._state = {
             "mean": torch.zeros_like(self.flat),
@@ -29,15 +36,21 @@ class Optimiser:
             "count": self.flat.new_zeros(()),
         }
         self._bases = {
-            name: Eigenbasis(leaf.detach())
+            name: Eigenbasis(leaf.detach(), both=kind == "soap")
             for name, leaf in self.leaves.items()
-            if soap and rotatable(self._shapes[name])
+            if kind != "adam" and rotatable(self._shapes[name])
         }
+        self._gradient, self._change = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
+        self._gradients, self._changes = self._views(self._gradient), self._views(self._change)
         for name, basis in self._bases.items():
             self._state |= {f"{name}.{key}": value for key, value in basis.state().items()}
 
     def gradient(self, loss: Tensor) -> Tensor:
-        parts = torch.autograd.grad(loss, list(self.leaves.values()), materialize_grads=True)
+        trained = [leaf for leaf in self.leaves.values() if leaf.requires_grad]
+        found = iter(torch.autograd.grad(loss, trained, materialize_grads=True))
+        parts = (
+            next(found) if x.requires_grad else torch.zeros_like(x) for x in self.leaves.values()
+        )
         return torch.cat([part.reshape(-1) for part in parts])
 
     def step(self, gradient: Tensor, learning_rate: float, max_norm: float) -> dict[str, Tensor]:
@@ -58,8 +71,8 @@ class Optimiser:
             basis.renew(mean=mean[name], square=square[name])
 
     def _soap(self, gradient: Tensor, learning_rate: float, skipped: Tensor) -> None:
-        change = torch.zeros_like(self.flat)
-        gradients, changes = self._views(gradient), self._views(change)
+        gradient, change = self._gradient.copy_(gradient), self._change.zero_()
+        gradients, changes = self._gradients, self._changes
         for name, basis in self._bases.items():
             basis.observe(gradients[name])
             basis.rotate_(gradients[name])
@@ -99,6 +112,8 @@ class Optimiser:
     def load(self, state: Mapping[str, Array]) -> None:
         for name, value in self._state.items():
             value.copy_(torch.tensor(state[name]))
+        for name, mean in self._views(self._state["mean"]).items():
+            mean *= self.leaves[name].requires_grad  # The first release trained frozen layers too.
 
     def _views(self, flat: Tensor) -> dict[str, Tensor]:
         parts = zip(self._shapes.items(), flat.split(self._sizes), strict=True)

@@ -45,16 +45,14 @@ def transitions(
     following = np.minimum(step + 1, len(valued) - 1)
     goes_on = (following > step) & (history[valued[following]] == history[rows])
 
-    reward = entries.reward
-    if settings.reward_clip is not None:
-        reward = reward.clip(-settings.reward_clip, settings.reward_clip)
-    earned = reward[rows]
+    limit = settings.reward_clip or math.inf
+    earned = entries.reward[rows].clip(-limit, limit)
     if across_episodes:
         # Pay that came before a seat's first turn goes to the history's previous step.
-        paid = np.flatnonzero(entries.is_ending & (reward != 0))
+        paid = np.flatnonzero(entries.lead)
         earner = np.searchsorted(rows, paid) - 1
         counts = (earner >= 0) & (history[rows[earner]] == history[paid])
-        np.add.at(earned, earner[counts], reward[paid[counts]])
+        np.add.at(earned, earner[counts], entries.lead[paid[counts]].clip(-limit, limit))
     bonus = entries.bonus[rows]
     endings = entries.episode[valued[following]] - entries.episode[rows]  # between the two steps
     discount = settings.discount * settings.episode_discount ** np.maximum(endings, 0)

@@ -15,6 +15,7 @@ from protocols.settings.learning import VtraceSettings
 from protocols.trajectory import Trajectory
 
 LOG_RATIO_LIMIT = 20.0  # Keeps exp() finite, however stale a continuous action is.
+NOTABLE = 1.2  # Half of all ratios lie a hair above 1. Those this far above ρ̄ count as clipped.
 
 
 class Vtrace(Algorithm):
@@ -51,13 +52,15 @@ class Vtrace(Algorithm):
 
         # The surrogate applies the importance weight itself, so V-trace's comes off again.
         advantage = weighted_advantage / ratio.detach() if clip else weighted_advantage
-        if settings.normalise_advantages and len(advantage) > 1:
-            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        if settings.normalise_advantages:
+            centred = advantage - batch.mean(advantage)
+            spread = batch.mean(centred.square()).sqrt()
+            advantage = torch.where(spread > 0, centred / (spread + 1e-8), advantage)
         if clip:
             gain = clipped_surrogate(ratio=ratio, advantage=advantage, clip=clip)
             clipped = (ratio - 1).abs() > clip
         else:
-            gain, clipped = log_prob * advantage, ratio > (settings.clip_rho or torch.inf)
+            gain, clipped = log_prob * advantage, ratio > NOTABLE * (settings.clip_rho or torch.inf)
 
         error = vs - value
         policy_loss, value_loss = -gain.mean(), 0.5 * error.square().mean()
@@ -67,7 +70,7 @@ class Vtrace(Algorithm):
             return total, {
                 "kl": (ratio - 1 - log_ratio).mean(),
                 "clipped_share": clipped.float().mean(),
-                "explained_variance": 1 - error.var(correction=0) / (vs.var(correction=0) + 1e-8),
+                "explained_variance": 1 - batch.variance(error) / (batch.variance(vs) + 1e-8),
                 "policy_loss": policy_loss,
                 "value_loss": value_loss,
                 "entropy": entropy,

@@ -152,9 +152,8 @@ def _start_actors(
     """They come up while the learner is built."""
     settings, matchmaker = plan.settings, make_matchmaker(plan, cluster, run)
     worker = partial(RolloutWorker, part(PlaySettings, settings), settings.bonus_weight > 0)
-    size = settings.actors
-    if size is None:
-        size = min(settings.shards, cluster.cores or settings.shards)
+    wanted = cluster.cores or settings.shards if settings.actors is None else settings.actors
+    size = min(wanted, settings.shards)
     fleet = cluster.fleet("rollout", worker, size, deadline_s=settings.deadline_s)
     rollouts = Rollouts(fleet, cluster, part(BatchSettings, settings), matchmaker)
     tests = OnlineTests(cluster, plan, matchmaker)

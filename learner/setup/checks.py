@@ -1,10 +1,8 @@
 """What can be refused before anything starts."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
-
-import psutil
 
 from learner.setup.titles import title
 from protocols.errors import InputError
@@ -12,22 +10,24 @@ from protocols.messages import Lineup, PolicySpec, Weights
 from protocols.settings import Settings
 from protocols.specs import GameSpec
 
-ROW_BYTES = 64  # of an entry, besides its observation
-MEMORY_SHARE = 0.6
+FEW_UPDATES, LONG_RUN = 100, 1_000_000  # Nobody expects much of a shorter run.
+LOG = logging.getLogger("sparring")
 
 
 def check_settings(settings: Settings) -> None:
     problems = {
-        f"--actors is {settings.actors}, but there are only {settings.shards} shards for them to "
-        "play. Lower --actors, or raise --shards, which makes each update larger.": (
-            (settings.actors or 0) > settings.shards
-        ),
         "--actors 0 runs without Ray, so --address has no use. Leave out one of them.": (
             settings.actors == 0 and settings.address
         ),
         "--stop-reward goes by online tests. Give --evaluators 1 or more.": (
             settings.stop_reward is not None and not settings.evaluators
         ),
+        "--surprise-weight pays for the prediction's error. Give a --prediction-weight too.": (
+            settings.surprise_weight and not settings.prediction_weight
+        ),
+        "Recall's cases hold the seat's own observation, action and reward. Use --encoder mean, or "
+        "leave out the options that take those out of the history.": settings.encoder == "recall"
+        and not (settings.self_action_mode and settings.has_rew_done),
         "--hidden needs a layer or more, such as --hidden 64 64.": not settings.hidden,
         "Entries with the opponent's observation hold its action too. Add --no-self-action-mode.": (
             settings.self_action_mode and not settings.self_obs_mode
@@ -36,6 +36,29 @@ def check_settings(settings: Settings) -> None:
     for message, applies in problems.items():
         if applies:
             raise InputError(message)
+
+
+def warn_of_waste(settings: Settings, game: GameSpec, train: Sequence[Lineup]) -> None:
+    """What will train, but hardly as the user hopes."""
+    if (settings.actors or 0) > settings.shards:
+        LOG.warning(
+            f"Warning: there are only {settings.shards} shards, so only as many actors start. "
+            "More --shards use more, and make each update larger."
+        )
+    others = {who.kind for lineup in train for who in lineup.occupants} - {"learner"}
+    if settings.across_episodes and others == {"random"}:
+        LOG.warning(
+            "Warning: a history cannot help against an opponent that is random. Train against "
+            "several with habits, as from sparring pool, or leave out --history-size."
+        )
+    column = settings.segment_length or settings.history_size * (game.max_steps or 1)
+    seats = sum(train[0].learning)
+    updates = settings.steps // (settings.games_per_update * column * seats)
+    if settings.steps >= LONG_RUN and updates < FEW_UPDATES and settings.shards > 4:
+        LOG.warning(
+            f"Warning: with {settings.shards} shards this run may have only {updates} updates, too "
+            "few to learn much. Lower --games-per-shard as you raise --shards, or raise --steps."
+        )
 
 
 def check_nothing_to_identify(settings: Settings) -> None:
@@ -100,24 +123,3 @@ def check_self_play(
                     f"No learning seat has the spaces of {seat.name}, so the learner cannot play "
                     "itself there. Leave out --seat, and it will practise every seat."
                 )
-
-
-def check_memory(settings: Settings, game: GameSpec, policy_of_seat: Mapping[str, str]) -> None:
-    """An estimate of the trajectories in flight, and of one minibatch inside the networks."""
-    seats = [seat for seat in game.seats if seat.name in policy_of_seat]
-    rows = settings.segment_length or settings.history_size * ((game.max_steps or 1) + 1)
-    rows *= settings.games_per_update
-    obs_bytes = sum(seat.observation.nbytes for seat in seats)
-    widths = 2 * sum(settings.hidden) + 8 * settings.history_width * (settings.encoder != "none")
-    # An actor and the object store each hold every update in flight; the learner joins one more.
-    stored = (2 * (settings.lag + 1) + 1) * rows * (obs_bytes + ROW_BYTES * len(seats))
-    working = rows / settings.minibatches * 8 * (obs_bytes + widths * len(seats))
-    layers = [obs_bytes // 4, *settings.hidden]
-    weights = 64 * sum(a * b for a, b in pairwise(layers))
-    needed, limit = stored + working + weights, MEMORY_SHARE * psutil.virtual_memory().total
-    if needed > limit:
-        length = "--segment-length" if settings.segment_length else "--history-size"
-        raise InputError(
-            f"These settings need about {needed / 2**30:,.1f} GiB for {game.name}, and this "
-            f"machine can give {limit / 2**30:.1f}. Lower --games-per-shard, --shards or {length}."
-        )

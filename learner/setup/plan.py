@@ -10,7 +10,8 @@ from actors.play.code_player import Code
 from actors.workers.games import open_game
 from actors.workers.online_test.schedule import check_test
 from envs.game import Game
-from learner.setup import checks, sizing
+from learner.setup import checks, defaults
+from learner.setup.memory import check_memory
 from learner.setup.opponents import read_opponents
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
 from learner.setup.reading import surveyed
@@ -90,7 +91,8 @@ def plan_training(settings: Settings) -> Plan:
 
     test = choose_test_pool(settings, seating, train, list(policy_of_seat))
     check_test(settings, shaping, len(test))
-    checks.check_memory(settings, game.spec, policy_of_seat)
+    check_memory(settings, game.spec, policy_of_seat)
+    checks.warn_of_waste(settings, game.spec, train)
     saved = _load_opponents([*train, *test], game, policy_of_seat)
     return Plan(
         settings, game, policy_of_seat, specs, labels.label(train), labels.label(test), saved
@@ -129,7 +131,7 @@ def _completed(settings: Settings, game: Game) -> Settings:
         loss_terms=tuple(map(imports.anchor, settings.loss_terms)),
         reward_terms=tuple(map(imports.anchor, settings.reward_terms)),
         offline_data=data and str(Path(data).expanduser().absolute()),
-        segment_length=sizing.segment_length(settings, game.spec),
+        segment_length=defaults.segment_length(settings, game.spec),
     )
 
 

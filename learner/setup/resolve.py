@@ -1,14 +1,17 @@
-"""Layers the settings: defaults, the game's preset, --algo, --baseline, the file, the flags."""
+"""Layers the settings: the rules or a game's preset, --algo, --baseline, the file, the flags."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from envs.catalogue import text_options
+from learner.setup import defaults
 from protocols.errors import InputError
 from protocols.settings import Settings
 from protocols.settings.fields import flag
@@ -34,30 +37,33 @@ def _named(file: str | Path | None, overrides: Mapping[str, Any], text: Text) ->
 
 
 def resolve(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
+    """Without opening the game."""
+    return _layered(given(file, overrides), {})
+
+
+def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
+    """As `resolve`, with what the user has left open fitted to the game."""
     named = given(file, overrides)
+    settings = _layered(named, {})
+    if settings.game in _presets("games") or named.keys() >= asdict(settings).keys():
+        return settings
+    from actors.workers.games import open_game
+    from learner.setup.measuring import measure
+    from learner.setup.reading import surveyed
+
+    settings = surveyed(settings)
+    game, found = open_game(settings), {"levels": settings.levels, "one_copy": settings.one_copy}
+    return _layered(named | found, defaults.fitted(settings, game, measure(game), set(named)))
+
+
+def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
     values = {
         **_game_preset(named),
         **_presets("algos").get(named.get("algo"), {}),
         **_presets("baselines").get(named.get("baseline"), {}),
         **named,
     }
-    values.setdefault("encoder", "mean" if values.get("history_size", 1) > 1 else "none")
-    return Settings(**values)
-
-
-def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """As `resolve`, with the sizes that the user has left open fitted to the game."""
-    named = given(file, overrides)
-    settings = resolve(None, named)
-    if settings.game in _presets("games"):
-        return settings
-    from actors.workers.games import open_game
-    from learner.setup.reading import surveyed
-    from learner.setup.sizing import sizes
-
-    settings = surveyed(settings)
-    found = {"levels": settings.levels, "one_copy": settings.one_copy}
-    return resolve(None, sizes(settings, open_game(settings).spec) | named | found)
+    return Settings(**{**fitted, **defaults.method(values), **values})
 
 
 def stored(values: Mapping[str, Any]) -> Settings:
@@ -79,11 +85,18 @@ def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 
 def _game_preset(named: Mapping[str, Any]) -> dict[str, Any]:
     preset = dict(_presets("games").get(named.get("game", "kuhn"), {}))
+    if preset.get("encoder") == "mean" and named.get("history_size") == 1:
+        del preset["encoder"]  # There is nothing to average.
     if named.get("opponents"):  # They may have memories, which a mixed trial would wipe.
         preset |= {"mixed_trials": 0.0, "mixed_lineups": 0.0}
-    for name in preset.keys() & {"warm_up_steps", "bonus_steps"}:  # They shrink with a short run.
-        share = min(named.get("steps", preset["steps"]) / preset["steps"], 1)
+    share = min(named.get("steps", math.inf) / preset.get("steps", 1), 1)
+    for name in preset.keys() & {"warm_up_steps", "bonus_steps"}:  # They shrink with a short run,
         preset[name] = max(round(share * preset[name]), int(name == "bonus_steps"))
+    if (
+        share < 1 and "games_per_shard" not in named
+    ):  # which keeps a quarter of the updates or more.
+        for name in ("games_per_shard", "minibatches"):
+            preset[name] = math.ceil(min(4 * share, 1) * preset[name])
     return preset
 
 

@@ -14,7 +14,14 @@ class MethodSettings:
     algo: str | None = setting(None, "the learning method (appo)", choices=ALGORITHMS)
     baseline: (
         Literal[
-            "no-history", "generalist", "liam", "liamx", "lili", "no-bonus", "no-identification"
+            "pace",
+            "no-history",
+            "generalist",
+            "liam",
+            "liamx",
+            "lili",
+            "no-bonus",
+            "no-identification",
         ]
         | None
     ) = setting(None, "a preset that turns the agent into a baseline")
@@ -48,7 +55,9 @@ class BatchSettings:
 class OptimiserSettings:
     """The optimiser."""
 
-    optimiser: Literal["adam", "soap"] = setting("adam", "soap costs more, and needs fewer steps")
+    optimiser: Literal["adam", "soap", "half-soap"] = setting(
+        "adam", "soap costs more, and needs fewer steps"
+    )
     max_gradient_norm: float = setting(1.0, "longer gradients are scaled", above=0, infinite=True)
     learner_threads: int = setting(
         1, "CPU threads that share a minibatch", "incidental", low=1, high=256
@@ -110,6 +119,12 @@ class TermSettings(SeedSettings):
     )
     novelty_weight: float = setting(
         0.0, "size of a training reward for rare observations, which falls to 0 at --steps", low=0
+    )
+    prediction_weight: float = setting(
+        0.0, "loss for predicting what comes of a step (on with recall)", low=0, released=0.0
+    )
+    surprise_weight: float = setting(
+        0.0, "training reward for that prediction's error (on with recall)", low=0, released=0.0
     )
     loss_terms: tuple[str, ...] = setting(
         (), "your own, as file.py:name", pluggable=True, alias="loss_term", released=()

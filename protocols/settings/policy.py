@@ -15,11 +15,14 @@ class PolicySettings:
     )
     encoder: str = setting(
         "none",
-        "what sums up the history (mean once --history-size is above 1)",
+        "what sums up the history (recall once --history-size is above 1)",
         choices=[*ENCODERS, "none"],
         pluggable=True,
     )
     history_width: int = setting(64, "width of the encoder's layers", low=1, high=8192)
+    recall_window: int = setting(
+        64, "the latest steps that recall searches", low=1, high=4096, released=64
+    )
     hidden: tuple[int, ...] = setting((64, 64), "layers of actor and critic", low=1, high=8192)
     network: str | None = setting(
         None,
@@ -48,6 +51,9 @@ class PolicySettings:
     )
     ensemble_size: int = setting(4, "networks, or the latent's dimensions", low=1, high=64)
     identification_weight: float = setting(1.0, "loss for naming the opponent", low=0)
+    identification_shapes: bool = setting(
+        True, "that loss shapes the latent, or else only reads it (off with recall)", released=True
+    )
     opponent_action_weight: float = setting(0.0, "loss for predicting opponents' actions", low=0)
     opponent_obs_weight: float = setting(0.0, "loss for predicting their observations", low=0)
     dynamics_weight: float = setting(0.0, "loss for predicting reward and next observation", low=0)

@@ -8,6 +8,7 @@ from actors.policy.policy import Policy
 from actors.workers.online_test.evaluator import Evaluator
 from actors.workers.online_test.results import standard_error
 from actors.workers.online_test.schedule import make_schedule
+from protocols.registries import ENCODERS
 from protocols.settings import Settings
 from tests.support import CONSTANTS, TINY_KUHN, lively_weights, make_plan
 
@@ -32,6 +33,26 @@ def test_the_history_clears_every_history_size_episodes():
     assert [bool((row == z[0]).all()) for row in z] == [1, 0, 0, 1, 0, 0, 1]
 
 
+def test_with_the_last_episode_only_the_one_before_it_is_forgotten():
+    plan = make_plan(**TINY_KUHN, encoder="recall")
+    spec, params = plan.specs["shared"], lively_weights(plan).arrays["shared"]
+    entries, slot = np.random.default_rng(0).random((3, 2, 1, 17), np.float32), np.array([0])
+
+    def states(episodes, only):
+        policy = Policy(replace(spec, settings=replace(spec.settings, last_episode_only=only)))
+        history, seen = make_history(policy, 1, Forgetting(9)), []
+        for step, ending in entries[episodes]:
+            history.clock[slot] = 1
+            history.add_steps(params, slot, step)
+            seen.append(history.state.copy())
+            history.add_endings(params, slot, ending)
+            history.close_episodes(slot, np.zeros(1))
+        return seen[-1], history.state
+
+    during, after = states([0, 1, 2], only=True)
+    assert (during == states([1], only=False)[1]).all() and (after == states([2], False)[1]).all()
+
+
 def test_a_sliding_history_never_clears():
     z = latents(pop_oldest_episode=True)
     np.testing.assert_allclose(z[:3], latents()[:3], atol=1e-6)
@@ -48,7 +69,7 @@ def test_a_sliding_history_never_clears():
         (Forgetting(3, reward_drop_ratio=0.5), [1, 1, 1, 0], [3]),
     ],
 )
-@pytest.mark.parametrize("encoder", ["mean", "multiscale", "gru"])
+@pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_history_is_as_if_only_the_kept_episodes_had_been(forgetting, scores, kept, encoder):
     plan = make_plan(**TINY_KUHN, encoder=encoder)
     policy, params = Policy(plan.specs["shared"]), lively_weights(plan).arrays["shared"]

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
+from pettingzoo import AECEnv
 
 from envs.kuhn import values
 from learner.algorithms.transitions import transitions
@@ -205,3 +207,47 @@ def test_agents_with_different_spaces_get_a_policy_each_and_cannot_share():
 )
 def test_who_plays_which_seat(settings, wanted):
     assert list(make_plan(game="mpe/simple_tag-v4", **settings).policy_of_seat.values()) == wanted
+
+
+@pytest.mark.parametrize("segment_length", [0, 1, 2])
+def test_pay_before_a_first_turn_belongs_to_the_episode_before(segment_length):
+    plan = make_plan(
+        game=f"{__file__}:Advance",
+        seat="second",
+        opponents="random",
+        history_size=3,
+        games_per_shard=1,
+        segment_length=segment_length,
+    )
+    cuts = [cut for rollout in play(plan, updates=4) for cut in rollout.trajectories.values()]
+    credited = np.concatenate([transitions(cut, plan.settings, True, 0).reward for cut in cuts])
+    assert credited[:3].tolist() == [6, 6, 1]
+
+
+class Advance(AECEnv):
+    """The second seat is paid 5 before its only move, and 1 after it."""
+
+    possible_agents = ("first", "second")
+
+    def observation_space(self, agent):
+        return Discrete(2)
+
+    action_space = observation_space
+
+    def observe(self, agent):
+        return 0
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.agent_selection = list(self.possible_agents), "first"
+        self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0) for _ in range(2))
+        self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        if self.terminations[mover := self.agent_selection]:
+            return self._was_dead_step(action)
+        self._cumulative_rewards[mover] = 0
+        self.rewards = {"first": 0, "second": 5 if mover == "first" else 1}
+        self.terminations = dict.fromkeys(self.agents, mover == "second")
+        self.agent_selection = "second"
+        return self._accumulate_rewards()

@@ -35,12 +35,15 @@ def scan(
     lengths: Ints,
     rows: Ints,
     scale: Floats,
+    decay: Floats | None = None,
 ) -> torch.Tensor:
-    """scale[i] · h just before rows[i], where each row does h ← keep · (h + gain · x[source]).
+    """scale[i] · h just before rows[i], where a row does h ← keep · (decay · h + gain · x[source]).
 
-    x [any, W]; source, keep, gain [N]; initial [B, W] is h at each column's start; rows [Q] ascend.
+    x [any, W]; source, keep, gain [N]; initial [B, W] is h at each column's start; rows [Q] ascend;
+    decay [W] is 1 unless given.
     """
-    arguments = np.ascontiguousarray(initial), source, keep.astype(np.float32), gain, lengths
+    decay = np.ones(x.shape[1], np.float32) if decay is None else decay
+    arguments = np.ascontiguousarray(initial), decay, source, keep.astype(np.float32), gain, lengths
     run = _CompiledScan.apply if x.is_cpu else doubling_scan
     result: torch.Tensor = run(x.float(), *arguments, rows, scale)
     return result
@@ -49,6 +52,7 @@ def scan(
 def doubling_scan(
     x: torch.Tensor,
     initial: Floats,
+    decay: Floats,
     source: Ints,
     keep: Floats,
     gain: Floats,
@@ -62,7 +66,7 @@ def doubling_scan(
     factor[starts] = 0
     term = x[ops.like(x, np.roll(source, 1))] * ops.like(x, np.roll(keep * gain, 1))[:, None]
     term = term.index_copy(0, ops.like(x, starts), ops.like(x, initial))
-    sums = recurrence(ops.like(x, factor)[:, None], term, int(lengths.max()))
+    sums = recurrence(ops.like(x, factor[:, None] * decay), term, int(lengths.max()))
     result: torch.Tensor = sums.index_select(0, ops.like(x, rows)) * ops.like(x, scale)[:, None]
     return result
 
@@ -89,6 +93,7 @@ class _CompiledScan(torch.autograd.Function):
 def _forward(
     x: Floats,
     initial: Floats,
+    decay: Floats,
     source: Ints,
     keep: Floats,
     gain: Floats,
@@ -108,13 +113,14 @@ def _forward(
                 read += 1
             term, kept, gained = x[source[row]], keep[row], gain[row]
             for w in range(len(h)):
-                h[w] = kept * (h[w] + gained * term[w])
+                h[w] = kept * (decay[w] * h[w] + gained * term[w])
             row += 1
 
 
 @numba.njit(cache=True, nogil=True)
 def _backward(
     gradient: Floats,
+    decay: Floats,
     source: Ints,
     keep: Floats,
     gain: Floats,
@@ -131,6 +137,7 @@ def _backward(
             for w in range(len(h)):
                 h[w] *= kept
                 target[w] += gained * h[w]
+                h[w] *= decay[w]
             if read >= 0 and rows[read] == row:
                 term, factor = gradient[read], scale[read]
                 for w in range(len(h)):

@@ -32,9 +32,9 @@ def check_test(settings: EvaluatorSettings, trained: PolicySettings, opponents: 
         "--use-meta-episode and a --history-size above 1.": (
             (selective or settings.last_episode_only) and not trained.across_episodes
         ),
-        f"--last-episode-only needs --encoder mean, and this policy has {trained.encoder}. Leave "
-        "it out, or train with that encoder.": (
-            settings.last_episode_only and trained.encoder != "mean"
+        f"Training with --last-episode-only needs --encoder mean, not {trained.encoder}. Use that "
+        "one, or give the option to the test alone.": (
+            trained.last_episode_only and trained.encoder != "mean"
         ),
         "--last-episode-only keeps one episode, so --pop-oldest-episode and --reward-drop-ratio "
         "have nothing to drop. Leave them out.": selective and settings.last_episode_only,

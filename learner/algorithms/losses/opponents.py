@@ -29,8 +29,9 @@ class Identification(LossTerm):
         self.weight = policy.settings.identification_weight if policy.identifier else 0
 
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
-        beliefs = self.policy.beliefs(params, out.at_steps(out.latent))
-        return _cross_entropy(beliefs, batch.trajectory.entries.labels[batch.steps.rows])
+        latent = out.latent if self.policy.settings.identification_shapes else out.latent.detach()
+        beliefs = self.policy.beliefs(params, out.at_steps(latent))
+        return _cross_entropy(beliefs, batch.trajectory.entries.labels[batch.steps.rows], batch)
 
 
 class OpponentAction(LossTerm):
@@ -44,7 +45,9 @@ class OpponentAction(LossTerm):
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
         logits = self.head(params, out.step_inputs)
         played = batch.trajectory.entries.opponent_action[batch.steps.rows]
-        return _cross_entropy(split_log_softmax(logits, self.policy.opponent_options), played)
+        return _cross_entropy(
+            split_log_softmax(logits, self.policy.opponent_options), played, batch
+        )
 
 
 class OpponentObs(LossTerm):
@@ -61,7 +64,7 @@ class OpponentObs(LossTerm):
         return error.square().mean()
 
 
-def _cross_entropy(log_probs: Sequence[Tensor], labels: Array) -> Tensor:
+def _cross_entropy(log_probs: Sequence[Tensor], labels: Array, batch: Minibatch) -> Tensor:
     """The mean over the labels [Q, J] that are known."""
     terms = [
         torch.nn.functional.nll_loss(
@@ -70,4 +73,5 @@ def _cross_entropy(log_probs: Sequence[Tensor], labels: Array) -> Tensor:
         for j, part in enumerate(log_probs)
         if part.shape[1]
     ]
-    return torch.stack(terms).sum() / max(int((labels >= 0).sum()), 1)
+    known = len(labels) * float(batch.mean((labels >= 0).sum(1)))
+    return torch.stack(terms).sum() / (known or 1)

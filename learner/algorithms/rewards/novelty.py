@@ -6,6 +6,7 @@ from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import RewardTerm
+from learner.algorithms.sharing import Mean, mean_alone
 from protocols.arrays import Floats
 from protocols.settings.learning import TermSettings
 
@@ -19,17 +20,17 @@ class Novelty(RewardTerm):
 
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Floats:
         reached = batch.trajectory.entries.obs.take(batch.steps.rows + 1, 0)
-        rare = novelty(self.policy.spec.seat.observation.split(reached)[0])
+        rare = novelty(self.policy.spec.seat.observation.split(reached)[0], batch.mean)
         return batch.reward_scale * (self.weight - self.weight * batch.schedule.done) * rare
 
 
-def novelty(seen: Floats) -> Floats:
+def novelty(seen: Floats, mean: Mean = mean_alone) -> Floats:
     """[Q] how rare the rarest element of each observation [Q, F] is among them.
 
     For a flag that is set in a share p of them, it is -ln p. The mean is taken off, so that it
     favours neither long episodes nor short ones.
     """
-    squares = np.square(seen - seen.mean(0))
-    squares /= squares.mean(0) + LEAST_VARIANCE
+    squares = np.square(seen - mean(seen))
+    squares /= mean(squares) + LEAST_VARIANCE
     rarity = np.log1p(squares.max(1, initial=0))
-    return np.asarray(rarity - rarity.mean(), np.float32)
+    return np.asarray(rarity - mean(rarity), np.float32)

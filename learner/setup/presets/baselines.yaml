@@ -1,5 +1,6 @@
 # --baseline: each keeps the game's inputs, widths and budget, and changes only the method.
-no-bonus: {bonus_weight: 0}
+pace: {encoder: mean}
+no-bonus: {bonus_weight: 0, surprise_weight: 0}
 no-identification: {bonus_weight: 0, identification_weight: 0}
 no-history: {bonus_weight: 0, identification_weight: 0, encoder: none}
 generalist: {bonus_weight: 0, identification_weight: 0, encoder: gru, gradient_span: 20}

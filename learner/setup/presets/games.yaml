@@ -2,6 +2,7 @@
 kuhn:
   steps: 17M
   history_size: 100
+  encoder: mean
   segment_length: 0
   mixed_trials: 0.7
   shards: 2
@@ -25,6 +26,7 @@ kuhn:
 kitchen:
   steps: 36M
   history_size: 5
+  encoder: mean
   segment_length: 0
   shards: 2
   games_per_shard: 128

@@ -1,5 +1,6 @@
 """The learner's view of a trajectory, against the actors' and against the papers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from actors.policy.policy import Policy
 from learner import vtrace
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.schedules import Schedule, schedule_at
+from learner.algorithms.sharing import together
 from learner.algorithms.transitions import transitions
 from learner.jobs.learners import learner_for
 from learner.maths.moments import merge_moments
@@ -53,9 +55,10 @@ CASES = {
 def replayed(plan, weights, trajectory, rows):
     ((name, spec),) = plan.specs.items()
     params = tensors(weights.arrays[name])
-    scale = float(weights.arrays[name]["reward_scale"][0])
     steps = replace(transitions(trajectory, plan.settings, False, 0), valued=rows)
-    return params, Outputs(Policy(spec), params, Minibatch(trajectory, steps, PLAIN, scale))
+    return params, Outputs(
+        Policy(spec), params, Minibatch(trajectory, steps, PLAIN, weights.arrays[name])
+    )
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -106,7 +109,16 @@ def test_the_compiled_scan_and_its_gradient_match_the_gpus_form():
     rng, lengths, rows = np.random.default_rng(0), np.array([5, 1, 9]), np.array([0, 3, 5, 6, 14])
     keep, gain = np.float32(rng.random(15) > 0.3), rng.random(15, np.float32)
     initial, source = rng.random((3, 4), np.float32), rng.integers(6, size=15)
-    rest = initial, source, keep, gain, lengths, rows, rng.random(5, np.float32)
+    rest = (
+        initial,
+        rng.random(4, np.float32),
+        source,
+        keep,
+        gain,
+        lengths,
+        rows,
+        rng.random(5, np.float32),
+    )
     x = torch.tensor(rng.random((6, 4), np.float32), requires_grad=True)
     outputs = scan._CompiledScan.apply(x, *rest), scan.doubling_scan(x, *rest)
     torch.testing.assert_close(*outputs)
@@ -154,7 +166,7 @@ def test_the_gradient_is_impalas_with_the_importance_weight_applied_once(clip_ra
     value_loss = settings.value_weight * 0.5 * (vs - value[:4]) ** 2
     wanted = (-log_prob[:4] * advantage + value_loss - 0.3 * entropy[:4]).mean()
     schedule = replace(PLAIN, entropy_weight=0.3)
-    found, _ = learner.objective(params, trajectory, schedule, 1)
+    found, _ = learner.objective(params, trajectory, schedule, weights.arrays["shared"])
     layers = [params["actor.0.weight"], params["critic.0.weight"]]
     assert log_rhos.abs().max() > 0.05
     torch.testing.assert_close(*(torch.autograd.grad(loss, layers) for loss in (found, wanted)))
@@ -225,16 +237,31 @@ def test_a_non_finite_gradient_is_never_applied():
     assert learner.weights.sha256 == before.sha256
 
 
-def test_threads_share_a_minibatch_without_changing_its_gradient():
-    plan = make_plan(**TINY_KUHN, normalise_advantages=False)
-    weights, norms = lively_weights(plan), []
-    for threads in (1, 2):
+@pytest.mark.parametrize("encoder", ["mean", "recall"])
+def test_threads_share_a_minibatch_without_changing_its_gradient_or_figures(encoder):
+    plan = make_plan(**TINY_KUHN, encoder=encoder, novelty_weight=1)
+    weights, figures = lively_weights(plan), []
+    for threads in (1, 3):
         settings = replace(plan.settings, learner_threads=threads, minibatches=1)
-        learner = learner_for(weights, settings)
-        norms.append(
-            learner.update(play(plan, weights)[0].trajectories, PLAIN)["shared"]["gradient_norm"]
-        )
-    assert norms[0] == pytest.approx(norms[1], rel=1e-4)
+        data = play(plan, weights)[0].trajectories
+        figures.append(learner_for(weights, settings).update(data, PLAIN)["shared"])
+    assert figures[0] == pytest.approx(figures[1], rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("failing", [0, 2])
+def test_a_thread_that_fails_leaves_none_waiting(failing):
+    def work(part, mean):
+        return mean(np.array([1 / (part != failing)]))
+
+    with pytest.raises(ZeroDivisionError), ThreadPoolExecutor(2) as threads:
+        together(work, range(3), threads)
+
+
+def test_nothing_counts_as_clipped_on_policy():
+    plan = make_plan(**TINY_KUHN, algo="a2c")
+    weights = lively_weights(plan)
+    figures = learner_for(weights, plan.settings).update(play(plan, weights)[0].trajectories, PLAIN)
+    assert figures["shared"]["clipped_share"] == 0
 
 
 @pytest.mark.parametrize("case", ["mean", "gru in segments", "lili", "reals", "images"])

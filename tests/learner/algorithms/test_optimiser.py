@@ -9,10 +9,13 @@ GRADIENTS = np.random.default_rng(0).standard_normal((12, 4, 3)).astype(np.float
 
 
 def optimised(soap, restored_at=None):
-    optimiser = Optimiser({"weight": np.zeros((4, 3), np.float32)}, CPU, soap=soap)
+    optimiser = Optimiser({"weight": np.zeros((4, 3), np.float32)}, CPU, "soap" if soap else "adam")
     for step, gradient in enumerate(GRADIENTS, 1):
         if step == restored_at:
-            state, optimiser = optimiser.state(), Optimiser(optimiser.arrays(), CPU, soap=soap)
+            state, optimiser = (
+                optimiser.state(),
+                Optimiser(optimiser.arrays(), CPU, "soap" if soap else "adam"),
+            )
             optimiser.load(state)
         optimiser.step(torch.tensor(gradient).flatten(), 0.1, np.inf)
         if step % 4 == 0:
@@ -45,7 +48,7 @@ def test_a_restored_optimiser_goes_on_exactly(soap):
 @pytest.mark.parametrize("soap", [False, True])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_gradient_that_is_not_finite_changes_nothing(soap, bad):
-    optimiser = Optimiser({"weight": np.ones((2, 3), np.float32)}, CPU, soap=soap)
+    optimiser = Optimiser({"weight": np.ones((2, 3), np.float32)}, CPU, "soap" if soap else "adam")
     figures = optimiser.step(torch.tensor([1, 2, bad, 4, 5, 6]), 0.1, 1.0)
     optimiser.renew_bases()
     assert figures["non_finite_share"] == 1 and (optimiser.arrays()["weight"] == 1).all()

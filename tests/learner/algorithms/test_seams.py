@@ -33,9 +33,9 @@ TOLLS = {"game": "tests.games:Tolls", "history_size": 3, "games_per_shard": 3}
 
 def unrolled(plan, weights, data):
     ((name, spec),) = plan.specs.items()
-    params, scale = tensors(weights.arrays[name]), float(weights.arrays[name]["reward_scale"][0])
+    params = tensors(weights.arrays[name])
     steps = transitions(data, plan.settings, plan.settings.across_episodes, 0)
-    batch = Minibatch(data, steps, PLAIN, scale)
+    batch = Minibatch(data, steps, PLAIN, weights.arrays[name])
     return params, batch, Outputs(Policy(spec), params, batch)
 
 
@@ -80,12 +80,20 @@ def test_a_reward_term_pays_each_step_in_the_games_units(name, with_every_term):
     plan, weights, data = with_every_term
     term = look_up(REWARD_TERMS, name, RewardTerm)(Policy(plan.specs["shared"]), plan.settings)
     params, batch, out = unrolled(plan, weights, data)
+    for loss in learner_for(weights, plan.settings).policies["shared"].objective.losses:
+        loss(params, batch, out)  # as the learner does first
     reward = data.entries.reward * 4
     richer = replace(data, entries=replace(data.entries, reward=reward))
     with torch.no_grad():
         paid = np.asarray(term(params, batch, out))
         more = term(
-            params, replace(batch, trajectory=richer, reward_scale=4 * batch.reward_scale), out
+            params,
+            replace(
+                batch,
+                trajectory=richer,
+                statistics={k: 4 * v for k, v in batch.statistics.items() if "reward" in k},
+            ),
+            out,
         )
     assert paid.shape == (data.steps,) and paid.dtype == np.float32 and paid.std() > 0
     np.testing.assert_allclose(more, 4 * paid, atol=1e-5)

@@ -1,0 +1,29 @@
+"""Pay for what the history does not yet explain: the error in predicting the next observation.
+
+So a look is paid once in a trial, and the agent keeps looking for long enough to learn what the
+look is good for. Dice are paid for too, which is why the reward fades.
+"""
+
+from torch import Tensor
+
+from actors.policy.ops import Params
+from actors.policy.policy import Policy
+from learner.algorithms.minibatch import Minibatch, Outputs
+from learner.algorithms.seams import RewardTerm
+from protocols.settings.learning import TermSettings
+
+GONE_AT = 0.6  # of the run
+
+
+class Surprise(RewardTerm):
+    def __init__(self, policy: Policy, settings: TermSettings) -> None:
+        super().__init__(policy, settings)
+        self.weight = settings.surprise_weight
+
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+        error = out.shared["prediction_error"]
+        _, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
+        weight = self.weight * max(1 - batch.schedule.done / GONE_AT, 0) * float(spread)
+        return weight * (
+            error - batch.mean(error)
+        )  # It favours neither long episodes nor short ones.

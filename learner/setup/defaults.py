@@ -1,0 +1,117 @@
+"""A new run's defaults. They follow from what can be measured of a game, never from its name.
+
+docs/defaults.md states these rules. A setting's own default is what the first release did.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from protocols.settings import Settings
+from protocols.specs import GameSpec
+
+if TYPE_CHECKING:
+    from envs.game import Game
+    from learner.setup.measuring import Measures
+
+UPDATES = 200  # in a run, as long as each then has a sensible size
+LEAST_UPDATES = 20
+UPDATE_STEPS = 512, 32_768
+MINIBATCH_STEPS = {False: 256, True: 512}
+SHARD_BYTES = 64 * 2**20
+SEGMENT_LENGTH = {False: 32, True: 64}  # without and with a history
+WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its trial.
+SHORT_EPISODE = 12  # steps of random play; a game of keeping one's balance has more
+
+
+def method(named: dict[str, Any]) -> dict[str, Any]:
+    """The best one that the `named` settings allow. It needs no game."""
+    hides = not all(named.get(f"self_{part}_mode", True) for part in ("obs", "action"))
+    only_mean = hides or named.get("last_episode_only") or not named.get("has_rew_done", True)
+    best = "none" if named.get("history_size", 1) == 1 else "mean" if only_mean else "recall"
+    if (encoder := named.get("encoder", best)) != "recall":
+        return {"encoder": encoder}
+    predicts = named.get("prediction_weight", 1) > 0
+    identifies = named.get("bonus_weight") or named.get("warm_up_steps")
+    return {
+        "encoder": encoder,
+        "prediction_weight": 1.0,
+        "surprise_weight": 0.3 * predicts,
+        "identification_shapes": bool(identifies) or "identification_weight" in named,
+    }
+
+
+def segment_length(settings: Settings, game: GameSpec, measures: Measures | None = None) -> int:
+    """0 where whole trials fit."""
+    if settings.segment_length is not None:
+        return settings.segment_length
+    longest, remembers = game.max_steps or math.inf, settings.across_episodes
+    if (
+        measures
+        and measures.longest
+        and (measures.is_fixed or measures.mean_length <= SHORT_EPISODE)
+    ):
+        # A far limit is a risk to memory, should the agent learn to reach it.
+        far = game.max_steps and game.max_steps * settings.history_size > 8 * WHOLE_STEPS[True]
+        longest = longest if far else min(longest, measures.longest)
+    fits = longest * settings.history_size <= WHOLE_STEPS[remembers]
+    return 0 if fits else SEGMENT_LENGTH[remembers]
+
+
+def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) -> dict[str, Any]:
+    """`settings` hold what the user has `named`, and the method."""
+    spec, remembers = game.spec, settings.across_episodes
+    trial = measures.mean_length * settings.history_size
+    segment = segment_length(settings, spec, measures)
+    column = segment or trial  # steps
+    has_opponents = settings.opponents or game.pools
+    seats = len(settings.seat) or (1 if has_opponents else len(spec.seats))
+
+    shards = settings.shards if "shards" in named or not game.cheap else 2
+    wanted = min(_within(settings.steps / UPDATES, *UPDATE_STEPS), settings.steps / LEAST_UPDATES)
+    nbytes = max(max(seat.observation.nbytes for seat in spec.seats), 1)
+    most = min(SHARD_BYTES / (column * seats * nbytes), 1024 if game.cheap else 128)
+    games = int(_within(round(wanted / (shards * column * seats)), 1, most))
+    if "games_per_shard" in named or settings.one_copy:  # Then each game is a process.
+        games = settings.games_per_shard
+    if settings.one_copy and segment and "segment_length" not in named:
+        segment = column = int(_within(wanted / (shards * seats), segment, 1024))
+    update_steps = shards * games * column * seats
+
+    values = {
+        "shards": shards,
+        "games_per_shard": games,
+        "segment_length": segment,
+        "minibatches": int(_within(round(update_steps / MINIBATCH_STEPS[remembers]), 2, 16)),
+        "passes": 1 if settings.steps > 4e6 else 2 if remembers or settings.steps > 5e5 else 4,
+        "optimiser": "half-soap",
+        "learning_rate": 3e-3,
+        "final_entropy_weight": 0.0,
+        "test_pass": _test_passes(settings, game, measures),
+    }
+    if remembers:
+        values |= {
+            "discount": round(1 - 1 / _within(2 * measures.mean_length, 20, 100), 3),
+            "episode_discount": 0.95,
+            "trace_decay": round(1 - 1 / _within(measures.mean_length / 5, 2.5, 10), 2),
+            "entropy_weight": 0.03,
+        }
+        if not segment and measures.is_fixed:
+            values["recall_window"] = int(min(trial, 64))
+    if settings.baseline == "pace":
+        values |= {"bonus_weight": round(0.1 * measures.reward_spread / measures.mean_length, 6)}
+    return values
+
+
+def _test_passes(settings: Settings, game: Game, measures: Measures) -> int:
+    """Enough for a standard error, and few enough that the tests do not outlast the training."""
+    if any(seat.observation.images for seat in game.spec.seats) or not measures.longest:
+        return 8
+    pool = len(settings.test_opponents or game.pools.get("test") or settings.opponents) or 1
+    one_pass = pool * measures.mean_length * settings.episodes_per_pass
+    return int(_within(settings.steps / 50 / one_pass, max(100 // pool, 2), 100))
+
+
+def _within(value: float, low: float, high: float) -> float:
+    return max(min(value, high), low)

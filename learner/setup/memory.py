@@ -1,0 +1,69 @@
+"""Refuses a run that would not fit in memory, and finds the setting that would."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import psutil
+
+from protocols.errors import InputError
+from protocols.settings import Settings
+from protocols.settings.fields import flag
+from protocols.specs import GameSpec, SeatSpec
+
+ROW_BYTES = 64  # of an entry, besides its observation and mask
+WEIGHT_BYTES = 64  # with its gradient, the optimiser's moments and the copies in flight
+MEMORY_SHARE = 0.6
+
+
+def check_memory(settings: Settings, game: GameSpec, policy_of_seat: Mapping[str, str]) -> None:
+    limit = MEMORY_SHARE * psutil.virtual_memory().total
+
+    def needed(name: str = "seed", value: int = 0) -> float:
+        return _needed(replace(settings, **{name: value}), game, policy_of_seat)  # type: ignore[arg-type]
+
+    if needed() <= limit:
+        return
+    remedies = []
+    length = "segment_length" if settings.segment_length else "history_size"
+    for name in (length, "games_per_shard", "recall_window", "ensemble_size"):
+        values = range(1, getattr(settings, name))
+        if most := bisect_right(values, limit, key=partial(needed, name)):
+            remedies.append(f"{flag(name)} {most}")
+    if not settings.segment_length and needed("segment_length", 64) <= limit:
+        remedies.append("--segment-length 64")
+    remedy = f"It would fit with {' or '.join(remedies)}."
+    raise InputError(
+        f"These settings need about {needed() / 2**30:,.1f} GiB for {game.name}, and this machine "
+        f"can give {limit / 2**30:.1f}. "
+        + (remedy if remedies else "Lower --hidden and --games-per-shard, or shrink the spaces.")
+    )
+
+
+def _needed(settings: Settings, game: GameSpec, policy_of_seat: Mapping[str, str]) -> float:
+    """An estimate of the trajectories in flight, one minibatch in the networks, and the weights."""
+    seats = [seat for seat in game.seats if seat.name in policy_of_seat]
+    rows = settings.segment_length or settings.history_size * ((game.max_steps or 1) + 1)
+    rows *= settings.games_per_update
+    row_bytes = sum(s.observation.nbytes + s.action.options + ROW_BYTES for s in seats)
+    # An actor and the object store each hold every update in flight; the learner joins one more.
+    copies = 2 * (settings.lag + 1) + 1
+    members = settings.ensemble_size if settings.ensemble == "simple" else 1
+    window = settings.recall_window * (settings.encoder == "recall")
+    history = 8 * settings.history_width * (settings.encoder != "none") + 4 * window
+    states = 512 * window * settings.games_per_update * len(game.seats)
+
+    def outputs(seat: SeatSpec) -> int:
+        return seat.action.options + seat.action.reals
+
+    def weights(seat: SeatSpec) -> int:
+        layers = pairwise([seat.observation.nbytes // 4, *settings.hidden, outputs(seat)])
+        return members * sum(a * b for a, b in layers) + history * outputs(seat) // 4
+
+    widths = sum((1 + members) * (sum(settings.hidden) + outputs(s)) + history for s in seats)
+    working = rows / settings.minibatches * 8 * (row_bytes + widths)
+    policies = {policy_of_seat[seat.name]: seat for seat in seats}.values()
+    stored = copies * rows * row_bytes + (copies if settings.segment_length else 1) * states
+    return stored + working + WEIGHT_BYTES * sum(map(weights, policies))

@@ -1,0 +1,134 @@
+"""The rules that docs/defaults.md states."""
+
+import re
+
+import gymnasium
+import pytest
+
+import learner
+from learner.setup.plan import plan_training
+from learner.setup.resolve import resolve, sized
+from protocols.errors import InputError
+from tests.support import CONSTANTS, make_plan, train
+
+GUESS = {"game": "tests.games:Guess", "seat": "guesser", "opponents": CONSTANTS}
+
+
+class Lasting(gymnasium.Env):
+    """Declares no limit."""
+
+    observation_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, steps=5, actions=2):
+        self.steps, self.action_space = steps, gymnasium.spaces.Discrete(actions)
+
+    def reset(self, *, seed=None, options=None):
+        self.t = 0
+        return 0, {}
+
+    def step(self, action):
+        self.t += 1
+        return 0, 1.0, self.t == self.steps, False, {}
+
+
+def lasting(steps, **settings):
+    return sized(None, {"game": f"{__file__}:Lasting", "game_args": {"steps": steps}} | settings)
+
+
+@pytest.mark.parametrize(
+    ("named", "encoder", "prediction", "surprise", "shapes"),
+    [
+        ({}, "recall", True, True, False),
+        ({"history_size": 1}, "none", False, False, True),
+        ({"baseline": "pace"}, "mean", False, False, True),
+        ({"baseline": "no-bonus"}, "recall", True, False, False),
+        ({"prediction_weight": 0}, "recall", False, False, False),
+        ({"bonus_weight": 1}, "recall", True, True, True),
+        ({"last_episode_only": True}, "mean", False, False, True),
+        ({"self_action_mode": False}, "mean", False, False, True),
+    ],
+    ids=str,
+)
+def test_the_method_is_the_best_that_the_settings_allow(
+    named, encoder, prediction, surprise, shapes
+):
+    s = resolve(None, GUESS | {"history_size": 4} | named)
+    found = s.encoder, s.prediction_weight > 0, s.surprise_weight > 0, s.identification_shapes
+    assert found == (encoder, prediction, surprise, shapes)
+
+
+def test_pace_pays_its_bonus_on_any_game():
+    assert sized(None, GUESS | {"history_size": 4, "baseline": "pace"}).bonus_weight > 0
+
+
+@pytest.mark.parametrize(
+    ("steps", "history", "segment", "discount", "decay"),
+    [
+        (5, 1, 0, 0.99, 0.9),
+        (5, 10, 0, 0.95, 0.6),
+        (25, 4, 0, 0.98, 0.8),
+        (150, 1, 32, 0.99, 0.9),
+        (900, 4, 64, 0.99, 0.9),
+    ],
+)
+def test_rules_follow_the_measured_length(steps, history, segment, discount, decay):
+    s = lasting(steps, history_size=history)
+    assert (s.segment_length, s.discount, s.trace_decay) == (segment, discount, decay)
+
+
+@pytest.mark.parametrize(("game", "segment"), [("FrozenLake-v1", 0), ("CartPole-v1", 32)])
+def test_a_short_game_is_not_taken_for_a_long_one(game, segment):
+    assert sized(None, {"game": game}).segment_length == segment
+
+
+@pytest.mark.parametrize(
+    "game", [GUESS | {"history_size": 50}, {"game": "kuhn"}], ids=["own", "preset"]
+)
+def test_a_short_run_has_enough_updates(game, tmp_path):
+    summary = train(tmp_path, steps="5k", evaluators=0, hidden=8, history_width=8, **game)
+    assert summary["updates"] >= 15 and summary["steps"] < 6000 and summary["steps_per_s"] > 0
+
+
+def test_a_runs_settings_file_repeats_it(tmp_path):
+    first = train(tmp_path / "a", **GUESS, history_size=3, steps=300, evaluators=0)
+    again = learner.train(tmp_path / "a/settings.yaml", out=tmp_path / "b")
+    assert again["weights_sha256"] == first["weights_sha256"]
+
+
+@pytest.mark.parametrize(("opponents", "lines"), [(["random"], 1), (CONSTANTS, 0)])
+def test_a_history_that_cannot_help_is_mentioned(opponents, lines, caplog):
+    make_plan(**GUESS | {"opponents": opponents}, history_size=3)
+    assert caplog.text.count("a history cannot help") == lines
+
+
+def test_many_shards_do_not_quietly_leave_few_updates(caplog):
+    make_plan(game="kitchen", shards=16)
+    assert "only 87 updates" in caplog.text
+
+
+def test_a_trial_too_long_for_memory_is_told_the_longest_that_fits():
+    named = {"game": "CartPole-v1", "segment_length": 0, "games_per_shard": 64, "test_pass": 1}
+    with pytest.raises(InputError, match="would fit with --history-size") as refusal:
+        make_plan(**named, history_size=100_000)
+    most = int(re.search(r"--history-size (\d+)", str(refusal.value))[1])
+    make_plan(**named, history_size=most)
+    with pytest.raises(InputError):
+        make_plan(**named, history_size=most + 1)
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        {
+            "game": f"{__file__}:Lasting",
+            "game_args": {"actions": 50_000_000},
+            "levels": {},
+            "one_copy": False,
+        },
+        {"game": "kuhn", "hidden": [8192, 8192], "ensemble": "simple", "ensemble_size": 64},
+    ],
+    ids=["actions", "ensemble"],
+)
+def test_output_layers_and_members_count_against_memory(named):
+    with pytest.raises(InputError, match="GiB"):
+        plan_training(resolve(None, named))
