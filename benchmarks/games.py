@@ -17,7 +17,8 @@ import pettingzoo
 import actors
 import learner
 from benchmarks import yardsticks
-from benchmarks.harness import EXAMPLES, mean_and_error, options, train
+from benchmarks.harness import EXAMPLES, options, train
+from learner.maths.intervals import mean_and_error
 from learner.metrics.tables import with_error
 from learner.storage.run_folder import read_metrics
 

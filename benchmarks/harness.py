@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 
 from protocols.checkpoint import checkpoints_of
@@ -73,7 +72,3 @@ def tree_memory(process: psutil.Process) -> int:
         with suppress(psutil.Error):
             total += member.memory_full_info().pss
     return total
-
-
-def mean_and_error(values: Sequence[float]) -> tuple[float, float]:
-    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))

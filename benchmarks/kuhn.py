@@ -4,7 +4,7 @@ python -m benchmarks.kuhn [--out FOLDER] [--seeds 1 2 3]
 """
 
 import learner
-from benchmarks.harness import mean_and_error, options, train
+from learner.maths.intervals import options, train
 from learner.metrics.tables import table, with_error
 
 PASSES = 1000

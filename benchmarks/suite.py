@@ -24,11 +24,11 @@ from typing import Any
 import numpy as np
 
 import learner
-from benchmarks.harness import mean_and_error
 from envs.catalogue import load_game
 from envs.suite import NAMES
 from envs.suite.game import SuiteGame
 from learner.cli.flags import add_settings, given_settings, normalised
+from learner.maths.intervals import mean_and_error
 from protocols.errors import InputError
 from protocols.settings import Settings
 from protocols.settings.values import convert

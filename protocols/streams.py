@@ -19,7 +19,6 @@ class Purpose(IntEnum):
     CHECK = 6
     RECORD = 7
     OFFLINE = 8
-    REPORT = 9
     HABITS = 10
     MEASURES = 11
 

@@ -77,7 +77,7 @@ class Kuhn(BuiltInGame):
     def limits(self) -> Mapping[str, Mapping[str, float]]:
         if self.pools["test"] != Kuhn().pools["test"]:
             return {}
-        return {"reward": {"best without history": 0.0214, "Bayesian player": 0.0556}}
+        return {"reward": {"best without history": 0.0214, "Bayesian player": 0.0558}}
 
 
 class KuhnBatch(Batch):

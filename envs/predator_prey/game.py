@@ -117,5 +117,5 @@ class PredatorPrey(BuiltInGame):
 
     @property
     def limits(self) -> Mapping[str, Mapping[str, float]]:
-        marks = {"idle": -5.05, "all-seeing chaser": -2.29}  # means of 24,000 episodes
+        marks = {"idle": -5.06, "all-seeing chaser": -2.30}  # means of 96,000 episodes
         return {"reward": marks} if self._has_limits else {}

@@ -49,4 +49,4 @@ class Roshambo(BuiltInGame):
     @property
     def limits(self) -> Mapping[str, Mapping[str, float]]:
         is_standard = self.spec.max_steps == MATCH_LENGTH and not self._unseen
-        return {"reward": {"greenberg, the best bot": 292}} if is_standard else {}
+        return {"reward": {"greenberg, the best bot": 286}} if is_standard else {}

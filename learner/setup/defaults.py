@@ -92,10 +92,10 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     }
     if remembers:
         values |= {
-            "discount": round(1 - 1 / _within(2 * measures.mean_length, 20, 100), 3),
-            "episode_discount": 0.95,
+            "episode_discount": 0.9,
             "trace_decay": round(1 - 1 / _within(measures.mean_length / 5, 2.5, 10), 2),
-            "entropy_weight": 0.03,
+            # A long run can afford to keep an option alive until the history shows its use.
+            "entropy_weight": round(_within(0.03 * math.sqrt(settings.steps / 4e5), 0.03, 0.12), 3),
         }
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))

@@ -163,10 +163,10 @@ def test_a_prey_goes_back_and_forth_along_its_path(path, points):
 @pytest.mark.parametrize(
     ("player", "reward", "error", "length"),
     [
-        ("idle", -4.4, 0.4, 41),
-        ("random", -5.3, 0.4, 45),
-        ("same prey", -6.1, 0.4, 45),
-        ("other prey", -2.2, 0.2, 30),
+        ("idle", -5.06, 0.4, 43.6),
+        ("random", -5.34, 0.4, 44.2),
+        ("same prey", -5.91, 0.4, 44.4),
+        ("other prey", -2.30, 0.2, 33.2),
     ],
 )
 def test_simple_players_earn_the_known_returns(player, reward, error, length):

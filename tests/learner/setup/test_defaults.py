@@ -62,18 +62,18 @@ def test_pace_pays_its_bonus_on_any_game():
 
 
 @pytest.mark.parametrize(
-    ("steps", "history", "segment", "discount", "decay"),
+    ("steps", "history", "segment", "decay"),
     [
-        (5, 1, 0, 0.99, 0.9),
-        (5, 10, 0, 0.95, 0.6),
-        (25, 4, 0, 0.98, 0.8),
-        (150, 1, 32, 0.99, 0.9),
-        (900, 4, 64, 0.99, 0.9),
+        (5, 1, 0, 0.9),
+        (5, 10, 0, 0.6),
+        (25, 4, 0, 0.8),
+        (150, 1, 32, 0.9),
+        (900, 4, 64, 0.9),
     ],
 )
-def test_rules_follow_the_measured_length(steps, history, segment, discount, decay):
+def test_rules_follow_the_measured_length(steps, history, segment, decay):
     s = lasting(steps, history_size=history)
-    assert (s.segment_length, s.discount, s.trace_decay) == (segment, discount, decay)
+    assert (s.segment_length, s.trace_decay) == (segment, decay)
 
 
 @pytest.mark.parametrize(("game", "segment"), [("FrozenLake-v1", 0), ("CartPole-v1", 32)])
