@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from envs import suite
+from envs import overcooked, suite
 from envs.adapters.errors import unknown_option
 from envs.adapters.reading import USUAL, Reading
 from envs.game import Game
@@ -18,6 +18,7 @@ BUILT_IN = {
     "kitchen": "envs.kitchen.game:Kitchen",
     "predator-prey": "envs.predator_prey.game:PredatorPrey",
     "roshambo": "envs.roshambo.game:Roshambo",
+    **{f"overcooked/{name}": f"envs.overcooked.game:{name}" for name in overcooked.LAYOUTS},
     **{f"suite/{name}": f"envs.suite.{name}:{name.title()}" for name in suite.NAMES},
 }
 

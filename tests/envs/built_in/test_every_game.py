@@ -27,7 +27,7 @@ def random_actions(batch, rng):
 
 
 def test_scripts_move_as_the_game_says_and_observations_keep_their_range(game):
-    batch, rng = start(game, [*game.pools["train"], None, None]), np.random.default_rng(0)
+    batch, rng = start(game, [*game.pools.get("train", ()), None, None]), np.random.default_rng(0)
     view, steps = batch.view, 0
     low, high = game.observation_range
     while not view.over.all():
@@ -41,8 +41,8 @@ def test_scripts_move_as_the_game_says_and_observations_keep_their_range(game):
 
 
 def test_revealed_seats_see_what_they_would_see_if_they_were_learning(game):
-    scripted = start(game, game.pools["test"], reveal=True)
-    learning = start(game, [None] * len(game.pools["test"]))
+    pool = game.pools.get("test", [None])
+    scripted, learning = start(game, pool, reveal=True), start(game, [None] * len(pool))
     step(scripted, 1)
     learning.view.action[:] = scripted.view.action
     for _ in range(1 + game.turn_based):
