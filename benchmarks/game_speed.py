@@ -1,6 +1,8 @@
-"""Measures the built-in games alone: random actions against their training pools, with resets.
+"""Measures the built-in games and the twins alone, in random play with resets.
 
-python benchmarks/game_speed.py [GAME ...] [--width 256] [--seconds 2]
+python benchmarks/game_speed.py [GAME ...] [--width 256] [--seconds 2] [--no-twin]
+
+A game with a training pool is played against it. A step is one of a game, however many seats move.
 """
 
 import argparse
@@ -8,16 +10,23 @@ import time
 
 import numpy as np
 
-from envs.catalogue import BUILT_IN, load_game
+from actors.workers.games import open_game
+from envs.catalogue import BUILT_IN
+from envs.game import Game
+from learner.setup.reading import surveyed
+from learner.setup.resolve import resolve
 from protocols.errors import InputError
 from protocols.streams import draw_seeds
 
+TWINS = ("CartPole", "simple_spread", "simple_speaker_listener", "simple_reference", "simple_tag")
+TWINS += ("Foraging-8x8-2p-2f-coop-v3",)
 
-def steps_per_cpu_second(name: str, width: int, seconds: float) -> float:
-    game, rng = load_game(name), np.random.default_rng(0)
-    batch, pool = game.batch(width), game.pools["train"]
+
+def steps_per_cpu_second(game: Game, width: int, seconds: float) -> float:
+    rng, batch, pool = np.random.default_rng(0), game.batch(width), game.pools.get("train")
     view, games = batch.view, np.arange(width)
-    for seat in range(1, len(game.spec.seats)):
+    movers = game.spec.seats[:1] if pool else game.spec.seats
+    for seat in range(len(movers), len(game.spec.seats)):
         view.scripted[seat] = True
         view.script[seat] = [game.script(pool[index % len(pool)], seat) for index in games]
     batch.begin_trial(games, draw_seeds(rng, width))
@@ -25,7 +34,8 @@ def steps_per_cpu_second(name: str, width: int, seconds: float) -> float:
 
     def play(steps: int) -> int:
         for _ in range(steps):
-            view.action[0, :, 0] = rng.integers(max(view.legal.shape[2], 1), size=width)
+            for index, seat in enumerate(movers):
+                view.action[index, :, 0] = rng.integers(max(seat.action.options, 1), size=width)
             batch.step()
             if len(ended := np.flatnonzero(view.over)):
                 batch.reset(ended, draw_seeds(rng, len(ended)))
@@ -42,16 +52,18 @@ def steps_per_cpu_second(name: str, width: int, seconds: float) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("games", nargs="*", default=list(BUILT_IN), metavar="GAME")
+    parser.add_argument("games", nargs="*", default=[*BUILT_IN, *TWINS], metavar="GAME")
     parser.add_argument("--width", type=int, default=256, help="games in the batch")
     parser.add_argument("--seconds", type=float, default=2, help="CPU time for each game")
+    parser.add_argument("--no-twin", action="store_true", help="take the originals")
     args = parser.parse_args()
     for name in args.games:
         try:
-            speed = steps_per_cpu_second(name, args.width, args.seconds)
-            print(f"{name:<14}{speed:>12,.0f} steps per CPU-second")
+            game = open_game(surveyed(resolve(None, {"game": name, "twin": not args.no_twin})))
+            speed = steps_per_cpu_second(game, args.width, args.seconds)
+            print(f"{name:<34}{speed:>12,.0f} steps per CPU-second")
         except InputError as error:
-            print(f"{name:<14}{error}")
+            print(f"{name:<34}{error}")
 
 
 if __name__ == "__main__":

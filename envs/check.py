@@ -15,6 +15,7 @@ from envs.adapters.errors import one_line
 from envs.adapters.game import AdaptedGame
 from envs.adapters.random_play import act_at_random, episode, start
 from envs.adapters.report import Report, SeatReport, counted
+from envs.adapters.twins import NOTICE, original_of
 from envs.game import Batch, Game
 from protocols.arrays import Doubles, Ints
 from protocols.errors import InputError, UserCodeError
@@ -59,16 +60,17 @@ def check_game(game: Game, seed: int = 0, seconds: float = 3.0) -> Report:
         breaches.append(str(error))
 
     ended = [episode for episode in episodes if episode.ended]
+    original = original_of(game)
     return Report(
         game=game.spec.name,
-        api=game.outline.api if isinstance(game, AdaptedGame) else "batched",
-        seats=_seats(game, ended),
+        api=original.outline.api if isinstance(original, AdaptedGame) else "batched",
+        seats=_seats(original, ended),
         max_steps=game.spec.max_steps,
         episodes=len(ended),
         mean_steps=float(np.mean([episode.steps.max() for episode in ended])) if ended else None,
         steps_per_s=steps_per_s,
         width=width,
-        readings=tuple(_readings(game)),
+        readings=(*[NOTICE] * (game is not original), *_readings(original)),
         cautions=(*_doubts(game, episodes), *cautions.values()),
         breaches=tuple(breaches),
     )

@@ -44,9 +44,9 @@ class ObservationLayout:
         self._write_plain = self._add(space, ())
         self.plain_floats = self._floats
         self.plain = ObservationSpec(self._floats, tuple(shape for shape, _ in self._planes))
-        self._watched, self._codes = self._flags()  # [K] each flag's float, and its code
-        self._take(len(self._codes))
-        self.write = self._write_flagged if len(self._codes) else self._write_plain
+        self.watched, self.codes = self._flags()  # [K] each flag's float, and its code
+        self._take(len(self.codes))
+        self.write = self._write_flagged if len(self.codes) else self._write_plain
         self.spec = ObservationSpec(self._floats, tuple(self._images), tuple(self._unscaled))
 
     def exact(self, value: Any) -> tuple[Doubles, list[Bytes]]:
@@ -58,7 +58,7 @@ class ObservationLayout:
 
     def set_flags(self, floats: Array) -> None:
         """In rows [..., F] whose plain floats are written."""
-        floats[..., self.plain_floats :] = floats.take(self._watched, -1) == self._codes
+        floats[..., self.plain_floats :] = floats.take(self.watched, -1) == self.codes
 
     def strip(self, rows: Array) -> Array:
         """Rows [N, O] without their flags and planes, as datasets hold them."""

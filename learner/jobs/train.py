@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from actors.fleet import Cluster, Interrupted, connect
 from actors.workers.rollout import RolloutWorker
-from envs.adapters.twins import is_twin
+from envs.adapters import twins
 from learner.jobs.learners import check_device, make_learner
 from learner.jobs.signals import stop_requests
 from learner.metrics.exporter import Exporter, serve_metrics
@@ -113,8 +113,8 @@ def _train(
             board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
             reporter.sinks.append(board.record)
         terminal.say(_opening(settings, checkpoint))
-        if is_twin(plan.game):
-            terminal.say("Playing its compiled twin; --no-twin takes the original.")
+        if twins.is_twin(plan.game):
+            terminal.say(twins.NOTICE)
         summary = summarise(
             trainer, settings.game, trainer.run(launched, stop.is_set), reporter.latest_test
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from actors.workers.games import open_game
 from envs.adapters.reading import Levels, Reading
+from envs.adapters.twins import to_survey
 from envs.catalogue import BUILT_IN
 from envs.game import Game
 from learner.setup.opponents import read_opponents
@@ -19,7 +20,7 @@ def surveyed(settings: Settings) -> Settings:
     from envs.adapters.survey import survey
 
     game = open_game(settings)
-    found = survey(game, part(Reading, settings))
+    found = survey(to_survey(game), part(Reading, settings))
     levels = _inherited_levels(settings, game) if settings.levels is None else None
     levels = found.levels if levels is None else levels
     return replace(

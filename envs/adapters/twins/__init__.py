@@ -5,19 +5,25 @@ A twin is a subclass of `game.Twin`, and a line in `TWINS`.
 
 import pkgutil
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from envs.game import Game
+
+if TYPE_CHECKING:
+    from envs.adapters.twins.game import Twin
 
 # By the class that holds the original's rules. Imported on demand, since they need Numba.
 TWINS = {
     "gymnasium.envs.classic_control.cartpole.CartPoleEnv": "cartpole:CartPole",
+    "lbforaging.foraging.environment.ForagingEnv": "foraging:Foraging",
     "mpe2.simple_reference.simple_reference.raw_env": "talk:Reference",
     "mpe2.simple_speaker_listener.simple_speaker_listener.raw_env": "talk:SpeakerListener",
     "mpe2.simple_spread.simple_spread.raw_env": "spread:Spread",
     "mpe2.simple_tag.simple_tag.raw_env": "tag:Tag",
 }
-IDS = ("CartPole-", "mpe/")  # how their ids begin; no other game is made to see its class
+# How their ids begin. No other game is made just to see its class.
+IDS = ("CartPole-", "Foraging-", "mpe/")
+NOTICE = "Playing its compiled twin; --no-twin takes the original."
 
 
 def twinned(game: Game) -> Game:
@@ -27,7 +33,7 @@ def twinned(game: Game) -> Game:
     from envs.adapters.game import AdaptedGame
     from envs.adapters.sources import FactorySource
 
-    if not isinstance(game, AdaptedGame) or isinstance(game.source, FactorySource):
+    if type(game) is not AdaptedGame or isinstance(game.source, FactorySource):
         return game
     with closing(game.source.make()) as env:
         core = env.unwrapped
@@ -42,6 +48,16 @@ def twinned(game: Game) -> Game:
 def is_twin(game: Game) -> bool:
     """Told without importing Numba."""
     return type(game).__module__.startswith(f"{__name__}.")
+
+
+def original_of(game: Game) -> Game:
+    """`game` itself, unless it is a twin."""
+    return cast("Twin", game).original if is_twin(game) else game
+
+
+def to_survey(game: Game) -> Game:
+    """A twin needs no check before a run, but must have the levels that its original would."""
+    return original_of(game) if is_twin(game) and cast("Twin", game).has_levels else game
 
 
 def _is_plain(env: Any) -> bool:

@@ -1,16 +1,16 @@
 """What every twin does alike: it borrows its original's seats, and keeps the turns and the time."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from envs.adapters.game import AdaptedGame
 from envs.adapters.spaces import SeatCodec
-from envs.compiled import compiled
+from envs.compiled import Record, compiled
 from envs.game import Batch, Game
-from protocols.arrays import Array, Bools, Doubles, Floats, Ints, Seeds
+from protocols.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Seeds
 
 NO_LIMIT = 2**62
 
@@ -24,6 +24,8 @@ class Twin(Game):
 
     arguments: frozenset[str]  # that the user may give; any other takes the original
     state: np.dtype[Any]  # with a field `luck`, which holds the episode's seed at its start
+    has_levels = False  # whether it shows small whole numbers
+    draw: Callable[[Record], Bytes] | None = None  # if the original has no pictures
 
     def __init__(self, original: AdaptedGame, core: Any) -> None:
         self.original, self.spec = original, original.spec
@@ -53,7 +55,7 @@ class Twin(Game):
     def batch(
         self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
     ) -> Batch:
-        if render:  # Its pictures are the ones that people know.
+        if render and not self.draw:
             return self.original.batch(width, step_cap=step_cap, render=True)
         return TwinBatch(self, width, step_cap or NO_LIMIT)
 
@@ -85,6 +87,13 @@ class TwinBatch(Batch):
 
     def observe(self, games: Ints) -> None:
         self.twin.observe(self.states, games, self._rows)
+        for seat, codec in enumerate(self.codecs):
+            if len((layout := codec.layout).codes):
+                _flag(games, self._rows[seat], layout.plain_floats, layout.watched, layout.codes)
+
+    def render(self, game: int) -> Bytes:
+        draw = self.twin.draw
+        return draw(self.states[game]) if draw else super().render(game)
 
     def _show(self, games: Ints) -> None:
         view = self.view
@@ -93,8 +102,16 @@ class TwinBatch(Batch):
         _tick(games, self._steps, self._ended, self._limit, self._capped, *flags)
 
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
-        (size,) = self.codecs[seat].observation_space.shape or ()
-        return self._rows[seat, game, :size].copy(), {}
+        return self._rows[seat, game, : self.codecs[seat].layout.plain_floats].copy(), {}
+
+
+@compiled
+def _flag(games: Ints, rows: Floats, first: int, watched: Ints, codes: Floats) -> None:
+    """As `ObservationLayout.set_flags`. Unsigned indices spare the test for negative ones."""
+    for game in games:
+        row = rows[game]
+        for flag in range(len(codes)):
+            row[np.uint64(first + flag)] = row[np.uint64(watched[flag])] == codes[flag]
 
 
 @compiled

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from envs.adapters.random_play import act_at_random
 from envs.adapters.twins import twinned
 from envs.adapters.twins.game import Twin
 from envs.catalogue import load_game
-from envs.check import act_at_random
 from protocols.streams import draw_seeds
 
 FLAGS = ("turn", "over", "truncated", "incomplete")
@@ -29,7 +29,8 @@ def play_beside(twin, copy, *, steps, seed=0, width=2, step_cap=None, steer=None
     many episodes ended by the rules.
     """
     ours = twin.batch(width, step_cap=step_cap)
-    theirs = twin.original.batch(width, step_cap=step_cap, render=True)  # one env for each game
+    # One that may be drawn has an env for each game, where CartPole would have a vector.
+    theirs = twin.original.batch(width, step_cap=step_cap, render=not twin.draw)
     rng, games = np.random.default_rng(seed), np.arange(width)
     rewards, terminated = [], 0
     for _ in range(steps):
@@ -69,7 +70,7 @@ def assert_equal(ours, theirs):
     assert (mine.dtype, mine.shape, info) == (other.dtype, other.shape, other_info)
 
 
-def assert_same_starts(twin, count, features=lambda obs: obs):
+def assert_same_starts(twin, count):
     """The first observations' means and spreads agree, within five standard errors."""
     rng, ours, theirs = np.random.default_rng(0), twin.batch(20 * count), twin.original.batch(1)
     ours.reset(np.arange(20 * count), draw_seeds(rng, 20 * count))
@@ -77,8 +78,8 @@ def assert_same_starts(twin, count, features=lambda obs: obs):
     for _ in range(count):
         theirs.reset(np.arange(1), draw_seeds(rng, 1))
         starts.append(_first_sights(theirs, 0))
-    mine = features(np.array([_first_sights(ours, game) for game in range(20 * count)]))
-    other = features(np.array(starts))
+    mine = np.array([_first_sights(ours, game) for game in range(20 * count)])
+    other = np.array(starts)
     for power in (1, 2):
         a, b = mine.astype(float) ** power, other.astype(float) ** power
         error = np.maximum(a.std(0), b.std(0)) / np.sqrt(count / 1.05)

@@ -14,10 +14,11 @@ from envs import compiled
 from envs.adapters.twins import twinned
 from envs.adapters.twins.game import Twin
 from envs.catalogue import load_game
+from envs.check import check_game
 from learner.setup.resolve import resolve, stored
 from tests.envs.adapters.playing import play, start
 from tests.envs.twins.beside import twin_of
-from tests.support import sparring, train
+from tests.support import make_plan, sparring, train
 
 SMALL = {"steps": 200, "shards": 1, "games_per_shard": 4, "hidden": [8], "evaluators": 0}
 TALK = {"game": "simple_speaker_listener", "game_args": {"max_cycles": 5}, "test_pass": 2}
@@ -38,6 +39,10 @@ def shouts(observation):
         ("simple_spread", {"max_cycles": 2.5}),
         ("simple_spread", {"N": 33}),
         ("simple_tag", {"num_agent_neighbors": 1}),
+        ("simple_spread", {"render_mode": "rgb_array"}),
+        ("Foraging-8x8-2p-2f-v3", {"max_player_level": [1, 3]}),
+        ("Foraging-8x8-2p-2f-v3", {"min_food_level": 0}),
+        ("Foraging-8x8-2p-2f-v3", {"players": 17}),
         ("mpe2.simple_spread_v4:parallel_env", {}),
     ],
 )
@@ -62,7 +67,7 @@ def test_new_runs_take_the_twin_and_released_ones_do_not():
     assert not isinstance(open_game(stored({"game": "CartPole"})), Twin)
 
 
-@pytest.mark.parametrize("name", ["CartPole", "simple_reference"])
+@pytest.mark.parametrize("name", ["CartPole", "simple_reference", "Foraging-5x5-2p-2f-v3"])
 def test_an_episode_follows_from_its_seed_alone(name):
     twin = twin_of(name)
     batch = twin.batch(3)
@@ -70,8 +75,23 @@ def test_an_episode_follows_from_its_seed_alone(name):
     assert play(twin, [4, 5, 6], batch=batch) != first == play(twin, [1, 2, 3], batch=batch)
 
 
-def test_pictures_are_the_originals():
-    assert start(twin_of("simple_tag").batch(1, render=True), [0]).render(0).shape[2] == 3
+@pytest.mark.parametrize("name", ["simple_tag", "Foraging-5x5-2p-2f-v3"])
+def test_it_has_pictures(name):
+    batch = twin_of(name).batch(1, render=True)
+    first, second = (start(batch, [seed]).render(0) for seed in (0, 1))
+    assert first.shape[2] == 3 and (first != second).any()
+
+
+@pytest.mark.parametrize("name", ["CartPole", "simple_tag", "Foraging-8x8-2p-2f-coop-v3"])
+def test_a_run_lays_out_its_seats_alike_with_either(name):
+    ours, theirs = (make_plan(game=name, twin=twin) for twin in (True, False))
+    assert isinstance(ours.game, Twin) and ours.game.spec == theirs.game.spec
+    assert bool(ours.settings.levels) == ours.game.has_levels
+
+
+def test_a_check_says_that_it_played_the_twin():
+    report = check_game(twin_of("CartPole"), 0, 0.05)
+    assert report.ok and "--no-twin" in str(report) and "Box(" in str(report)
 
 
 @pytest.mark.parametrize("twin", [True, False])
