@@ -12,7 +12,9 @@ from typing import Any
 
 from envs.catalogue import text_options
 from learner.setup import defaults
+from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
+from protocols.registries import ENCODERS
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.files import read_settings
@@ -63,6 +65,9 @@ def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
         **_presets("baselines").get(named.get("baseline"), {}),
         **named,
     }
+    if values.get("start_from") and "encoder" not in values:  # Its layers must fit.
+        encoder = read_checkpoint(values["start_from"]).settings["encoder"]
+        values |= {"encoder": encoder} if encoder in ENCODERS else {}
     return Settings(**{**fitted, **defaults.method(values), **values})
 
 

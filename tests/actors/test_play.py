@@ -48,7 +48,8 @@ def test_with_history_returns_cross_episodes_and_stop_at_the_trials_end():
     steps = steps_of(toy("Tolls", history_size=2), "b")
     assert [discount for _, _, discount, _ in steps] == [0.5] * 5 + [0]
     assert steps[2][3] == 1
-    assert sum(reward for _, reward, _, _ in steps) == 66
+    # The second episode's 10 go to the step before them. No step came before the first one's.
+    assert [reward for _, reward, _, _ in steps] == [11, 11, 11, 11, 11, 1]
 
 
 @pytest.mark.parametrize("length", [0, 1])

@@ -95,6 +95,13 @@ def test_a_runs_settings_file_repeats_it(tmp_path):
     assert again["weights_sha256"] == first["weights_sha256"]
 
 
+def test_a_run_that_starts_from_another_keeps_its_encoder(tmp_path):
+    small = GUESS | {"history_size": 3, "steps": 1, "evaluators": 0}
+    train(tmp_path / "a", **small, encoder="mean")
+    train(tmp_path / "b", **small, start_from=tmp_path / "a")
+    assert "encoder: mean" in (tmp_path / "b/settings.yaml").read_text()
+
+
 @pytest.mark.parametrize(("opponents", "lines"), [(["random"], 1), (CONSTANTS, 0)])
 def test_a_history_that_cannot_help_is_mentioned(opponents, lines, caplog):
     make_plan(**GUESS | {"opponents": opponents}, history_size=3)
