@@ -4,6 +4,7 @@ python -m benchmarks.suite [GAME ...] [--seeds 1 2 3] [--pool test|validation] [
 
 Each game is trained on one core, with no setting but --history-size and --steps (400k). Any other
 flag of `sparring train`, such as --baseline, is passed on. Tune on --pool validation only.
+The games that were written after the defaults were fixed have a mean of their own.
 """
 
 import argparse
@@ -25,7 +26,7 @@ import numpy as np
 
 import learner
 from envs.catalogue import load_game
-from envs.suite import NAMES
+from envs.suite import LATER, NAMES
 from envs.suite.game import SuiteGame
 from learner.cli.flags import add_settings, given_settings, normalised
 from learner.maths.intervals import mean_and_error
@@ -53,7 +54,7 @@ def load(name: str, settings: Mapping[str, Any]) -> SuiteGame:
 
 def train_and_test(job: tuple[str, int], pool: str, settings: Mapping[str, Any]) -> Result:
     importlib.import_module("torch")  # Before the clock starts.
-    # Two games have too few opponents to hold any out, and every test would warn of it.
+    # Some games have too few opponents to hold any out, and every test would warn of it.
     logging.getLogger("sparring").setLevel(logging.ERROR)
     name, seed = job
     game = load(name, settings)
@@ -74,6 +75,7 @@ def train_and_test(job: tuple[str, int], pool: str, settings: Mapping[str, Any])
             opponents=[f"{game.spec.name}:{pool}"],
             test_pass=math.ceil(TEST_TRIALS / len(game.pools[pool])),
         )
+    assert test["reward_stderr"] is not None  # Each opponent is met many times.
     return Result(test["reward"], test["reward_stderr"], cpu_s)
 
 
@@ -132,7 +134,10 @@ def main(words: list[str]) -> None:
         cells = *(f"{value:.4f}" for value in returns), summary(shares[-1], errors[-1]), cpu_s
         print(ROW.format(name, *cells), flush=True)
     lowest = int(np.mean(shares, 1).argmin())
-    print(f"mean share    {summary(np.mean(shares, 0), math.hypot(*errors) / len(errors))}")
+    for label, later in (("mean share", False), ("later games", True)):
+        if rows := [row for row, name in enumerate(arguments.games) if (name in LATER) == later]:
+            error = math.hypot(*np.take(errors, rows)) / len(rows)
+            print(f"{label:<14}{summary(np.take(shares, rows, 0).mean(0), error)}")
     print(f"lowest share  {summary(shares[lowest], errors[lowest])} ({arguments.games[lowest]})")
 
 

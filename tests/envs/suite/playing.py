@@ -196,5 +196,76 @@ def catch(game, width):
         odds *= abs(obs[:, :2, None] - spots) <= 0.3025
 
 
+def ultimatum(game, width):
+    """A search over all offers. The responder's share lies between two multiples of 1/5040."""
+    pots = range(10, 21, 2)
+
+    @cache
+    def values(left, low, high, pot):
+        cuts = [min(max(5040 * offer // pot, low), high) for offer in range(11)]
+        return [
+            (cut - low) * (pot - offer) + value(left - 1, low, cut) + value(left - 1, cut, high)
+            for offer, cut in enumerate(cuts)
+        ]
+
+    @cache
+    def value(left, low, high):
+        """Times the width of the range."""
+        return left and high - low and sum(max(values(left, low, high, p)) for p in pots) / 6
+
+    low, high = np.full(width, 0), np.full(width, 2520)
+    for left in range(game.trial_length, 0, -1):
+        obs, _ = yield
+        pot = obs[:, 0].astype(int)
+        cases = np.column_stack([low, high, pot]).tolist()
+        offer = best(np.array([values(left, *case) for case in cases]) / (high - low)[:, None])
+        obs, _ = yield offer
+        cut = np.clip(5040 * offer // pot, low, high)
+        low, high = np.where(obs[:, 3], (low, cut), (cut, high))
+    yield
+
+
+def advisers(game, width):
+    honesty = (np.arange(100) + 0.5) / 100
+    odds = np.ones((width, 4, len(honesty)))
+    while True:
+        obs, _ = yield
+        tips, trust = obs[:, :8].reshape(width, 4, 2), (odds @ honesty / odds.sum(2))[..., None]
+        obs, _ = yield best(np.where(tips, trust, 1 - trust).prod(1))
+        odds *= np.where(tips @ obs[:, 8:, None], honesty, 1 - honesty)
+
+
+def walk(room, move):
+    row, column = room // 4 + (0, -1, 0, 1, 0)[move], room % 4 + (0, 0, 1, 0, -1)[move]
+    return 4 * row + column if 0 <= row < 3 and 0 <= column < 4 else room
+
+
+def hideout(game, width):
+    @cache
+    def search(left, room, unseen):
+        """The return summed over the rooms not yet seen, and the route that gets it."""
+        if not left or not unseen:
+            return 0, (0,) * left
+        episodes, moves = divmod(left - 1, 6)
+        routes = []
+        for move in range(5):
+            there = walk(room, move)
+            total, route = search(left - 1, there if moves else 0, unseen - {there})
+            if there in unseen:
+                total += 1 + moves + episodes * (7 - there // 4 - there % 4)
+            routes.append((total, (move, *route)))
+        return max(routes)
+
+    route = iter(search(6 * game.trial_length, 0, frozenset(range(1, 12)))[1])
+    hider = np.zeros(width, int)  # 0 until it is found
+    while True:
+        obs, _ = yield
+        for _ in range(6):
+            room = obs[:, :12].argmax(1)
+            cases = [hider == 0, room // 4 < hider // 4, room < hider]
+            obs, _ = yield np.select(cases, [next(route), 3, 2])
+            hider = np.where(obs[:, 12], obs[:, :12].argmax(1), hider)
+
+
 def every_order(name, values):
     return [f"suite/{name}:{','.join(map(str, order))}" for order in permutations(values)]

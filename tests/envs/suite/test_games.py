@@ -60,7 +60,7 @@ def same_luck(game, seed=7):
 
 def test_an_episode_begins_alike_whoever_the_opponent_is(game):
     obs = same_luck(game).obs[0]
-    heard = 6 if game.spec.name == "suite/naming" else 0  # The speaker has spoken by then.
+    heard = {"suite/naming": 6, "suite/advisers": 8}.get(game.spec.name, 0)  # These speak first.
     assert (obs[:, heard:] == obs[0, heard:]).all()
 
 
@@ -172,6 +172,33 @@ def test_a_script_that_takes_turns_is_recorded_with_what_it_saw(text, seen, mean
     rows = [obs["observation"] if isinstance(obs, dict) else obs for obs in frame.obs]
     cues = np.stack(rows)[:, seen].argmax(1)
     assert frame.actions.groupby(cues).mean().tolist() == pytest.approx(means, abs=0.08)
+
+
+def test_ultimatum_and_advisers_state_the_policies_that_they_play():
+    rng = np.random.default_rng(0)
+    for text, seat in (("suite/ultimatum:0.3", 1), ("suite/advisers:0.5,0.9,0.5,0.5", 2)):
+        game = load_game(text.partition(":")[0])
+        batch = start(game, [text] * 4000, reveal=True)
+        act_at_random(game.spec, batch.view, rng)
+        batch.step()
+        chances = game.script_policy(text, seat)(batch.obs[seat])
+        agreed = (chances.argmax(1) == batch.episode.last[seat]).mean()
+        assert agreed == pytest.approx(chances.max(1).mean(), abs=0.015) and agreed > 0.8
+
+
+def test_the_benchmark_gives_the_later_games_a_mean_of_their_own(capsys, monkeypatch):
+    shares = {"hideout": 0.2, "doors": 0.9, "advisers": 0.6}
+    marks = [load_game(f"suite/{name}").limits["reward"].values() for name in shares]
+    rewards = [np.interp(s, (0, 1), list(m)) for s, m in zip(shares.values(), marks, strict=True)]
+    monkeypatch.setattr(
+        benchmark, "results", lambda *_: (benchmark.Result(r, 0, 0) for r in rewards)
+    )
+    benchmark.main([*shares, "--seeds", "1"])
+    assert capsys.readouterr().out.splitlines()[-3:] == [
+        "mean share    0.900 ± 0.000",
+        "later games   0.400 ± 0.000",
+        "lowest share  0.200 ± 0.000 (hideout)",
+    ]
 
 
 def test_the_benchmark_prints_each_share_and_passes_flags_on(capsys):

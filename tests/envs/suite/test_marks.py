@@ -25,7 +25,7 @@ def test_a_plain_bayesian_reaches_the_mark(name):
     game = load(name, SHORTER.get(name))
     marks = game.marks(game.pools["test"])
     reward, error = mean_return(game, game.pools["test"], getattr(playing, name))
-    assert reward == approx(marks.bayesian, abs=3.5 * np.hypot(error, marks.error))
+    assert reward == approx(marks.bayesian, abs=3.5 * np.hypot(error, marks.error) + 1e-9)
     assert name in SHORTER or error < 0.025 * (marks.bayesian - marks.blind)
 
 
@@ -70,7 +70,7 @@ class Table:
             action = self.choose(obs)
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"dilemma", "catch"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"dilemma", "catch", "hideout"}))
 def test_a_table_of_observations_reaches_the_blind_mark_and_no_more(name):
     """It would do better if an observation gave away anything hidden."""
     game, table = load(name), Table(name)
@@ -106,6 +106,11 @@ def test_standing_in_the_middle_of_the_pool_reaches_the_blind_mark():
         ("penalties", ["0,1,20"], -(1 - 0.05 - 0.8 * 40 / 60)),
         # The highest of four prices out of six is 5.6 on average, and the next is 4.2.
         ("barter", ["1,2,3,4,5,6"], 5.6 + 4.2),
+        ("ultimatum", ["0.5"], 15 / 2),
+        ("advisers", ["0.5,0.1,0.5,0.5"], 0.9 - 0.1),
+        # The rooms are found with the third and fifth moves, then with the first and fourth.
+        ("hideout", ["3", "11"], (4 + 2) / 2),
+        ("hideout", ["1", "8"], (6 + 3) / 2),
     ],
 )
 def test_blind_marks_worked_by_hand(name, pool, blind):
@@ -123,6 +128,8 @@ def test_blind_marks_worked_by_hand(name, pool, blind):
         ("gifts", 2, (3.5 + 10 * ((0.8 * 0.8 + 3 * 0.2 * 0.2) + (0.04 + 0.64 + 0.32)) / 4) / 2),
         ("routine", 2, 10 * (0 + 0.9 * 0.9) / 2),
         ("barter", 1, 3.5 + 3.5),
+        ("advisers", 1, 0),
+        ("hideout", 1, (6 + 5 + 4 + 3 + 2 + 1) / 11),
     ],
 )
 def test_bayesian_marks_worked_by_hand(name, episodes, bayesian):
