@@ -4,7 +4,8 @@ python -m benchmarks.kuhn [--out FOLDER] [--seeds 1 2 3]
 """
 
 import learner
-from learner.maths.intervals import options, train
+from benchmarks.harness import options, train
+from learner.maths.intervals import mean_and_error
 from learner.metrics.tables import table, with_error
 
 PASSES = 1000

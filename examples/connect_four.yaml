@@ -3,6 +3,4 @@ game: classic/connect_four-v3
 seat: player_0
 opponents: random
 steps: 200k
-shards: 2
-games_per_shard: 64
 greedy: true

@@ -3,6 +3,4 @@ game: classic/tictactoe-v3
 seat: player_1
 opponents: random
 steps: 150k
-shards: 2
-games_per_shard: 128
 greedy: true

@@ -10,3 +10,7 @@ segment_length: 0
 shards: 1
 games_per_shard: 64
 hidden: [32]
+optimiser: adam
+passes: 2
+minibatches: 4
+final_entropy_weight: none

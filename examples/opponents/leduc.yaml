@@ -17,3 +17,5 @@ final_entropy_weight: 0.005
 discount: 0.8
 trace_decay: 0.7
 history_width: 32
+encoder: mean
+episode_discount: 1

@@ -12,3 +12,5 @@ learning_rate: 4e-3
 entropy_weight: 0.35  # Varied play takes both sides to every corner of the game.
 final_entropy_weight: 0.2
 greedy: true
+optimiser: adam
+minibatches: 4
