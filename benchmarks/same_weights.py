@@ -27,7 +27,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-RELEASE = "f8dd204"
 TREE = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "sparring", "same_weights")
 LIBRARIES = {"gymnasium", "mpe2", "numba", "numpy", "pettingzoo", "pyarrow", "supersuit", "torch"}
@@ -140,7 +139,7 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", default=["*"])
-    parser.add_argument("--commit", default=RELEASE, help=f"to compare with ({RELEASE})")
+    parser.add_argument("--commit", default="HEAD", help="to compare with (HEAD)")
     arguments = parser.parse_args()
     for pattern in arguments.cases:
         if not any(fnmatch(name, pattern) for name in CASES):

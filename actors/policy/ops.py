@@ -92,5 +92,5 @@ def like(reference: Values, array: Array) -> Values:
     # Always a copy: torch aligns its own memory, and BLAS's rounding depends on alignment.
     tensor = torch.tensor(array)
     if reference.is_cuda:
-        return tensor.pin_memory().to(reference.device, non_blocking=True)
-    return tensor
+        tensor = tensor.pin_memory()
+    return tensor if reference.is_cpu else tensor.to(reference.device, non_blocking=True)

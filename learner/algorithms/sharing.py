@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from actors.policy.ops import Values
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 Mean = Callable[[Values], Values]  # from [rows, ...] of each part to [...] over all parts
 
 

@@ -24,6 +24,5 @@ class Surprise(RewardTerm):
         error = out.shared["prediction_error"]
         _, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
         weight = self.weight * max(1 - batch.schedule.done / GONE_AT, 0) * float(spread)
-        return weight * (
-            error - batch.mean(error)
-        )  # It favours neither long episodes nor short ones.
+        centred: Tensor = error - batch.mean(error)  # or it would favour long episodes
+        return weight * centred

@@ -195,7 +195,7 @@ def _reach(
 ) -> tuple[tuple[Floats, int, int], ...]:
     """The ages of the earlier cases that lie in this column, and of those in its state's ring."""
     oldest = min(count, window)
-    return (cases, np.int64(0), min(place, oldest)), (state, min(place, oldest), oldest)
+    return (cases, 0 * place, min(place, oldest)), (state, min(place, oldest), oldest)
 
 
 @kernel

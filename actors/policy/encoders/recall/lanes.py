@@ -1,28 +1,31 @@
 """Arithmetic on K floats at once. LLVM leaves loops this short scalar, which costs five times more.
 
-Each operand is a contiguous float32 array and an offset into it, counted flat. Nothing is checked.
+Each operand is a contiguous float32 array and an offset into it, counted flat and unchecked.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from actors.policy.encoders.recall.layout import K
+from protocols.arrays import Floats
 
 FLOAT = ir.FloatType()
 LANES = ir.VectorType(FLOAT, K)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    assert kind.dtype == types.float32 and kind.is_c_contig, kind
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), LANES.as_pointer())
 
 
-@intrinsic
-def dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
+def _dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
     """x[i : i + K] · y[j : j + K]"""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -35,8 +38,7 @@ def dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
     return types.float32(x, types.intp, y, types.intp), emit
 
 
-@intrinsic
-def add_scaled(_: Any, y: Any, j: Any, factor: Any, x: Any, i: Any) -> Any:
+def _add_scaled(_: Any, y: Any, j: Any, factor: Any, x: Any, i: Any) -> Any:
     """y[j : j + K] += factor · x[i : i + K]"""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
@@ -48,3 +50,7 @@ def add_scaled(_: Any, y: Any, j: Any, factor: Any, x: Any, i: Any) -> Any:
         builder.store(total, target, align=4)
 
     return types.void(y, types.intp, types.float32, x, types.intp), emit
+
+
+dot = cast(Callable[[Floats, int, Floats, int], np.float32], intrinsic(_dot))
+add_scaled = cast(Callable[[Floats, int, np.float32, Floats, int], None], intrinsic(_add_scaled))

@@ -1,5 +1,6 @@
 """Recall between its two layers, in torch: the definition, and the form for a GPU."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -120,12 +121,15 @@ class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> Tensor:
         cue, embedded, heads = (x.detach().contiguous().numpy() for x in arguments[:3])
-        state, *layout = arguments[3:]
-        kept = compiled.search(state, np.arange(len(state)), *layout, cue, embedded, heads)
-        context.arguments = state, *layout, embedded, heads, kept
+        state, window, lengths, count = arguments[3:]
+        slots = np.arange(len(state))
+        kept = compiled.search(state, slots, window, lengths, count, cue, embedded, heads)
+        context.gradients = partial(
+            compiled.search_gradients, state, window, lengths, count, embedded, heads, kept
+        )
         return torch.from_numpy(kept[0])
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        own = compiled.search_gradients(*context.arguments, gradients[0].contiguous().numpy())
+        own = context.gradients(gradients[0].contiguous().numpy())
         return *map(torch.from_numpy, own), None, None, None, None
