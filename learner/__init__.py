@@ -23,18 +23,19 @@ def train(
     """Train as `sparring train` does, and return what summary.json holds.
 
     Each flag is a keyword, which overrides the settings `file`. Wrong input is a ValueError.
+    After Ctrl-C or SIGTERM it saves, and then raises KeyboardInterrupt or SystemExit.
     """
     from learner.setup import resolve, stored
 
-    named, _ = stored.given(file, settings)
+    named, chosen = stored.given(file, settings)
     if resume is not None:
         from learner.jobs.train import resume_run
 
-        return resume_run(resume, named)
+        return resume_run(resume, named, chosen)
     resolved = resolve.sized(None, named)
     from learner.jobs.train import start_run
 
-    return start_run(resolved)
+    return start_run(resolved, chosen)
 
 
 @with_consent

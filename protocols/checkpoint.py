@@ -46,6 +46,7 @@ class Progress:
 class PendingTest:
     weights: Weights
     steps: int
+    last: bool = False  # It is there only because the run was ending.
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class TrainingState:
     matchmaking: dict[str, Any] = field(default_factory=dict)
     metrics_bytes: int = 0  # the length of metrics.jsonl at this moment
     offline: OfflineState = field(default_factory=OfflineState)
+    reached: tuple[int, float] | None = None  # the first test at --stop-reward: version and reward
 
 
 @dataclass(frozen=True)

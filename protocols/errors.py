@@ -1,9 +1,10 @@
 """The errors that end a command with a message instead of our own traceback."""
 
 import difflib
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from traceback import format_exception
+from traceback import format_exception, walk_tb
 
 
 class InputError(ValueError):
@@ -12,6 +13,10 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The work failed, and the message says all there is to say. Exit status 1."""
+
+
+class WriteError(RunError):
+    """A run's folder takes no more, as when the disk is full."""
 
 
 class UserCodeError(RunError):
@@ -25,8 +30,17 @@ def blame(culprit: str) -> Iterator[None]:
         yield
     except (InputError, RunError):
         raise
-    except Exception as error:
-        raise user_code_error(culprit, error) from None
+    except (Exception, SystemExit) as error:
+        raise failure(culprit, error) from None
+
+
+def failure(culprit: str, error: BaseException) -> BaseException:
+    """A worker that is told to end may exit from inside the user's code, which is not to blame."""
+    handler = getattr(signal.getsignal(signal.SIGTERM), "__code__", None)
+    frames = walk_tb(error.__traceback__)
+    if isinstance(error, SystemExit) and any(frame.f_code is handler for frame, _ in frames):
+        return error
+    return user_code_error(culprit, error)
 
 
 def user_code_error(culprit: str, error: BaseException) -> UserCodeError:

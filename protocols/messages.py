@@ -71,6 +71,7 @@ class Lineup:
     occupants: tuple[Occupant, ...]  # [S]
     labels: tuple[int, ...]  # [S] each occupant's identification class, or -1
     weight: float = 1.0  # how often it is drawn, relative to the pool's others
+    in_training: bool = False  # for a test: training met these opponents too
 
     @property
     def learning(self) -> list[bool]:
@@ -129,3 +130,4 @@ class Rollout:
     inference_s: float
     game_errors: int  # attempts that the game or an opponent failed
     restarted: bool  # the shard's running episodes were lost, and began anew
+    first_error: str = ""  # of those attempts, with its traceback

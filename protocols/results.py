@@ -22,6 +22,7 @@ class TestResult(TypedDict):
     # Older results lack these two.
     game_errors: NotRequired[int]  # deals that were drawn anew because the game raised
     opponents_in_training: NotRequired[int]  # line-ups of the test that training met too
+    first_game_error: NotRequired[str]  # with its traceback, if there was one
     identification_accuracy: NotRequired[float]
     cur_identification_accuracy: NotRequired[list[float]]
     optimum: NotRequired[float]
@@ -118,4 +119,5 @@ class RecordResult(TypedDict):
     steps: int
     seats: list[str]
     reward: float
+    game_errors: int
     warnings: list[str]

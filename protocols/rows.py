@@ -77,3 +77,7 @@ class Summary(TypedDict):
     weights_sha256: str
     test: TestRow | None
     offline: NotRequired[OfflineRow]  # a clone's
+    # Of a run that plays:
+    game_errors: NotRequired[int]  # attempts that were made again, in training and in its tests
+    first_game_error: NotRequired[str]  # with its traceback, if there was one
+    actor_restarts: NotRequired[int]  # workers that hung or died, since the run last started

@@ -60,7 +60,8 @@ def tensors(arrays):
 
 
 def train(out, **settings):
-    quiet = {"actors": 0, "metrics_port": 0, "test_every": "1B", "checkpoint_every": "1B"}
+    quiet = {"actors": 0, "metrics_port": 0, "checkpoint_every": "1B"}
+    quiet |= {"test_every": "1B"} if settings.get("evaluators", 1) else {}
     return learner.train(out=out, **quiet | settings)
 
 

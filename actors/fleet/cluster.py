@@ -40,9 +40,10 @@ class Cluster:
     ) -> Fleet:
         """Start `size` actors, without waiting. One that spends `deadline_s` on a job is replaced.
 
-        With a size of 0, one worker runs in this process and has no deadline.
+        With a size of 0, one worker runs in this process, and the deadline is for a single call.
         """
-        return self._cleanup.enter_context(closing(InlineFleet(make_worker, self._user)))
+        fleet = InlineFleet(name, make_worker, self._user, deadline_s)
+        return self._cleanup.enter_context(closing(fleet))
 
 
 def _to_stderr(notice: str) -> None:

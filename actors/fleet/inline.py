@@ -1,18 +1,26 @@
 """A fleet of one worker in this process, for debugging and for machines without Ray."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from actors.fleet.interface import Fleet, FleetStatus, Job, User, Worker
+from actors.fleet.interface import Fleet, FleetStatus, Interrupted, Job, Notices, User, Worker
+from actors.fleet.watchdog import GRACE_S, Stuck, watched
+from protocols.errors import RunError
+
+MOST_TIMEOUTS = 3  # Of one job.
 
 
 class InlineFleet(Fleet):
     """Jobs run in the order of submission, and only once somebody asks for a result."""
 
-    def __init__(self, make_worker: Callable[[], Worker], user: User) -> None:
-        self._make_worker = make_worker
-        self._user = user
+    def __init__(
+        self, name: str, make_worker: Callable[[], Worker], user: User, deadline_s: float
+    ) -> None:
+        self._name, self._make_worker, self._deadline_s = name, make_worker, deadline_s
+        self._user, self._notices = user, Notices(user)
+        self._counts = Counter[str]()
         self._worker: Worker | None = None
         self._waiting: deque[Job] = deque()
 
@@ -39,7 +47,7 @@ class InlineFleet(Fleet):
 
     @property
     def status(self) -> FleetStatus:
-        return FleetStatus(ready=1, wanted=1, in_flight=len(self._waiting))
+        return FleetStatus(ready=1, wanted=1, in_flight=len(self._waiting), **self._counts)
 
     def close(self) -> None:
         worker, self._worker = self._worker, None
@@ -49,9 +57,34 @@ class InlineFleet(Fleet):
     def _run_next(self) -> None:
         job = self._waiting[0]
         try:
-            if self._worker is None:
-                self._worker = self._make_worker()
-            job.finish(self._worker.run(*job.args))
+            with watched(self._deadline_s, self._user.interrupted):
+                if self._worker is None:
+                    self._worker = self._make_worker()
+                value = self._worker.run(*job.args)
+            job.finish(value)
+        except Stuck as where:
+            self._give_up(job, str(where))
         except Exception as error:
             job.finish(error=error)
-        self._waiting.popleft()
+        if job.finished:
+            self._waiting.popleft()
+
+    def _give_up(self, job: Job, where: str) -> None:
+        """The worker was ended in mid-step, so it is replaced, as an actor would be."""
+        with suppress(Stuck, Exception), watched(GRACE_S):
+            self.close()
+        if self._user.interrupted():
+            self._user.announce(f"Stopping without the {self._name} job, which was at:\n{where}")
+            raise Interrupted
+        job.timeouts += 1
+        self._counts.update(restarts=1, timeouts=1)
+        fault = f"A {self._name} job hung for {self._deadline_s:g} s"
+        if job.timeouts >= MOST_TIMEOUTS:
+            remedy = "Mend the game, or raise --deadline-s"
+            job.finish(
+                error=RunError(f"{fault}, {job.timeouts} times. {remedy}. It was at:\n{where}")
+            )
+            return
+        self._counts.update(retries=1)
+        self._notices.post("hung", f"{fault}, and is done again. It was at:\n{where}")
+        self._notices.deliver()

@@ -1,6 +1,7 @@
 """The rollout worker: plays assignments, and answers with trajectories."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from actors.play.arena import Arena
 from actors.play.cast import Cast
 from actors.play.learning_player import LearningPlayer
 from actors.workers.games import open_game
-from actors.workers.isolation import isolated, retrying
+from actors.workers.isolation import Failures, import_alike, isolated
 from protocols import codec
 from protocols.arrays import Ints
 from protocols.messages import Assignment, Rollout, Weights
@@ -47,6 +48,7 @@ class RolloutWorker:
         # Segmented shards keep their games. Whole trials leave nothing behind, and share a batch.
         self._arenas: dict[int | None, Arena] = {}
         self._next_update: dict[int, int] = {}
+        self._imported: set[str] = set()
 
     def run(
         self,
@@ -59,26 +61,39 @@ class RolloutWorker:
         if self.cast.weights.version != assignment.weights_version:
             raise codec.ProtocolError("an assignment came with weights of another version")
 
+        code = {source for lineup in assignment.lineups for source in lineup.sources("code")}
+        import_alike(code - self._imported)
+        self._imported |= code
+        home = assignment.shard if self.segmented else None
+
         def play(attempt: int) -> Rollout:
             key = assignment.update, assignment.shard, attempt
             rng = stream(self.settings.seed, Purpose.ROLLOUT, *key)
+            goes_on = home in self._arenas
+            goes_on &= self._next_update.get(assignment.shard) == assignment.update
+            arena = self._arena(home)
             with isolated(rng):
-                return self._play(assignment, attempt, rng)
+                return self._play(assignment, arena, goes_on, attempt, rng)
 
         # Retried here, so that the shard's next assignment cannot overtake this one.
-        home = assignment.shard if self.segmented else None
-        return codec.encode(retrying(play, partial(self._drop, home)))
+        failures = Failures()
+        rollout = failures.retry(play, partial(self._drop, home))
+        return codec.encode(replace(rollout, first_error=failures.first))
 
     def close(self) -> None:
         for home in list(self._arenas):
             self._drop(home)
 
-    def _play(self, assignment: Assignment, attempt: int, rng: np.random.Generator) -> Rollout:
+    def _play(
+        self,
+        assignment: Assignment,
+        arena: Arena,
+        goes_on: bool,
+        attempt: int,
+        rng: np.random.Generator,
+    ) -> Rollout:
         settings, shard = self.settings, assignment.shard
-        home = shard if self.segmented else None
-        goes_on = home in self._arenas and self._next_update.get(shard) == assignment.update
         self._next_update[shard] = assignment.update + 1
-        arena = self._arena(home)
         schedule = trial_schedule(assignment, settings, rng)
         if self.segmented and goes_on:
             arena.resume(assignment.lineups, schedule)
@@ -112,11 +127,13 @@ class RolloutWorker:
     def _arena(self, home: int | None) -> Arena:
         if home not in self._arenas:
             settings = self.settings
-            batch = self.game.batch(
-                settings.games_per_shard,
-                reveal=settings.needs_opponent_obs,
-                step_cap=None if self.segmented else settings.step_cap,
-            )
+            # What a game draws as it is made must not depend on which job came first.
+            with isolated(stream(settings.seed, Purpose.ROLLOUT, home or 0)):
+                batch = self.game.batch(
+                    settings.games_per_shard,
+                    reveal=settings.needs_opponent_obs,
+                    step_cap=None if self.segmented else settings.step_cap,
+                )
             self._arenas[home] = Arena(self.game, batch, self.cast, settings.history_size)
         return self._arenas[home]
 

@@ -1,12 +1,11 @@
 """The errors for a game that breaks the rules of its API, or is asked for in the wrong way."""
 
-import signal
 import textwrap
-import traceback
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from protocols.errors import InputError, RunError, suggestion, user_code_error
+from protocols.errors import InputError, RunError, suggestion
+from protocols.errors import failure as failure
 
 FAILURES = (Exception, SystemExit)  # A game that calls sys.exit has failed, whatever its status.
 
@@ -23,15 +22,6 @@ def blamed(game: str, unless: type[Exception] = InputError) -> Iterator[None]:
         raise
     except FAILURES as error:
         raise failure(f"The game {game}", error) from None
-
-
-def failure(culprit: str, error: BaseException) -> BaseException:
-    """A worker that is told to end may exit from inside a game, which is then not to blame."""
-    handler = getattr(signal.getsignal(signal.SIGTERM), "__code__", None)
-    frames = traceback.walk_tb(error.__traceback__)
-    if isinstance(error, SystemExit) and any(frame.f_code is handler for frame, _ in frames):
-        return error
-    return user_code_error(culprit, error)
 
 
 def one_line(space: object) -> str:

@@ -7,6 +7,7 @@ import importlib
 import sys
 
 from learner.cli.flags import Parser, add_consent, normalised
+from learner.jobs.signals import Stopped
 from protocols.consent import allowing
 from protocols.errors import InputError, RunError, suggestion
 
@@ -24,7 +25,7 @@ def run_command(arguments: list[str]) -> int:
     except (InputError, RunError) as error:
         print(f"sparring: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Stopped):
         print("sparring: Interrupted.", file=sys.stderr)
         return 1
 

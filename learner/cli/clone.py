@@ -2,7 +2,8 @@
 
 import argparse
 
-from learner.cli.flags import add_settings, given_settings, quiet_stdout
+from learner.cli.flags import add_settings, given_settings, print_if_heard, quiet_stdout
+from learner.jobs.signals import Stopped
 from protocols.settings.offline import CloneOptions
 from protocols.settings.schema import marked
 
@@ -25,9 +26,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     given = given_settings(arguments) | given_settings(arguments, CloneOptions)
     with quiet_stdout():
-        summary = clone(arguments.data, **given)
+        try:
+            summary = clone(arguments.data, **given)
+        except Stopped as stopped:
+            summary = stopped.summary
     text = (
         f"Cloned on {summary['steps']:,} steps in {summary['wall_s']:.0f} s, to a loss of "
         f"{summary['offline']['loss']:.4f}. The run is in {summary['run']}"
     )
-    print(to_json(summary) if arguments.json else text)
+    print_if_heard(to_json(summary) if arguments.json else text)

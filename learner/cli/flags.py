@@ -87,6 +87,15 @@ def quiet_stdout() -> Iterator[None]:
         os.close(original)
 
 
+def print_if_heard(text: str) -> None:
+    """A terminal that has closed is no failure of a run that is saved."""
+    try:
+        print(text, flush=True)
+    except OSError:
+        for stream in (1, 2):  # Or Python fails as it flushes them at its exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+
+
 def _shape(kind: Any, choices: Collection[str] = ()) -> dict[str, Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if type(None) in arguments:

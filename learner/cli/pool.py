@@ -1,6 +1,7 @@
 """Make a varied pool of opponents for a game, with some seeds held out for the test."""
 
 import argparse
+from shlex import quote
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
 from protocols.results import PoolResult
@@ -51,6 +52,7 @@ def describe_pool(pool: PoolResult) -> str:
         lines.append(f"and {len(names) - WIDEST_TABLE} more columns: see pool.json")
     lines.append(
         f"\nTrain on {len(pool['train'])} members and test on the other {len(pool['test'])} with:\n"
-        f"sparring train --game {pool['game']} --opponents {pool['pool']} --history-size 20"
+        f"sparring train --game {quote(pool['game'])} --opponents {quote(pool['pool'])} "
+        "--history-size 20"
     )
     return "\n".join(lines)

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.add_argument("--dump-latents", action="store_true", help="save z for every step")
-    add_settings(parser, {*TEST_OPTIONS, "game"}, defaults=False)
+    add_settings(parser, {*TEST_OPTIONS, "game", "deadline_s"}, defaults=False)
 
 
 def run(arguments: argparse.Namespace) -> None:

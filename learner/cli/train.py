@@ -3,7 +3,8 @@
 import argparse
 
 import learner
-from learner.cli.flags import add_settings, given_settings
+from learner.cli.flags import add_settings, given_settings, print_if_heard
+from learner.jobs.signals import Stopped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    summary = learner.train(arguments.file, resume=arguments.resume, **given_settings(arguments))
+    given = given_settings(arguments)
+    try:
+        summary = learner.train(arguments.file, resume=arguments.resume, **given)
+    except Stopped as stopped:
+        summary = stopped.summary
     from learner.metrics.tables import describe_run
 
-    print(describe_run(summary))
+    print_if_heard(describe_run(summary))

@@ -22,6 +22,7 @@ from learner.jobs.train import make_trainer, summarise
 from learner.setup import resolve, stored
 from learner.setup.plan import Plan, plan_training
 from learner.setup.seating import check_seats
+from learner.setup.unused import warn_of_unused
 from learner.storage import run_folder
 from learner.storage.data.dataset import Dataset
 from learner.storage.data.writing import recorded_settings
@@ -58,6 +59,7 @@ def clone(data: str | Path, **given: Any) -> Summary:
     plan = _plan(data, overrides, options)
     settings, path = plan.settings, Path(str(plan.settings.out))
     check_device(settings.device)
+    warn_of_unused(plan, overrides)
     sizes = {seat: remembered_episodes(plan.specs[p]) for seat, p in plan.policy_of_seat.items()}
     dataset = Dataset(data, plan.game, sizes, skip_unfinished=options.skip_unfinished)
     with connect(inline=True) as cluster, stop_requests() as stop:
@@ -80,7 +82,7 @@ def clone(data: str | Path, **given: Any) -> Summary:
             summary["offline"] = rows[-1]
             del summary["episodes"]
             folder.write_summary(summary)
-    return summary
+    return stop.pass_on(summary)
 
 
 def _report(folder: RunFolder, rows: list[OfflineRow], row: Row) -> None:

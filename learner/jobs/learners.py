@@ -55,6 +55,9 @@ def make_learner(
 
     source = read_checkpoint(settings.start_from, to_play=False)
     weights, names = _inherit(initial_weights(plan), source.weights, settings.start_from)
+    if settings.reward_scale:  # The run's own scale came with its layers.
+        for arrays in weights.arrays.values():
+            arrays["reward_scale"] = np.array([settings.reward_scale], np.float32)
     learner = learner_for(weights, settings, algorithm)
     if source.training:
         for name, old_name in names.items():

@@ -16,6 +16,7 @@ from learner.jobs.options import own_options
 from learner.jobs.test import plan_saved_test, shared_opponents
 from learner.jobs.train import train_to_the_end
 from learner.setup import resolve, stored
+from learner.setup.unused import no_effect
 from learner.storage.pool_file import POOL_FILE
 from learner.storage.run_folder import default_path, write_json
 from protocols.arrays import Doubles
@@ -27,6 +28,7 @@ from protocols.settings.league import PoolSettings
 
 # Members need to differ more than they need to be strong.
 MEMBER_DEFAULTS = {"steps": 100_000, "history_size": 1, "habit_weight": 0.3}
+STAGED = {"checkpoint_every", "keep_checkpoints"}
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,27 @@ class Member:
 
 def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
     """Make a pool as `sparring pool` does, and return what pool.json holds."""
-    recipe, given = own_options(PoolSettings, given)
+    recipe, _ = own_options(PoolSettings, given)
+    # As they were written, since the game decides which of its arguments are text.
+    given = {key: value for key, value in given.items() if key not in vars(recipe)}
     held_out = recipe.held_out or max(recipe.seeds // 3, 1)
     if held_out >= recipe.seeds:
         raise InputError(f"--held-out must be below --seeds, {recipe.seeds}: training needs some.")
     if not recipe.temperatures:
         raise InputError("--temperatures needs a number or more, such as --temperatures 0 1.")
-    settings = _member_settings(stored.given(file, given)[0], recipe)
+    named, chosen = stored.given(file, given)
+    settings = _member_settings(named, recipe)
+    evaluators = chosen.get("evaluators", int(settings.stop_reward is not None))
+    settings = replace(settings, evaluators=evaluators)
+    no_effect(chosen.keys() & STAGED, "in a pool, whose checkpoints follow from --stages")
     folder = Path(settings.out or f"{default_path(settings.game)}-pool").expanduser().absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists. Choose another --out.")
 
-    by_seed = [_train_members(settings, recipe, folder, number) for number in range(recipe.seeds)]
+    by_seed = [
+        _train_members(settings, recipe, folder, number, {} if number else chosen)  # Warn once.
+        for number in range(recipe.seeds)
+    ]
     train = [member for members in by_seed[:-held_out] for member in members]
     test = [member for members in by_seed[-held_out:] for member in members]
     pool: PoolResult = {
@@ -89,15 +100,15 @@ def _member_settings(named: Mapping[str, Any], recipe: PoolSettings) -> Settings
     if not settings.opponents and not settings.seat and settings.player_id is None:
         settings = replace(settings, seat=tuple(seats))  # Even if the game has opponents too.
     every = max(settings.steps // max(recipe.stages - 1, 1), 1)
-    return replace(settings, checkpoint_every=every, keep_checkpoints=0, evaluators=0)
+    return replace(settings, checkpoint_every=every, keep_checkpoints=0)
 
 
 def _train_members(
-    settings: Settings, recipe: PoolSettings, folder: Path, number: int
+    settings: Settings, recipe: PoolSettings, folder: Path, number: int, chosen: Mapping[str, Any]
 ) -> list[Member]:
     seed = settings.seed + number
     run = folder / "runs" / f"seed-{seed}"
-    train_to_the_end(replace(settings, seed=seed, out=str(run)))
+    train_to_the_end(replace(settings, seed=seed, out=str(run)), chosen)
     # The untrained network comes first: played greedily, it has habits that no training leaves.
     *earlier, last = checkpoints_of(run)
     stages = [*earlier[: recipe.stages - 1], last]

@@ -1,6 +1,6 @@
 """`sparring record`: plays a saved agent or any opponent, and writes what it saw and did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from actors.fleet import connect
+from actors.workers.isolation import Failures
 from actors.workers.recording.recorder import Recorder, Recordings, Trials
 from learner.jobs.casting import Casting, cast
 from learner.jobs.options import own_options
 from learner.setup import stored
+from learner.setup.unused import no_effect
 from learner.storage.data.writing import write_shard
 from protocols import codec
 from protocols.arrays import Bools
@@ -19,6 +21,7 @@ from protocols.consent import with_consent
 from protocols.errors import InputError, RunError
 from protocols.messages import Lineup
 from protocols.results import RecordResult
+from protocols.settings.files import for_json
 from protocols.settings.offline import RecordOptions
 
 CHEAP_WIDTH = 4096
@@ -36,7 +39,8 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
         raise InputError(f"{out} already exists. Choose another --out.")
     casting = cast(str(player), overrides)
     settings, game = casting.plan.settings, casting.plan.game.spec
-    lineups = casting.lineups(0.0 if settings.greedy else options.temperature)
+    lineups = casting.lineups(_temperature(options, settings.greedy, overrides))
+    no_effect({"address"} & overrides.keys() if settings.actors == 0 else (), "with --actors 0")
     recorded = np.array([lineup.learning for lineup in casting.plan.test]) | options.all_seats
     seats = [seat for seat, used in zip(game.seats, recorded.any(0), strict=True) if used]
 
@@ -47,7 +51,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
         opponents=[lineup.name for lineup in lineups],
         settings={
             "game": settings.game,
-            "game_args": settings.game_keywords,
+            "game_args": for_json(settings.game_keywords),
             "horizon": settings.horizon,
             "history_size": settings.history_size,
             "encoder": settings.encoder,
@@ -55,7 +59,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
         single_choice=all(seat.action.size == len(seat.action.choices) == 1 for seat in seats),
     )
     shards = steps = seat_episodes = 0
-    earned = 0.0
+    earned, failures = 0.0, Failures()
     for recordings in _play(casting, lineups, recorded, options.episodes):
         try:
             write(folder / f"part-{shards:05d}.parquet", recordings.parts)
@@ -64,6 +68,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
                 f"Writing to {out} failed: {error.strerror}. The {shards} shards there are whole."
             ) from None
         shards += 1
+        failures.add(recordings.failures)
         for part in recordings.parts:
             steps += int(part.acted.sum())
             seat_episodes += int((part.t == 0).sum())
@@ -77,7 +82,8 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
         "steps": steps,
         "seats": [seat.name for seat in seats],
         "reward": earned / seat_episodes,
-        "warnings": _imbalance(trials, len(lineups), settings.history_size),
+        "game_errors": failures.count,
+        "warnings": _imbalance(trials, len(lineups), settings.history_size) + _left_out(failures),
     }
 
 
@@ -109,6 +115,23 @@ def _play(
         saved = {source: cluster.share(codec.encode(w)) for source, w in casting.saved.items()}
         for packet in fleet.map((trials, weights, saved) for trials in work):
             yield codec.decode(packet, Recordings)
+
+
+def _temperature(options: RecordOptions, greedy: bool, given: Mapping[str, Any]) -> float | None:
+    """`greedy` may be the run's own setting, which a temperature that is given overrides."""
+    if options.temperature is not None and not given.get("greedy"):
+        return options.temperature
+    no_effect(["temperature"] * bool(options.temperature), "with --greedy")
+    return 0.0 if greedy else None
+
+
+def _left_out(failures: Failures) -> list[str]:
+    if not failures.count:
+        return []
+    return [
+        f"The game or an opponent raised {failures.count:,} times. Those deals were drawn anew, so "
+        f"the data leaves them out. The first time: {failures.first}"
+    ]
 
 
 def _imbalance(trials: int, lineups: int, size: int) -> list[str]:

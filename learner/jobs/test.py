@@ -2,8 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from actors.fleet import Shared
+from actors.fleet.watchdog import Stuck, watched
+from actors.workers.isolation import Failures
 from actors.workers.online_test.evaluator import Evaluator
 from actors.workers.online_test.results import Outcomes
 from learner.setup import stored
@@ -19,10 +21,11 @@ from learner.setup.plan import Plan, plan_test
 from learner.storage.run_folder import to_json, write_json
 from protocols import codec
 from protocols.checkpoint import Opened, find_checkpoint, read_checkpoint, write_atomically
-from protocols.errors import InputError
+from protocols.errors import InputError, RunError
 from protocols.results import TestResult
 from protocols.settings import Settings
 from protocols.settings.fields import flag
+from protocols.settings.files import for_json
 from protocols.settings.schema import TEST_OPTIONS, marked
 from protocols.settings.values import convert
 
@@ -44,7 +47,7 @@ def run_saved_test(
         plan = plan_saved_test(checkpoint, overrides)
     if dump_latents and plan.settings.encoder == "none":
         raise InputError("--dump-latents needs a history, and this policy has --encoder none.")
-    with closing(Evaluator(plan.settings, plan.test)) as evaluator:
+    with closing(Evaluator(plan.settings, plan.test)) as evaluator, _watched(plan.settings):
         if PLACEHOLDER in str(run):
             outcomes = _play_specialists(str(run), plan, dump_latents)
         else:
@@ -64,10 +67,25 @@ def run_saved_test(
             np.savez(content := io.BytesIO(), allow_pickle=False, **outcomes.latents)
             write_atomically(file.with_suffix(".npz"), content.getvalue())
             result["latents_file"] = str(file.with_suffix(".npz"))
-        write_json(file, {**result, "settings": asked})
+        write_json(
+            file, {**result, "settings": asked | {"game_args": for_json(asked["game_args"])}}
+        )
     except OSError as error:  # A run that is only readable can still be tested.
         return result | {"file": None, "file_error": error.strerror}
     return result | {"file": str(file)}
+
+
+@contextmanager
+def _watched(settings: Settings) -> Iterator[None]:
+    deadline_s = settings.deadline_s
+    try:
+        with watched(deadline_s):
+            yield
+    except Stuck as where:
+        raise RunError(
+            f"The test hung for {deadline_s:g} s. Mend the game, or raise --deadline-s. "
+            f"It was at:\n{where}"
+        ) from None
 
 
 def plan_saved_test(checkpoint: Opened, overrides: Mapping[str, Any]) -> Plan:
@@ -75,6 +93,7 @@ def plan_saved_test(checkpoint: Opened, overrides: Mapping[str, Any]) -> Plan:
     trained = stored.settings_of(checkpoint, convert(Settings, overrides).get("game"))
     changes = stored.with_text(overrides, trained.game)
     changes.pop("game", None)
+    trained = replace(trained, deadline_s=changes.pop("deadline_s", trained.deadline_s))
     asked = changes.get("opponents", ())
     for name in changes.keys() - TEST_OPTIONS:
         raise InputError(f"{flag(name)} is a setting of training, not of a test. Leave it out.")
@@ -115,16 +134,18 @@ def _play_specialists(pattern: str, plan: Plan, dump_latents: bool) -> Outcomes:
     first = settings.opponent_id or 0
     paths = [pattern.replace(PLACEHOLDER, str(first + i)) for i in range(len(plan.test))]
     specialists = [read_checkpoint(path).weights for path in paths]
-    parts = []
+    parts, failures = [], Failures()
     for number, (path, weights) in enumerate(zip(paths, specialists, strict=True)):
         check_fits(weights, path, plan.test, "learner", plan.game.spec)
         own = replace(settings, seed=settings.seed + number)
         with closing(Evaluator(own, plan.test[number : number + 1])) as evaluator:
             parts.append(evaluator.play(weights, shared_opponents(plan)))
+        failures.add(parts[-1].failures)
     return Outcomes(
         {name: np.hstack([part.figures[name] for part in parts]) for name in parts[0].figures},
         np.hstack([part.length for part in parts]),
         np.hstack([part.incomplete for part in parts]),
         np.full_like(np.hstack([part.identified for part in parts]), np.nan),
         latents={},
+        failures=failures,
     )

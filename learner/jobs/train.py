@@ -23,8 +23,9 @@ from learner.metrics.tensorboard import TensorBoard, check_tensorboard
 from learner.metrics.terminal import open_terminal
 from learner.setup import resolve, stored
 from learner.setup.plan import Plan, plan_training
+from learner.setup.unused import warn_of_unused
 from learner.storage import run_folder
-from learner.storage.run_folder import RunFolder
+from learner.storage.run_folder import RunFolder, read_metrics
 from learner.training.matchmaking import make_matchmaker
 from learner.training.periodic.base import Periodic, Source
 from learner.training.periodic.online_tests import OnlineTests
@@ -46,14 +47,17 @@ if TYPE_CHECKING:
     from learner.algorithms.learner import Learner
 
 
-def start_run(settings: Settings) -> Summary:
+def start_run(settings: Settings, chosen: Mapping[str, Any]) -> Summary:
+    """`chosen` are the settings that the user gave, who is told of those without effect."""
     launched = perf_counter()
     path = Path(settings.out or run_folder.default_path(settings.game)).expanduser().absolute()
     run_folder.check_unused(path)
-    return _train(plan_training(replace(settings, out=str(path))), launched, path)
+    plan = plan_training(replace(settings, out=str(path)))
+    warn_of_unused(plan, chosen)
+    return _train(plan, launched, path)
 
 
-def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> Summary:
+def resume_run(run: str | Path, overrides: Mapping[str, Any], chosen: Mapping[str, Any]) -> Summary:
     launched = perf_counter()
     path = Path(run).expanduser().absolute()
     if find_checkpoint(path) == path:
@@ -69,7 +73,11 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any]) -> Summary:
         # Where the run was and how long it was given belong to the earlier start.
         earlier = replace(earlier, out=str(run), time_limit_s=None)
         settings = replace(resolve.resumed(earlier, changes), out=str(path))
-        return _train(plan_training(settings), launched, folder, checkpoint)
+        plan = plan_training(settings)
+        warn_of_unused(plan, chosen)
+        game = replace(checkpoint.weights.game, name=plan.game.spec.name)  # It may have moved.
+        checkpoint = replace(checkpoint, weights=replace(checkpoint.weights, game=game))
+        return _train(plan, launched, folder, checkpoint)
 
 
 def _train(
@@ -94,21 +102,29 @@ def _train(
         if isinstance(folder, Path):
             folder = enter(RunFolder.claim(folder))
             run_folder.check_unused(folder.path)  # Another learner may have come and gone.
+            folder.keep_opponents(plan.saved)  # At once: their own runs may be pruning.
         cluster = enter(_connect(plan, terminal.say, stop.is_set))
 
         rollouts, tests, others = _start_actors(plan, cluster, folder.path)
-        reporter = Reporter([folder.append_metrics, exporter.record, terminal.record])
+        sinks: list[Callable[[Row], None]] = [
+            folder.append_metrics,
+            exporter.record,
+            terminal.record,
+        ]
+        reporter = Reporter(sinks, partial(_show_error, folder, terminal.say))
+        rollouts.on_error = reporter.note_error
         trainer = make_trainer(
             plan, folder, learner.result(), rollouts, [tests, *others], reporter.record
         )
         trainer.begin(checkpoint.training if checkpoint else None)
-        folder.keep_opponents(plan.saved)
         if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
             exporter.recall(folder.latest_rows().values())
+            stopped_by = folder.stopped_by()
             folder.rewind(checkpoint)
-            if (latest := folder.latest_rows().get("test")) and latest["kind"] == "test":
-                reporter.latest_test = latest
-                tests.newest = max(tests.newest or 0, latest["weights_version"])
+            folder.keep_opponents(plan.saved)
+            for row in read_metrics(folder.path):
+                reporter.recall(row)
+                tests.recall(row, stopped_by)
         if settings.tensorboard:
             board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
             reporter.sinks.append(board.record)
@@ -118,8 +134,19 @@ def _train(
         summary = summarise(
             trainer, settings.game, trainer.run(launched, stop.is_set), reporter.latest_test
         )
+        summary["game_errors"] = reporter.game_errors
+        summary["actor_restarts"] = reporter.actor_restarts
+        if error := folder.first_error():
+            summary["first_game_error"] = error
         folder.write_summary(summary)
-    return summary
+    return stop.pass_on(summary)
+
+
+def _show_error(folder: RunFolder, say: Callable[[str], None], text: str) -> None:
+    say(
+        f"Warning: {text}\nThat work is done again on other deals. Further errors are only counted."
+    )
+    folder.keep_error(text)
 
 
 def make_trainer(
@@ -134,7 +161,6 @@ def make_trainer(
     stored.remember(settings, plan.train + plan.test)
 
     def write(weights: Weights, state: TrainingState | None) -> None:
-        state = state and replace(state, metrics_bytes=folder.flush_metrics())
         folder.save(Checkpoint(asdict(settings), weights, state, spaces), settings.keep_checkpoints)
 
     run, schedules = part(RunSettings, settings), part(ScheduleSettings, settings)
@@ -202,9 +228,9 @@ def summarise(trainer: Trainer, game: str, stopped_by: str, test: TestRow | None
     }
 
 
-def train_to_the_end(settings: Settings) -> Summary:
-    """The run's summary. A run stops quietly on a signal, and then the whole job has to."""
-    summary = start_run(settings)
+def train_to_the_end(settings: Settings, chosen: Mapping[str, Any]) -> Summary:
+    """The run's summary. After a signal the whole job stops, even if a handler lets it pass."""
+    summary = start_run(settings, chosen)
     if summary["stopped_by"] == "signal":
         raise KeyboardInterrupt
     return summary

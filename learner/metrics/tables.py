@@ -1,6 +1,7 @@
 """Results as text for people."""
 
 from collections.abc import Sequence
+from shlex import quote
 
 import numpy as np
 
@@ -33,7 +34,18 @@ def describe_run(summary: Summary) -> str:
         f"({summary['steps_per_s']:,.0f} steps/s). The run is in {summary['run']}"
     ]
     if summary["stopped_by"] in ("signal", "time"):
-        lines.append(f"Stopped early. Go on with: sparring train --resume {summary['run']}")
+        lines.append(f"Stopped early. Go on with: sparring train --resume {quote(summary['run'])}")
+    if summary["stopped_by"] == "reward":
+        lines.append(
+            "A test reached --stop-reward. To train on, resume with a higher one, or none."
+        )
+    if errors := summary.get("game_errors"):
+        lines.append(
+            f"The game or an opponent raised {errors:,} times, and those deals were left out. "
+            "The first traceback is in the run's game-error.txt."
+        )
+    if restarts := summary.get("actor_restarts"):
+        lines.append(f"Workers hung or died {restarts:,} times, and their work was done again.")
     if test := summary["test"]:
         lines.append(_headline(test))
     return "\n".join(lines)
@@ -61,6 +73,8 @@ def describe_test(result: TestResult) -> str:
         parts[0] += f"\nand {len(by_opponent) - MOST_ROWS} more: see --json"
     if result["episodes"] > 1:
         parts.append(table(["episode", *curves], by_episode))
+    if "first_game_error" in result:
+        parts.append(result["first_game_error"])
     saved = f"Saved as {result['file']}" if result["file"] else f"Not saved: {result['file_error']}"
     return "\n\n".join([*parts, f"{_headline(result)}\n{saved}"])
 
@@ -77,6 +91,16 @@ def _headline(result: TestResult) -> str:
     ]
     if cut := result["incomplete_episodes"]:
         lines.append(f"Incomplete: {cut:,} episodes were cut at --step-cap.")
+    if errors := result.get("game_errors"):
+        lines.append(
+            f"The game or an opponent raised {errors:,} times in the test. Those deals were drawn "
+            "anew, so the figures leave them out."
+        )
+    if met := result.get("opponents_in_training"):
+        lines.append(
+            f"Not a test against strangers: training met {met:,} of these "
+            f"{len(result['opponents']):,} opponents."
+        )
     if result["privileged_history"]:
         lines.append(
             "The history held the opponents' own moves or views, which a seat may not see."

@@ -63,5 +63,10 @@ def open_terminal(total_steps: int) -> Iterator[Terminal]:
         yield Terminal(total_steps, None)
         return
     columns = BarColumn(None), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False) as bar:
+    bar = Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False)
+    bar.start()
+    try:
         yield Terminal(total_steps, bar)
+    finally:
+        with suppress(OSError):  # The terminal may have closed.
+            bar.stop()

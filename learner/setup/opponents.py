@@ -5,6 +5,7 @@ OPPONENT = a pool, or one occupant with optionally ~TEMPERATURE
 """
 
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -59,9 +60,9 @@ def read_opponents(texts: Sequence[str], game: Game, part: Part = "train") -> li
     return [opponent for text in texts for opponent in _read(text, game, part)]
 
 
-def names_pool(text: str) -> bool:
+def names_pool(text: str, game: Game) -> bool:
     """Whether the SPEC holds a pool's folder, and leaves open which part is meant."""
-    return any(map(is_pool, _by_seat(_split_number(text, "@")[0]).values()))
+    return any(map(is_pool, _parsed(text, game)[0].values()))
 
 
 def read_occupant(text: str, game: Game) -> Occupant:
@@ -95,10 +96,9 @@ def _read_plain(text: str, game: Game) -> Occupant:
 
 
 def _read(text: str, game: Game, part: Part) -> Iterator[Opponent]:
-    name, weight = _split_number(text, "@")
+    seats, weight = _parsed(text, game)
     if not 0 < weight < math.inf:
         raise InputError(f"The weight of {text} must be above 0. Leave the opponent out instead.")
-    seats = _by_seat(name)
     for members in product(*(_members(who, game, part) for who in seats.values())):
         texts = dict(zip(seats, members, strict=True))
         occupants = {seat: read_occupant(who, game) for seat, who in texts.items()}
@@ -115,13 +115,41 @@ def _members(text: str, game: Game, part: Part) -> Sequence[str]:
     return read_pool(text, part) if is_pool(text) and text not in KEYWORDS else [text]
 
 
-def _by_seat(text: str) -> dict[str, str]:
-    if not re.match(r"[^=/]+=", text) or Path(text).exists():
-        return {ANY_SEAT: text}
-    pairs = [piece.split("=", 1) for piece in re.split(r"\+(?=[^+=/]+=)", text)]
+def _parsed(text: str, game: Game) -> tuple[dict[str, str], float]:
+    """The opponent of each seat, and the weight. Names of runs and seats may hold any sign."""
+    pairs = [(ANY_SEAT, text)]
+    if "=" in text and not _exists(text):
+        names = sorted(game.spec.seat_names, key=len, reverse=True)
+        seat = "|".join(map(re.escape, names))
+        before, *rest = re.split(rf"(?:^|\+)({seat})=", text)
+        pairs = [(ANY_SEAT, before)] * bool(before) + list(zip(rest[::2], rest[1::2], strict=True))
+        # What is left may be a mistyped seat, which is worth telling apart from a missing run.
+        pairs = [piece for pair in pairs for piece in _mistyped(*pair)]
+    if len(pairs) > 1 and pairs[0][0] == ANY_SEAT:
+        pairs = [(ANY_SEAT, text)]
     if len(seats := dict(pairs)) < len(pairs):
         raise InputError(f"{text} fills a seat twice. Give each line-up a SPEC of its own.")
-    return seats
+    last = pairs[-1][0]
+    seats[last], weight = _split_number(seats[last], "@")
+    return seats, weight
+
+
+def _mistyped(seat: str, text: str) -> list[tuple[str, str]]:
+    if _exists(text) or text.startswith("/"):
+        return [(seat, text)]
+    before, *rest = re.split(r"\+([^+=/]+)=" if seat else r"(?:^|\+)([^+=/]+)=", text)
+    return [(seat, before)] * bool(seat or before) + list(zip(rest[::2], rest[1::2], strict=True))
+
+
+def _exists(text: str) -> bool:
+    """Whether it names a file or folder, with or without a weight, temperature, part or name."""
+    name = _split_number(_split_number(text, "@")[0], "~")[0]
+    return any(map(_is_there, (name, name.rpartition(":")[0])))
+
+
+def _is_there(text: str) -> bool:
+    """Unlike Path's, these take a name such as ~0.5, and one that is too long for a file."""
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
 
 
 def _joined(by_seat: dict[str, str]) -> str:
@@ -135,7 +163,7 @@ def _split_number(text: str, sign: str) -> tuple[str, float]:
         value = float(number)
     except ValueError:
         return text, 1.0
-    return (name, value) if name and not Path(text).expanduser().exists() else (text, 1.0)
+    return (name, value) if name and not _is_there(text) else (text, 1.0)
 
 
 def _suffix(sign: str, number: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from actors.play.code_player import Code
 from actors.workers.games import open_game
+from actors.workers.isolation import import_alike
 from actors.workers.online_test.schedule import check_test
 from envs.game import Game
 from learner.setup import checks, defaults
@@ -66,11 +67,7 @@ def plan_training(settings: Settings) -> Plan:
     seating = Seating(settings, game)
     train = choose_training_pool(settings, seating)
     labels = Labels(game, train)
-    learning = [
-        (index, seat)
-        for index, seat in enumerate(game.spec.seats)
-        if any(lineup.learning[index] for lineup in train)
-    ]
+    learning = [(index, game.spec.seats[index]) for index in labels.learning]
     policy_of_seat = {seat.name: seating.policies[seat.name] for _, seat in learning}
     shaping, specs = part(PolicySettings, settings), dict[str, PolicySpec]()
     identifies = settings.encoder != "none" and settings.identification_weight > 0
@@ -90,7 +87,7 @@ def plan_training(settings: Settings) -> Plan:
         settings = replace(settings, warm_up_steps=0)
 
     test = choose_test_pool(settings, seating, train, list(policy_of_seat))
-    check_test(settings, shaping, len(test))
+    check_test(settings, shaping, test)
     check_memory(settings, game.spec, policy_of_seat)
     checks.warn_of_waste(settings, game.spec, train)
     saved = _load_opponents([*train, *test], game, policy_of_seat)
@@ -115,7 +112,7 @@ def plan_test(
     chosen = {who.source for one in read_opponents(asked, game) for who in one.by_seat.values()}
     for source in sorted(code - chosen):
         trust.check_code(source, origin, "opponent")
-    check_test(settings, part(PolicySettings, trained), len(test))
+    check_test(settings, part(PolicySettings, trained), test)
     test = Labels(game, train).label(test)
     saved = _load_opponents(test, game, weights.policy_of_seat)
     return Plan(settings, game, weights.policy_of_seat, weights.specs, (), test, saved)
@@ -144,7 +141,8 @@ def _load_opponents(
         saved[source] = read_checkpoint(source).weights
         users = [lineup for lineup in lineups if source in lineup.sources("saved")]
         checks.check_fits(saved[source], source, users, "saved", game.spec, source)
-    for source in {s for lineup in lineups for s in lineup.sources("code")}:
+    import_alike(code := {source for lineup in lineups for source in lineup.sources("code")})
+    for source in code:
         Code(source)
     checks.check_self_play(lineups, game.spec, policy_of_seat)
     return saved

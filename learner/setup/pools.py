@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envs.game import Game
 from learner.setup.opponents import names_pool, read_opponents
-from learner.setup.seating import Seating, has_league, identity
+from learner.setup.seating import Seating, has_league, identities
 from learner.storage.pool_file import Part
 from protocols.errors import InputError
 from protocols.messages import Lineup
@@ -32,7 +32,7 @@ def anchored_pools(settings: Settings, game: Game) -> Settings:
 
     tested = settings.test_opponents
     if not tested and not _tests_on_training_pool(settings):
-        tested = tuple(filter(names_pool, settings.opponents))
+        tested = tuple(text for text in settings.opponents if names_pool(text, game))
     return replace(
         settings,
         opponents=anchored(settings.opponents, "train"),
@@ -51,13 +51,14 @@ def choose_test_pool(
     settings: Settings, seating: Seating, train: Sequence[Lineup], seats: Sequence[str]
 ) -> Sequence[Lineup]:
     """`seats` are those that have learned."""
+    game = seating.game
     if _tests_on_training_pool(settings):
-        test = _of_training_pool(settings, train)
-    elif test := _strangers(settings, seating, seats):
+        test = _marked(game, train, _of_training_pool(settings, train))
+    elif test := _marked(game, train, _strangers(settings, seating, seats)):
         if settings.opponents or settings.test_opponents:
-            _warn_of_overlap(seating.game, train, test)
+            _warn_of_overlap(test)
     else:
-        test = _fixed_opponents(settings, seating, seats)
+        test = _marked(game, train, _fixed_opponents(settings, seating, seats))
     if has_league(test):
         raise InputError(
             "A league keeps changing, so it cannot be a test pool. Test on other opponents, or on "
@@ -105,14 +106,19 @@ def _fixed_opponents(
     return seating.lineups([opponents[0].at_random], seats)
 
 
-def _warn_of_overlap(game: Game, train: Sequence[Lineup], test: Sequence[Lineup]) -> None:
+def _marked(game: Game, train: Sequence[Lineup], test: Sequence[Lineup]) -> list[Lineup]:
+    """`test`, with the line-ups marked whose opponents training has met."""
+
     def opponents(lineup: Lineup) -> tuple[Hashable, ...]:
         """In seat order. One that fills several seats counts once."""
-        seated = (identity(game, who, seat) for seat, who in enumerate(lineup.occupants))
-        return tuple(dict.fromkeys(who for who in seated if who is not None))
+        return tuple(who for who in dict.fromkeys(identities(game, lineup)) if who is not None)
 
-    known = set(map(opponents, train)) - {()}
-    if both := [lineup.name for lineup in test if opponents(lineup) in known]:
+    known = set(map(opponents, train)) - {()} if test else set()
+    return [replace(lineup, in_training=opponents(lineup) in known) for lineup in test]
+
+
+def _warn_of_overlap(test: Sequence[Lineup]) -> None:
+    if both := [lineup.name for lineup in test if lineup.in_training]:
         # Only the driver plans, and only once. Unless logging is set up, this goes to stderr.
         logging.getLogger("sparring").warning(
             "Warning: %d of the %d test line-ups are in the training pool too (%s), so the test "

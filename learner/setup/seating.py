@@ -4,6 +4,8 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from envs.game import Game
 from learner.setup.opponents import ANY_SEAT, LEAGUE, Opponent, read_occupant
 from protocols.errors import InputError, suggestion
@@ -15,8 +17,9 @@ LEARNER = Occupant("learner")
 
 
 def check_seats(names: Iterable[str], game: GameSpec) -> None:
+    known = set(game.seat_names)
     for name in names:
-        if name not in game.seat_names:
+        if name not in known:
             raise InputError(
                 f"{game.name} has no seat {name!r}.{suggestion(name, game.seat_names)} "
                 f"Its seats are {', '.join(game.seat_names)}."
@@ -30,13 +33,18 @@ def name_policies(settings: Settings, game: GameSpec) -> dict[str, str]:
     def role(seat: SeatSpec) -> str:
         return re.sub(r"[_\-\s]?\d+$", "", seat.name) or "agent"
 
+    first_alike: dict[Hashable, SeatSpec] = {}
+    spaces_of_role: dict[str, set[Hashable]] = {}
+    for seat in game.seats:
+        first_alike.setdefault((seat.observation, seat.action), seat)
+        spaces_of_role.setdefault(role(seat), set()).add((seat.observation, seat.action))
+
     def default(seat: SeatSpec) -> str:
-        alike = [other for other in game.seats if other.fits(seat)]
-        if settings.sharing == "all" or (settings.sharing == "spaces" and alike == [*game.seats]):
+        if settings.sharing == "all" or (settings.sharing == "spaces" and len(first_alike) == 1):
             return "shared"
         if settings.sharing == "spaces":
-            same_role = [other for other in game.seats if role(other) == role(alike[0])]
-            return role(alike[0]) if all(map(seat.fits, same_role)) else alike[0].name
+            first = first_alike[seat.observation, seat.action]
+            return role(first) if len(spaces_of_role[role(first)]) == 1 else first.name
         return role(seat) if settings.sharing == "role" else seat.name
 
     names = {seat.name: settings.policies.get(seat.name) or default(seat) for seat in game.seats}
@@ -119,15 +127,19 @@ class Seating:
         if opponent.by_seat and set(side) == set(self.free):
             raise InputError(f"No seat is left for {opponent.name}. Name fewer in --seat.")
         seated = opponent.by_seat | self.frozen | dict.fromkeys(side, LEARNER)
-        occupants = []
-        for index, name in enumerate(self.names):
-            if (occupant := seated.get(name, seated.get(ANY_SEAT))) is None:
+        seated = {
+            name: replace(who, timeout_s=self.timeout_s) if who.kind == "code" else who
+            for name, who in seated.items()
+        }
+        if ANY_SEAT not in seated:
+            for name in (name for name in self.names if name not in seated):
                 raise InputError(f"{opponent.name} leaves {name} empty. Add +{name}=random to it.")
-            if occupant.kind == "script":
-                self.game.script(occupant.source, index)
-            elif occupant.kind == "code":
-                occupant = replace(occupant, timeout_s=self.timeout_s)
-            occupants.append(occupant)
+        others = seated.get(ANY_SEAT, LEARNER)
+        occupants = [seated.get(name, others) for name in self.names]
+        if any(who.kind == "script" for who in seated.values()):
+            for index, occupant in enumerate(occupants):
+                if occupant.kind == "script":
+                    self.game.script(occupant.source, index)
         return Lineup(opponent.name, tuple(occupants), (-1,) * len(occupants))
 
 
@@ -136,14 +148,16 @@ class Labels:
 
     def __init__(self, game: Game, train: Sequence[Lineup]) -> None:
         self.game, seats = game, range(len(game.spec.seats))
-        learning = {seat for lineup in train for seat in seats if lineup.learning[seat]}
+        learns = np.array([lineup.learning for lineup in train]).any(0)
+        self.learning: list[int] = np.flatnonzero(learns).tolist()  # the seats that ever do
         # If a place among the others is not always the same seat, all places share their classes.
-        pooled = game.spec.shuffles_opponents or len(learning) > 1
+        pooled = game.spec.shuffles_opponents or len(self.learning) > 1
         shared: dict[Hashable, int] = {}
         self.tables = [shared if pooled else {} for _ in seats]
-        for seat, table in enumerate(self.tables):
-            for lineup in train:
-                if (known := self._identity(lineup, seat)) is not None:
+        by_seat = zip(*(identities(game, lineup) for lineup in train), strict=True)
+        for table, met in zip(self.tables, by_seat, strict=True):
+            for known in dict.fromkeys(met):
+                if known is not None:
                     table.setdefault(known, len(table))
         self.tables = [table if len(table) > 1 else {} for table in self.tables]
 
@@ -154,21 +168,24 @@ class Labels:
 
     def label(self, lineups: Sequence[Lineup]) -> tuple[Lineup, ...]:
         def labels(lineup: Lineup) -> tuple[int, ...]:
-            return tuple(t.get(self._identity(lineup, s), -1) for s, t in enumerate(self.tables))
+            seated = zip(self.tables, identities(self.game, lineup), strict=True)
+            return tuple([table.get(known, -1) for table, known in seated])
 
+        if not any(self.tables):
+            return tuple(lineups)
         return tuple(replace(lineup, labels=labels(lineup)) for lineup in lineups)
 
-    def _identity(self, lineup: Lineup, seat: int) -> Hashable:
-        return identity(self.game, lineup.occupants[seat], seat)
 
-
-def identity(game: Game, occupant: Occupant, seat: int) -> Hashable:
-    """Equal for the same opponent, however it was written; None for the learner and its copies."""
-    if occupant.kind == "script":
-        return game.script(occupant.source, seat).tobytes()
-    if occupant.kind in ("learner", "self"):
-        return None
-    return occupant.kind, occupant.source, occupant.temperature
+def identities(game: Game, lineup: Lineup) -> list[Hashable]:
+    """[S] equal for one opponent, however it is written; None for the learner and its copies."""
+    return [
+        game.script(who.source, seat).tobytes()
+        if who.kind == "script"
+        else None
+        if who.kind in ("learner", "self")
+        else (who.kind, who.source, who.temperature)
+        for seat, who in enumerate(lineup.occupants)
+    ]
 
 
 def has_league(lineups: Iterable[Lineup]) -> bool:

@@ -24,6 +24,8 @@ from protocols.settings import Settings
 from protocols.settings.files import is_of_a_run, read_settings
 from protocols.settings.values import convert
 
+Values = dict[str, Any]  # of settings, by name
+
 POOLS = ("opponents", "test_opponents", "frozen")
 DATASET_KEYS = ("game", "game_args", "horizon", "history_size", "encoder")
 
@@ -65,10 +67,10 @@ def check_opponents(occupants: Iterable[Occupant], origin: Origin) -> None:
         trust.check_code(source, origin, "opponent")
 
 
-def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:
+def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[Values, Values]:
     """As `resolve.given`, and which of them the user chose: a run's own file lists them all."""
     if not (file and is_of_a_run(Path(file))):
-        return (named := resolve.given(file, overrides)), set(named)
+        return (named := resolve.given(file, overrides)), dict(named)
     theirs, ours = read_settings(Path(file)), convert(Settings, overrides)
     origin = Origin.of(file, theirs.get("out"))
     theirs = _relocated(theirs, origin)
@@ -80,7 +82,7 @@ def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[dict[s
         check_game(Settings(**left | {"game": ours["game"]}), origin)
     named = _merged(theirs, with_text(overrides, {**theirs, **ours}.get("game", Settings.game)))
     _check_training(Settings(**left), origin, resolve.resolve(None, named))
-    return named, set(ours)
+    return named, ours
 
 
 def with_text(overrides: Mapping[str, Any], game: str) -> dict[str, Any]:
@@ -94,7 +96,8 @@ def of_dataset(recorded: Mapping[str, Any], data: str | Path, game: str | None) 
     origin = Origin.of(data)
     known = convert(Settings, {key: recorded[key] for key in DATASET_KEYS if key in recorded})
     values = _relocated(known, origin)
-    settings = Settings(**values | ({"game": game} if game else {}))
+    settings = Settings(**values)
+    settings = replace(settings, game=game or settings.game)
     if not game or trust.may_load(settings.game_args, origin, strict=False):
         check_game(settings, origin)
     for role, code in trust.parts_of(settings):
@@ -134,8 +137,8 @@ def anchored(changes: Mapping[str, Any]) -> dict[str, Any]:
 def _check_training(settings: Settings, origin: Origin, whole: Settings | None = None) -> None:
     for role, code in trust.parts_of(settings):
         trust.check_code(code, origin, role)
-    specs = _texts(getattr(settings, name) for name in POOLS)
-    if specs := [spec for spec in specs if ":" in spec]:
+    named = _texts(getattr(settings, name) for name in POOLS)
+    if specs := [spec for spec in named if ":" in spec]:
         opponents = read_opponents(specs, open_game(whole or settings))
         check_opponents((who for each in opponents for who in each.by_seat.values()), origin)
 

@@ -12,7 +12,7 @@ from protocols.settings.files import read_settings
 
 def keep_opponent(run: Path, source: str) -> None:
     copy = kept_path(run, source)
-    if not copy.exists() and Path(source).parent != (run / KEPT).resolve():
+    if Path(source).parent != (run / KEPT).resolve():
         checkpoint = read_checkpoint(source, to_play=False)
         # Its own files were found from its place, and from now on they are looked for from ours.
         found = {

@@ -24,7 +24,7 @@ class _Pool(msgspec.Struct):
 
 def is_pool(text: str) -> bool:
     # Unlike Path's, this `expanduser` lets pass a name such as ~0.5.
-    return bool(text) and Path(os.path.expanduser(text), POOL_FILE).is_file()  # noqa: PTH111
+    return bool(text) and os.path.isfile(Path(os.path.expanduser(text), POOL_FILE))  # noqa: PTH111, PTH113
 
 
 def read_pool(text: str, part: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A run on disk: settings.yaml, metrics.jsonl, checkpoints/, tests/ and summary.json."""
 
+import errno
 import json
 import math
 import os
@@ -7,7 +8,9 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from shlex import quote
 
 from filelock import FileLock, Timeout
 
@@ -22,13 +25,15 @@ from protocols.checkpoint import (
     write_atomically,
     write_checkpoint,
 )
-from protocols.errors import InputError, RunError
+from protocols.errors import InputError, RunError, WriteError
+from protocols.origin import KEPT
 from protocols.rows import Row
 from protocols.settings import Settings
 from protocols.settings.files import settings_text
 
 FORMAT_VERSION = 1
 LOCK = ".lock"
+FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PARTIAL = ".*.partial"  # What a crash leaves of an atomic write.
 
 
@@ -44,11 +49,12 @@ def check_unused(path: Path) -> None:
     def is_litter(entry: Path) -> bool:
         if entry.name == "checkpoints" and entry.is_dir():
             return all(inner.match(PARTIAL) for inner in entry.iterdir())
-        return entry.name == LOCK
+        return entry.name == LOCK or (entry.name == KEPT and (path / LOCK).exists())
 
     if path.exists() and not (path.is_dir() and all(map(is_litter, path.iterdir()))):
         raise InputError(
-            f"{path} already exists. Choose another --out, or go on with --resume {path}."
+            f"{path} already exists. Choose another --out, or go on with "
+            f"--resume {quote(str(path))}."
         )
 
 
@@ -82,9 +88,11 @@ def read_metrics(run: Path) -> Iterator[Row]:
 class RunFolder:
     """The one writer of a run."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, lock: os.stat_result | None = None) -> None:
+        """`lock` is the file by which the folder is known to be still the one that was claimed."""
+        self.path, self._lock = path, lock
         self._metrics, self._summary = path / "metrics.jsonl", path / "summary.json"
+        self._error = path / "game-error.txt"
         self._spared: set[Path] = set()  # checkpoints that other runs need
 
     @staticmethod
@@ -99,7 +107,7 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}. Use another.") from None
         try:
-            yield RunFolder(path)
+            yield RunFolder(path, (path / LOCK).stat())
         finally:
             lock.release()
 
@@ -127,6 +135,12 @@ class RunFolder:
             self._summary.unlink(missing_ok=True)  # After a crash, it would claim an orderly end.
             self._cut_metrics(checkpoint.training.metrics_bytes if checkpoint.training else 0)
 
+    def stopped_by(self) -> str | None:
+        """Why the run last ended, if it ended in order."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return str(json.loads(self._summary.read_bytes())["stopped_by"])
+        return None
+
     def latest_rows(self) -> dict[str, Row]:
         """The last row of each kind."""
         return {row["kind"]: row for row in read_metrics(self.path)}
@@ -150,6 +164,11 @@ class RunFolder:
             return file.tell()
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
+        if self._is_gone():
+            raise self._rescue(checkpoint)
+        if state := checkpoint.training:
+            state = replace(state, metrics_bytes=self.flush_metrics())
+            checkpoint = replace(checkpoint, training=state)
         with self.writing():
             write_checkpoint(checkpoint_path(self.path, checkpoint.weights.version), checkpoint)
             text = settings_text(Settings(**checkpoint.settings))
@@ -163,21 +182,59 @@ class RunFolder:
             for source in sources:
                 keep_opponent(self.path, source)
 
+    def keep_error(self, text: str) -> None:
+        """Only the run's first."""
+        if not self._error.exists():
+            with self.writing():
+                write_atomically(self._error, text.encode(errors="replace"))
+
+    def first_error(self) -> str | None:
+        return self._error.read_text("utf-8") if self._error.exists() else None
+
     def write_summary(self, summary: Mapping[str, object]) -> None:
         with self.writing():
             write_json(self._summary, summary)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        gone = RunError(f"{self.path} was deleted or moved while the run was using it.")
+        if self._is_gone():
+            raise gone
         try:
             yield
         except OSError as error:
-            remedy = (
-                f"The last checkpoint is whole. Make room, then go on with --resume {self.path}."
-                if checkpoints_of(self.path)
-                else "Make room, then start again."
-            )
-            raise RunError(f"Writing to {self.path} failed: {error.strerror}. {remedy}") from None
+            if self._is_gone():
+                raise gone from None
+            remedy = "Make room" if error.errno in FULL else "Mend that"
+            whole = bool(checkpoints_of(self.path))
+            onward = f"go on with --resume {quote(str(self.path))}" if whole else "start again"
+            raise WriteError(
+                f"Writing to {self.path} failed: {error.strerror}. "
+                f"{'The last checkpoint is whole. ' * whole}{remedy}, then {onward}."
+            ) from None
+
+    def _is_gone(self) -> bool:
+        try:
+            return bool(self._lock and not os.path.samestat(self._lock, (self.path / LOCK).stat()))
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        except OSError:  # The write that follows will tell the cause.
+            return False
+
+    def _rescue(self, checkpoint: Checkpoint) -> RunError:
+        """Save it where the run was, unless another run has moved in."""
+        path, cause = self.path, f"{self.path} was deleted or moved while the run was using it"
+        if (path / LOCK).exists() or checkpoints_of(path):
+            path = path.with_name(f"{path.name}-rescued-{os.getpid()}")
+        try:
+            RunFolder(path).save(checkpoint, keep=0)
+        except WriteError as error:
+            return RunError(f"{cause}, and its weights are lost. {error}")
+        resumes = checkpoint.training and not checkpoint.training.matchmaking  # A league is gone.
+        return RunError(
+            f"{cause}. Its newest weights are saved, without the earlier metrics and checkpoints. "
+            f"Go on with --{'resume' if resumes else 'start-from'} {quote(str(path))}."
+        )
 
     def _cut_metrics(self, most_bytes: float) -> None:
         """Keep the whole rows that lie within `most_bytes`."""

@@ -1,7 +1,7 @@
 """The assignments in flight: `lag + 1` updates' worth, and never more."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from actors.fleet import Cluster, Fleet, Job
@@ -36,6 +36,7 @@ class Rollouts(Source):
         self.requests: deque[Request] = deque()
         self._latest: list[Rollout] = []
         self._idle = 0
+        self.on_error: Callable[[str], None] = lambda _: None  # told of the game's own
 
     @property
     def fleets(self) -> dict[str, dict[str, int]]:
@@ -92,6 +93,8 @@ class Rollouts(Source):
         self.requests.popleft()
         self._latest, parts = rollouts, defaultdict(list)
         for rollout in rollouts:
+            if rollout.first_error:
+                self.on_error(rollout.first_error)
             for policy, trajectory in rollout.trajectories.items():
                 parts[policy].append(trajectory)
         episodes = sum(len(rollout.episodes.game) for rollout in rollouts)

@@ -1,7 +1,9 @@
 """The one training loop."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -9,6 +11,7 @@ from actors.fleet import Interrupted
 from learner.algorithms.schedules import schedule_at
 from learner.training.periodic.base import Periodic, Source, Update
 from protocols.checkpoint import Progress, TrainingState
+from protocols.errors import InputError, RunError, WriteError
 from protocols.messages import Weights
 from protocols.rows import Row
 from protocols.settings.learning import ScheduleSettings
@@ -44,13 +47,20 @@ class Trainer:
         """Train until there is a reason to stop, and return it."""
         self._launched, self._earlier_s = launched, self.progress.wall_s
         self._last_update: float | None = None
+        self._whole = True  # whether a checkpoint of this moment could be resumed
         try:
+            self._report(row for part in self.parts for row in part.catch_up(self.progress))
             while not (reason := "signal" if interrupted() else self._reason_to_stop()):
                 self._update()
             if reason != "signal":
                 self.finish()
         except Interrupted:
             reason = "signal"
+        except (InputError, RunError) as error:
+            if self._whole and not isinstance(error, WriteError):
+                with suppress(WriteError):  # What went wrong first matters more.
+                    self.save()
+            raise
         self.save()
         return reason
 
@@ -58,7 +68,7 @@ class Trainer:
         before, total, began = self.progress, self.settings.steps, perf_counter()
         schedule = schedule_at(before.steps, total, self.schedules)
         data, episodes = self.source.collect()
-        collected = perf_counter()
+        collected, self._whole = perf_counter(), False
         figures = self.learner.update(data, schedule)
         times = collected - began, perf_counter() - collected
         self._count(sum(trajectory.steps for trajectory in data.values()), episodes)
@@ -66,7 +76,8 @@ class Trainer:
         fleets = {name: status for part in self.parts for name, status in part.fleets.items()}
         weights = self.learner.weights
         update = Update(before, self.progress, weights, schedule, figures, fleets, *times, total)
-        self._report(row for part in self.parts for row in part.after(update))
+        rows, self._whole = list(self.source.after(update)), True
+        self._report(chain(rows, (row for part in self.periodics for row in part.after(update))))
         if update.crosses(self.settings.checkpoint_every):
             self.save()
 
@@ -79,7 +90,9 @@ class Trainer:
         state = TrainingState(self.progress, self.learner.state())
         for part in self.parts:
             state = part.store(state)
+        self._whole = False  # If this fails, it is not tried again.
         self.write(self.learner.weights, state if self.source.resumable else None)
+        self._whole = True
 
     def _report(self, rows: Iterable[Row]) -> None:
         for row in rows:

@@ -1,7 +1,10 @@
 """Reads and writes settings files, in YAML or TOML."""
 
 import codecs
+import json
+import logging
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,7 +25,9 @@ def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
     try:
         text = _read_text(path.expanduser())
         given = parse_toml(text) if path.suffix.lower() == ".toml" else parse_yaml(text)
-        if given is None or given == "":
+        if given in (None, "", {}):
+            if not as_text:  # With it, this is the second reading.
+                logging.getLogger("sparring").warning("Warning: %s sets nothing.", path)
             return {}
         if not isinstance(given, dict):
             raise InputError("It must hold lines of `key: value` (or be named .toml).")
@@ -48,6 +53,19 @@ def is_of_a_run(path: Path) -> bool:
 def settings_text(settings: Settings) -> str:
     values = {"format_version": FORMAT_VERSION} | asdict(settings)
     return yaml.dump(values, Dumper=_Dumper, allow_unicode=True)
+
+
+def for_json(arguments: dict[str, Any]) -> dict[str, Any] | list[str]:
+    """A game's arguments, as KEY=VALUE if JSON would change them: its keys are all text."""
+    with suppress(ValueError):
+        if json.loads(json.dumps(arguments, allow_nan=False)) == arguments:
+            return arguments
+
+    def written(value: Any) -> str:
+        listed = yaml.dump([value], Dumper=_Dumper, default_flow_style=True, width=MAX_BYTES)
+        return listed.strip()[1:-1]
+
+    return [f"{key}={written(value)}" for key, value in arguments.items()]
 
 
 class _Dumper(yaml.SafeDumper):

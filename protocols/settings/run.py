@@ -27,7 +27,9 @@ class RunSettings:
     time_limit_s: float | None = setting(
         None, "stop after this many seconds", "resume incidental", above=0, alias="time_limit"
     )
-    stop_reward: float | None = setting(None, "stop once an online test reaches this reward")
+    stop_reward: float | None = setting(
+        None, "stop once an online test reaches this reward", "resume"
+    )
     start_from: str | None = setting(
         None, "a run or checkpoint whose weights to begin with", "clone"
     )

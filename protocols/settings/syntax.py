@@ -9,10 +9,21 @@ from protocols.errors import InputError
 
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
+UNTAGGED, STANDARD = "?", "tag:yaml.org,2002:"
+TAGS = {  # that a kind of node may carry
+    "scalar": ("str", "int", "float", "bool", "null"),
+    "sequence": ("seq", "python/tuple"),
+    "mapping": ("map",),
+}
 
 
 class Bare(str):
     """Text that was written without quotes, and so may stand for a number or a truth value."""
+
+
+class _Loader(yaml.BaseLoader):
+    def resolve(self, *_: object) -> str:
+        return UNTAGGED
 
 
 def parse_yaml(text: str) -> Any:
@@ -27,7 +38,7 @@ def parse_yaml(text: str) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             _check_size(depth, 0)
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = yaml.compose(text, _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"This is not valid YAML: {' '.join(str(error).split())}") from None
     count = 0
@@ -36,19 +47,45 @@ def parse_yaml(text: str) -> Any:
         nonlocal count
         count += 1
         _check_size(depth, count)  # Aliases can multiply a small file.
+        _check_tag(node)
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else Bare(node.value)
+            return _scalar(node)
         if isinstance(node, yaml.SequenceNode):
             return [build(item, depth + 1) for item in node.value]
-        table = {}
-        for key, value in node.value:
-            if str(key.value) in table:
-                line = key.start_mark.line + 1
-                raise InputError(f"{key.value} is set twice, again on line {line}. Keep one.")
-            table[str(key.value)] = build(value, depth + 1)
-        return table
+        table, merged = {}, dict[Any, Any]()
+        for key_node, value_node in node.value:
+            key, value = build(key_node, depth + 1), build(value_node, depth + 1)
+            line = key_node.start_mark.line + 1
+            if isinstance(key, list | dict):
+                raise InputError(f"The key on line {line} must be text or a number.")
+            if isinstance(key, Bare) and key == "<<":
+                for other in value if isinstance(value, list) else [value]:
+                    if not isinstance(other, dict):
+                        raise InputError(f"The merge key << on line {line} takes only tables.")
+                    merged = other | merged  # As YAML has it, the first one wins.
+            elif key in table:
+                raise InputError(f"{key} is set twice, again on line {line}. Keep one.")
+            else:
+                table[key] = value
+        return merged | table
 
     return None if root is None else build(root, 0)
+
+
+def _check_tag(node: yaml.Node) -> None:
+    if node.tag != UNTAGGED and node.tag.removeprefix(STANDARD) not in TAGS[node.id]:  # type: ignore[attr-defined]
+        tag, line = node.tag.replace(STANDARD, "!!"), node.start_mark.line + 1
+        raise InputError(f"The tag {tag} on line {line} has no meaning here. Write a plain value.")
+
+
+def _scalar(node: yaml.ScalarNode) -> Any:
+    if node.tag == UNTAGGED:
+        return node.value if node.style else Bare(node.value)
+    try:
+        return yaml.constructor.SafeConstructor().construct_object(node)
+    except (ValueError, LookupError):
+        tag, line = node.tag.replace(STANDARD, "!!"), node.start_mark.line + 1
+        raise InputError(f"{node.value!r} on line {line} is no {tag}. Mend one of them.") from None
 
 
 def parse_toml(text: str) -> Any:

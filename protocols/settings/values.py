@@ -18,6 +18,7 @@ from protocols.settings.syntax import Bare, parse_yaml
 
 NOTHING = {"none", "null", "~", ""}
 TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}
 DIGITS = r"[+-]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, ])\d{3}(?:\1\d{3})+")  # 1,000 alone may mean 1.0
@@ -36,7 +37,7 @@ def convert(schema: type, given: Mapping[str, Any], text: Text | None = None) ->
     names |= {alias: name for name, field in fields.items() if (alias := about(field).alias)}
     result: dict[str, Any] = {}
     for key, value in given.items():
-        name = names.get(key_of(key))
+        name = names.get(key_of(key := str(key)))
         if name is None:
             raise InputError(f"There is no setting {key!r}.{suggestion(key_of(key), names)}")
         if name in result:
@@ -44,6 +45,7 @@ def convert(schema: type, given: Mapping[str, Any], text: Text | None = None) ->
         try:
             if text and fields[name].type == dict[str, Any]:
                 value = {key: _as_text(item, text.get(key)) for key, item in _pairs(value).items()}
+            value = _in_seconds(value) if name.endswith("_s") else value
             result[name] = _typed(value, fields[name].type, about(fields[name]))
         except InputError as error:
             raise InputError(f"{flag(name)}: {error}") from None
@@ -55,7 +57,10 @@ def convert(schema: type, given: Mapping[str, Any], text: Text | None = None) ->
 def guess(value: Any) -> Any:
     """A game's argument, whose type we cannot know: bare text becomes what it looks like."""
     if isinstance(value, Mapping):
-        return {str(key): guess(item) for key, item in value.items()}
+        table = {_guess_key(key): guess(item) for key, item in value.items()}
+        if len(table) < len(value):
+            raise ValueError("tables with each key once")
+        return table
     if isinstance(value, list | tuple):
         return [guess(item) for item in value]
     if not isinstance(value, Bare):
@@ -65,9 +70,25 @@ def guess(value: Any) -> Any:
     word = value.strip().lower()
     if word in NOTHING or word in TRUTHS:
         return TRUTHS.get(word)
+    if re.fullmatch(r"[+-]?\.inf|\.nan", word):
+        return float(word.replace(".", ""))
     if re.fullmatch(DIGITS, word):
         return int(_number(word)) if re.fullmatch(r"[+-]?[\d_]+", word) else float(_number(word))
     return str(value)
+
+
+def _guess_key(key: Any) -> Any:
+    """A key such as `on` or `none` is a name. A number, `true` and `false` are themselves."""
+    if isinstance(key, list | tuple):
+        raise ValueError("tables whose keys are text or numbers")
+    is_name = isinstance(key, str) and key.isalpha() and key.lower() not in ("true", "false")
+    return str(key) if is_name else guess(key)
+
+
+def _in_seconds(value: Any) -> Any:
+    """A time's `m` is minutes. `M` and `k` multiply, as they do everywhere."""
+    match = re.fullmatch(rf"({DIGITS}) ?({'|'.join(SECONDS)})", str(value).strip())
+    return str(_number(match[1]) * Decimal(str(SECONDS[match[2]]))) if match else value
 
 
 def _as_text(value: Any, optional: bool | None) -> Any:
@@ -86,7 +107,10 @@ def _typed(value: Any, kind: Any, limits: About) -> Any:
         if not (limits.pluggable and is_import_path(str(value))):
             raise ValueError(f"one of {', '.join(choices)}{', or file.py:name' * limits.pluggable}")
     if origin is tuple:
-        return tuple(_typed(item, arguments[0], limits) for item in _items(value, arguments[0]))
+        items = _items(value, arguments[0])
+        if arguments[0] is int:
+            _check_grouping(value, items, limits)
+        return tuple(_typed(item, arguments[0], limits) for item in items)
     if origin is dict:
         return {key: _typed(item, arguments[1], limits) for key, item in _pairs(value).items()}
     if kind is Any:
@@ -112,6 +136,15 @@ def _items(value: Any, kind: type) -> list[Any]:
     if kind is str:
         return list(items)
     return [word for item in items for word in re.findall(r"[^\s,\[\]()]+", str(item)) or [item]]
+
+
+def _check_grouping(value: Any, items: list[Any], limits: About) -> None:
+    """Refuse a list in which a comma may stand for thousands, such as 1,024."""
+    written = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    pairs = re.findall(r"(?<!\d)(\d),(\d{3})(?!\d)", written)
+    could_be_one = any(int("".join(pair)) <= limits.high < math.inf for pair in pairs)
+    if could_be_one or any(re.fullmatch(r"0\d\d", str(item)) for item in items[1:]):
+        raise ValueError("numbers without a comma for thousands, and with spaces between them")
 
 
 def _pairs(value: Any) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def test_a_history_is_as_if_only_the_kept_episodes_had_been(forgetting, scores, 
 
 
 def test_a_switch_schedule_moves_on_through_the_pool():
-    schedule = make_schedule(Settings(test_pass=1, opponent_switch_schedule=(2, 1, 2)), 4)
+    schedule = make_schedule(Settings(test_pass=1, opponent_switch_schedule=(2, 1, 2)), [0] * 4)
     assert schedule[0, 3].tolist() == [3, 3, 0, 1, 1]
 
 
@@ -98,7 +98,7 @@ def test_switch_periods_alternate_two_opponents_within_their_bounds():
     settings = Settings(
         test_pass=20, test_episodes=30, opponent_switch_period_min=2, opponent_switch_period_max=4
     )
-    trials = make_schedule(settings, 3)[:, 2]
+    trials = make_schedule(settings, [0] * 3)[:, 2]
     stays = [np.diff(np.flatnonzero(np.diff(trial, prepend=-1))) for trial in trials]
     assert set(trials.flat) == {2, 0} and (trials[:, 0] == 2).all()
     assert set(np.concatenate(stays)) == {2, 3, 4}

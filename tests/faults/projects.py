@@ -44,7 +44,6 @@ TINY = {
     "minibatches": 1,
     "hidden": 4,
     "evaluators": 0,
-    "test_every": None,
     "test_pass": 2,
 }
 OWN = {"game": "g.py:make", "seat": "guesser", "opponents": "g.py:zero"}

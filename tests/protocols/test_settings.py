@@ -1,10 +1,17 @@
+import json
+import math
+
 import pytest
 
 from learner.setup.resolve import resolve, sized
+from protocols import codec
+from protocols.checkpoint import Checkpoint
 from protocols.errors import InputError
+from protocols.messages import Weights
 from protocols.settings import Settings
-from protocols.settings.files import read_settings, settings_text
+from protocols.settings.files import for_json, read_settings, settings_text
 from protocols.settings.values import convert
+from protocols.specs import GameSpec
 
 TEXT = "game: kitchen\nsteps: 5e6\nlearning-rate: 3e-4\nhidden: [32, 16]\n"
 MEANING = {"game": "kitchen", "steps": 5_000_000, "learning_rate": 3e-4, "hidden": (32, 16)}
@@ -134,3 +141,71 @@ def test_a_presets_schedules_shrink_with_a_short_run():
 def test_a_preset_mixes_only_the_games_own_opponents():
     assert resolve(None, {}).mixed_trials > 0
     assert resolve(None, {"opponents": "random"}).mixed_trials == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("5m", 300), ("5 min", 300), ("1.5h", 5400), ("2d", 172_800), ("500ms", 0.5), ("1k", 1000)],
+)
+def test_times_take_units(text, seconds):
+    for name in ("time_limit_s", "deadline_s", "opponent_timeout_s"):
+        assert convert(Settings, {name: text}) == {name: seconds}
+    assert convert(Settings, {"steps": "5m"}) == {"steps": 5_000_000}
+
+
+def test_a_comma_in_a_list_is_never_taken_for_thousands(tmp_path):
+    for text in ("1,024", "64 2,048", "8,192", "1 024"):
+        with pytest.raises(InputError, match="comma for thousands"):
+            convert(Settings, {"hidden": [text]})
+    for text in ("hidden: [1,024]", "opponent_switch_schedule: 2,000"):
+        with pytest.raises(InputError, match="comma for thousands"):
+            read(tmp_path, text)
+    assert convert(Settings, {"hidden": "64,64 128,128"})["hidden"] == (64, 64, 128, 128)
+    assert read(tmp_path, "opponent_switch_schedule: 5,100")["opponent_switch_schedule"] == (5, 100)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("{x: .inf, y: -.Inf, z: '.inf'}", {"x": math.inf, "y": -math.inf, "z": ".inf"}),
+        ("{pay: {1: 5, '2': 6, 0.5: 7, on: 8}}", {"pay": {1: 5, "2": 6, 0.5: 7, "on": 8}}),
+        ("{v: !!str 3, w: !!float 3, x: !!int '3'}", {"v": "3", "w": 3.0, "x": 3}),
+        (
+            "{a: &a {x: 1, y: 1}, b: {y: 2, <<: [*a, {x: 3}]}, c: {'<<': 1}}",
+            {"a": {"x": 1, "y": 1}, "b": {"x": 1, "y": 2}, "c": {"<<": 1}},
+        ),
+    ],
+)
+def test_yaml_means_what_its_writer_meant_wherever_it_is_stored(tmp_path, text, meaning):
+    found = read(tmp_path, f"game_args: {text}")["game_args"]
+    stored = read(tmp_path, settings_text(Settings(game_args=found)))["game_args"]
+    sent = codec.encode(Checkpoint({"game_args": found}, Weights(0, GameSpec("", ()), {}, {}, {})))
+    recorded = {"game_args": json.loads(json.dumps(for_json(found), allow_nan=False))}
+    saved = [convert(Settings, s) for s in (codec.decode(sent, Checkpoint).settings, recorded)]
+    for each in (found, stored, *(settings["game_args"] for settings in saved)):
+        assert repr(each) == repr(meaning)  # 3 equals 3.0, so the types are compared too.
+
+
+def test_a_merge_key_works_at_the_top_too(tmp_path):
+    assert read(tmp_path, "<<: {seed: 2, steps: 5}\nseed: 3") == {"seed": 3, "steps": 5}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("game: !include other.yaml", "The tag !include on line 1"),
+        ("seed: !!int three", "'three' on line 1 is no !!int"),
+        ("game_args: {<<: 3}", "merge key"),
+        ("game_args: {a: {[1, 2]: 3}}", "must be text or a number"),
+        ("game_args: {a: {1: 1, 01: 2}}", "each key once"),
+    ],
+)
+def test_yaml_that_would_be_misread_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("name", ["a.yaml", "a.toml"])
+def test_a_file_that_sets_nothing_says_so(tmp_path, caplog, name):
+    assert read(tmp_path, "# steps: 5\n", name) == {}
+    assert caplog.messages == [f"Warning: {tmp_path / name} sets nothing."]

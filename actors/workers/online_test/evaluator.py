@@ -13,9 +13,9 @@ from actors.play.cast import Cast, MakeLearner
 from actors.play.history import Forgetting
 from actors.play.network_player import NetworkPlayer
 from actors.workers.games import open_game
-from actors.workers.isolation import isolated, retrying
+from actors.workers.isolation import Failures, import_alike, isolated
 from actors.workers.online_test.results import Outcomes, summarise
-from actors.workers.online_test.schedule import make_schedule
+from actors.workers.online_test.schedule import make_schedule, sides_of
 from protocols import codec
 from protocols.arrays import Array, Floats, Ints
 from protocols.messages import Episodes, Lineup, Weights
@@ -39,7 +39,8 @@ class Evaluator:
     def __init__(self, settings: EvaluatorSettings, lineups: Sequence[Lineup]) -> None:
         self.settings, self.lineups = settings, lineups
         self.game = open_game(settings)
-        self.schedule = make_schedule(settings, len(lineups))
+        self.schedule = make_schedule(settings, sides_of(lineups))
+        import_alike({source for lineup in lineups for source in lineup.sources("code")})
         self.cast = Cast(under_test(settings))
         self._arena: Arena | None = None
 
@@ -66,10 +67,10 @@ class Evaluator:
         rows = self.schedule.reshape(-1, shape[2])
         width = CHEAP_WIDTH if self.game.cheap else self.settings.games_per_shard
         width = min(width, len(rows))
-        parts = []
+        parts, failures = [], Failures()
         for start in range(0, len(rows), width):
             play = partial(self._play_rows, rows[start : start + width], start, width, dump_latents)
-            parts.append(retrying(play, self.close))
+            parts.append(failures.retry(play, self.close))
 
         episodes = Episodes.join([episodes for episodes, _ in parts])
         order = np.lexsort((episodes.index, episodes.game))
@@ -87,6 +88,7 @@ class Evaluator:
             latents={key: np.concatenate([s[key] for s in steps]) for key in steps[0]}
             if steps
             else {},
+            failures=failures,
         )
 
     def report(self, outcomes: Outcomes, version: int) -> TestResult:
@@ -100,6 +102,7 @@ class Evaluator:
             "greedy": settings.greedy,
             # Results must say so when the history holds more than the seat can see.
             "privileged_history": not (settings.self_obs_mode and settings.self_action_mode),
+            "opponents_in_training": sum(lineup.in_training for lineup in self.lineups),
         }
         optima = [self._optimum(lineup) for lineup in self.lineups]
         if None not in optima:
@@ -124,11 +127,12 @@ class Evaluator:
     ) -> tuple[Episodes, "Witness"]:
         settings = self.settings
         rng = stream(settings.seed, Purpose.TEST, start, attempt)
-        with isolated(rng):
-            if self._arena is None:
-                reveal = settings.needs_opponent_obs
+        if self._arena is None:
+            reveal = settings.needs_opponent_obs
+            with isolated(stream(settings.seed, Purpose.TEST)):  # Only the first test makes it.
                 batch = self.game.batch(width, reveal=reveal, step_cap=settings.step_cap)
-                self._arena = Arena(self.game, batch, self.cast, settings.history_size)
+            self._arena = Arena(self.game, batch, self.cast, settings.history_size)
+        with isolated(rng):
             arena = self._arena
             arena.start(self.lineups, rows)
             witness = Witness(arena, start, dump_latents)

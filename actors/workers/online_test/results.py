@@ -1,9 +1,10 @@
 """From a test's episodes to the figures that are reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from actors.workers.isolation import Failures
 from protocols.arrays import Array, Doubles
 
 
@@ -16,6 +17,7 @@ class Outcomes:
     incomplete: Array
     identified: Doubles  # share of opponents named rightly at the episode's last step, or NaN
     latents: dict[str, Array]  # a row for each step, if they were asked for
+    failures: Failures = field(default_factory=Failures)
 
 
 def summarise(outcomes: Outcomes) -> dict[str, object]:
@@ -37,6 +39,9 @@ def summarise(outcomes: Outcomes) -> dict[str, object]:
         result["cur_identification_accuracy"] = (hits / np.maximum(known.sum((0, 1)), 1)).tolist()
     result["episode_length"] = float(outcomes.length.mean())
     result["incomplete_episodes"] = int(outcomes.incomplete.sum())
+    result["game_errors"] = outcomes.failures.count
+    if outcomes.failures.count:
+        result["first_game_error"] = outcomes.failures.first
     return result
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from actors.fleet import Shared
 from actors.play.arena import Arena
 from actors.workers.games import open_game
-from actors.workers.isolation import isolated, retrying
+from actors.workers.isolation import Failures, import_alike, isolated
 from actors.workers.recording.players import RecordingCast, recordable
 from actors.workers.recording.tape import Recording, Tape
 from envs.game import Batch
@@ -33,6 +33,7 @@ class Trials:
 @dataclass(frozen=True)
 class Recordings:
     parts: list[Recording]
+    failures: Failures
 
 
 class Recorder:
@@ -43,6 +44,7 @@ class Recorder:
         self.settings, self.recorded, self.width = settings, recorded, width
         self.game = open_game(settings)
         self.lineups = list(map(partial(recordable, self.game), lineups, recorded))
+        import_alike({source for lineup in lineups for source in lineup.sources("code")})
         self.cast = RecordingCast(self.game)
         self._batch: Batch | None = None
 
@@ -53,13 +55,13 @@ class Recorder:
         saved: Mapping[str, Shared[codec.Packet]],
     ) -> codec.Packet:
         self.cast.use(codec.decode(weights.get(), Weights), saved)
-        parts = []
+        parts, failures = [], Failures()
         for start in range(0, trials.count, self.width):
             count = min(self.width, trials.count - start)
             first_episode = trials.first_episode + start * trials.size
             together = Trials(trials.first + start, count, trials.size, first_episode)
-            parts += retrying(partial(self._play, together), self.close)
-        return codec.encode(Recordings(parts))
+            parts += failures.retry(partial(self._play, together), self.close)
+        return codec.encode(Recordings(parts, failures))
 
     def close(self) -> None:
         if self._batch:
@@ -68,10 +70,11 @@ class Recorder:
 
     def _play(self, trials: Trials, attempt: int) -> list[Recording]:
         rng = stream(self.settings.seed, Purpose.RECORD, trials.first, attempt)
-        with isolated(rng):
-            if self._batch is None:
+        if self._batch is None:
+            with isolated(stream(self.settings.seed, Purpose.RECORD)):
                 cap = self.settings.step_cap
                 self._batch = self.game.batch(self.width, reveal=True, step_cap=cap)
+        with isolated(rng):
             arena = Arena(self.game, self._batch, self.cast, trials.size)
             lineup = (trials.first + np.arange(trials.count)) % len(self.lineups)
             arena.start(self.lineups, np.repeat(lineup[:, None], trials.size, axis=1))

@@ -43,6 +43,10 @@ class Periodic:
     def begin(self, weights: Weights, state: TrainingState | None) -> None:
         """Start anew, or take up what a checkpoint holds."""
 
+    def catch_up(self, progress: Progress) -> Iterator[Row]:
+        """Before the first update: finish what a stop cut short."""
+        return iter(())
+
     def after(self, update: Update) -> Iterator[Row]:
         return iter(())
 

@@ -37,13 +37,16 @@ class Evaluations(Periodic, ABC, Generic[Result]):
             self.skipped += 1
         elif self._wants(update):
             self.submit(PendingTest(update.weights, update.after.steps))
-        while self.pending and self._is_due(*self.pending[0], update.weights.version):
+        yield from self._due(update.weights.version)
+
+    def _due(self, version: int) -> Iterator[Row]:
+        while self.pending and self._is_due(*self.pending[0], version):
             yield self._next_row()
 
     def finish(self, weights: Weights, progress: Progress) -> Iterator[Row]:
         """The final weights are never skipped, nor evaluated twice."""
         if self.newest != weights.version:
-            self.submit(PendingTest(weights, progress.steps))
+            self.submit(PendingTest(weights, progress.steps, last=True))
         while self.pending:
             yield self._next_row()
 
@@ -55,13 +58,13 @@ class Evaluations(Periodic, ABC, Generic[Result]):
         test, job = self.pending[0]
         result = self.fleet.result(job)
         self.pending.popleft()  # Only now, since the wait may be interrupted.
-        return self._row(result, test.steps)
+        return self._row(result, test)
 
     @abstractmethod
     def _wants(self, update: Update) -> bool: ...
 
     @abstractmethod
-    def _row(self, result: Result, steps: int) -> Row: ...
+    def _row(self, result: Result, test: PendingTest) -> Row: ...
 
     def _is_behind(self) -> bool:
         return len(self.pending) >= BACKLOG * self.fleet.status.wanted

@@ -14,7 +14,7 @@ from learner.setup.plan import Plan
 from learner.training.periodic.base import Update
 from learner.training.periodic.evaluations import Evaluations
 from protocols import codec
-from protocols.checkpoint import OfflineState, TrainingState
+from protocols.checkpoint import OfflineState, PendingTest, TrainingState
 from protocols.messages import PolicySpec, Weights
 from protocols.results import OfflineResult
 from protocols.rows import OfflineRow, Row
@@ -80,7 +80,7 @@ class OfflineEvaluations(Evaluations[OfflineResult]):
     def _wants(self, update: Update) -> bool:
         return update.weights.version % self.every == 0 if self.every else update.crosses(None)
 
-    def _row(self, result: OfflineResult, steps: int) -> Row:
+    def _row(self, result: OfflineResult, test: PendingTest) -> Row:
         read, before, version = result["steps"], self.totals, result["weights_version"]
         passes = read / self.data_steps
         self.totals = OfflineState([], before.steps + read, before.passes + passes, version)
@@ -88,7 +88,7 @@ class OfflineEvaluations(Evaluations[OfflineResult]):
         return OfflineRow(
             kind="offline",
             weights_version=version,
-            steps=steps,
+            steps=test.steps,
             estimates=result["estimates"],
             # Reading the same episodes again adds no evidence.
             effective_sample_size=result["effective_sample_size"] / max(passes, 1),

@@ -2,14 +2,19 @@
 
 import shutil
 from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import learner
+from learner.setup.opponents import read_opponents
 from learner.setup.titles import title
 from learner.training.matchmaking.fixed import Matchmaker, recombined
 from protocols.errors import InputError
+from protocols.messages import Lineup, Occupant
+from protocols.specs import GameSpec
 from tests.support import CONSTANTS, make_plan, play, sparring, train
 
 ZERO, ONE = CONSTANTS
@@ -160,3 +165,36 @@ def test_mixing_never_makes_a_line_up_of_the_test_pool(settings):
     plan = make_plan(game="predator-prey", games_per_shard=2000, **settings)
     met = {lineup.labels for lineup in Matchmaker(plan, None).draw(0)[0]}
     assert len(met) > len(plan.train) and not met & {lineup.labels for lineup in plan.test}
+
+
+def game_of(*names):
+    seat = make_plan(opponents="random", **GUESS).game.spec.seats[0]
+    spec = GameSpec("many", tuple(replace(seat, name=name) for name in names))
+    return SimpleNamespace(spec=spec, pools={})
+
+
+@pytest.mark.parametrize("name", ["lr=0.1", "a+b=c", "lr@0.1", "x+red=y"])
+def test_names_of_runs_and_seats_may_hold_any_sign(hider, tmp_path, monkeypatch, name):
+    game = game_of("blue/0", "blue/0=1", "a+z")
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(hider, name)
+    saved = Occupant("saved", str(max((tmp_path / name / "checkpoints").iterdir())))
+    warm, random = replace(saved, temperature=0.5), Occupant("random")
+    for spec, seats, weight in (
+        (f"{name}~0.5", {"": warm}, 1),
+        (f"blue/0={name}", {"blue/0": saved}, 1),
+        (f"blue/0=1={name}~0.5+a+z=random@2", {"blue/0=1": warm, "a+z": random}, 2),
+    ):
+        (opponent,) = read_opponents([spec], game)
+        assert (opponent.by_seat, opponent.weight) == (seats, weight)
+        assert read_opponents([opponent.text], game)[0].by_seat == seats
+
+
+def test_planning_grows_with_the_line_ups_and_no_faster(monkeypatch):
+    """Each of S line-ups has S seats. Counted, since a clock would depend on the machine."""
+    asked, learning = [], Lineup.learning.fget
+    monkeypatch.setattr(Lineup, "learning", property(lambda own: asked.append(1) or learning(own)))
+    plan = make_plan(
+        game="tests.faults.unsteady:Crowd", game_args={"seats": 60}, opponents="random"
+    )
+    assert len(plan.train) == 60 and len(asked) <= 4 * 60

@@ -1,0 +1,61 @@
+"""Tells the user of settings that they chose, and that do nothing in this run."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+
+from learner.setup.plan import Plan
+from learner.setup.seating import has_league
+from protocols.settings import Settings
+from protocols.settings.fields import flag
+from protocols.settings.schema import marked
+
+
+def warn_of_unused(plan: Plan, chosen: Mapping[str, object]) -> None:
+    """`chosen` are the settings that the user gave. A default is never warned of."""
+    usual = Settings()
+    left = {name for name, value in chosen.items() if value != getattr(usual, name)}
+    for names, reason in _unused(plan):
+        no_effect(left.intersection(names.split()), reason)
+        left -= set(names.split())
+
+
+def no_effect(names: Iterable[str], reason: str) -> None:
+    if flags := sorted(map(flag, names)):
+        verb = "has" if len(flags) == 1 else "have"
+        logging.getLogger("sparring").warning(
+            "Warning: %s %s no effect %s.", " and ".join(flags), verb, reason
+        )
+
+
+def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
+    settings, encoder = plan.settings, plan.settings.encoder
+    bonus = "bonus_steps bonus_type bonus_mode"
+    if not has_league(plan.train):
+        league = "snapshot_every matchmaking snapshots_per_shard league_size"
+        yield league, "without --opponents league"
+    if settings.offline_data is None:
+        offline = (name for name in marked("resume") if name.startswith("offline_"))
+        yield " ".join(offline), "without --offline-data"
+    if settings.ensemble == "single":
+        yield "ensemble_size", "without --ensemble simple or implicit"
+    if not any(lineup.sources("code") for lineup in chain(plan.train, plan.test)):
+        yield "opponent_timeout_s", "without an opponent of your own code"
+    if not settings.evaluators:
+        yield "test_every", "with --evaluators 0"
+    if encoder == "none":
+        entries = "has_rew_done has_meta_time_step has_episode_count use_meta_episode"
+        yield f"history_width gradient_span identification_weight {entries}", "without an --encoder"
+    if encoder in ("mean", "multiscale"):
+        yield "gradient_span", f"with --encoder {encoder}"
+    if encoder in ("gru", "multiscale"):
+        yield "has_episode_count", f"with --encoder {encoder}"
+    if not any(spec.classes for spec in plan.specs.values()):
+        reason = "as nobody is identified, which takes a history and two opponents"
+        yield f"bonus_weight warm_up_steps {bonus}", reason
+    if not settings.bonus_weight:
+        yield "bonus_steps", "without a --bonus-weight"
+    if len(plan.train) < 2 and not has_league(plan.train):
+        yield "mixed_trials mixed_lineups", "with a single line-up"
+    if settings.history_size == 1:
+        yield "mixed_trials episode_discount", "with --history-size 1"

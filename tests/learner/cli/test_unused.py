@@ -1,0 +1,56 @@
+"""A flag is honoured, or it says that it has no effect."""
+
+from pathlib import Path
+
+import pytest
+
+import learner
+from learner.jobs.exploit import exploit
+from learner.jobs.pool import make_pool
+from learner.offline.record import record
+from learner.storage.run_folder import read_metrics
+from tests.faults.projects import TINY, tiny
+
+GUESS = {"game": "tests.games:Guess"}
+INLINE = TINY | {"actors": 0, "metrics_port": 0, "evaluators": 1}
+
+
+@pytest.mark.parametrize(
+    ("given", "needs"),
+    [
+        ({"snapshot_every": 3}, {"opponents": "league"}),
+        ({"ensemble_size": 3}, {"ensemble": "simple"}),
+        ({"history_width": 8}, {"history_size": 2}),
+        ({"offline_every": 3}, None),
+        ({"bonus_weight": 1}, None),
+    ],
+)
+def test_training_warns_of_a_setting_that_does_nothing(tmp_path, caplog, given, needs):
+    tiny(tmp_path / "a", **GUESS | given)
+    (warning,) = caplog.messages
+    assert f"--{next(iter(given)).replace('_', '-')} has no effect" in warning
+    learner.train(tmp_path / "a/settings.yaml", out=tmp_path / "again")
+    if needs:
+        tiny(tmp_path / "b", **GUESS | given | needs)
+    assert caplog.messages == [warning]
+
+
+def has_tests(run):
+    return any(row["kind"] == "test" for row in read_metrics(Path(run)))
+
+
+def test_a_pool_and_an_adversary_honour_evaluators(tmp_path, caplog):
+    recipe = {"seeds": 2, "stages": 1, "cross_play_passes": 1, "keep_checkpoints": 1}
+    make_pool(out=tmp_path, **GUESS | INLINE | recipe)
+    assert sum("--keep-checkpoints has no effect" in said for said in caplog.messages) == 1
+    assert has_tests(tmp_path / "runs/seed-1")
+    assert has_tests(exploit(tmp_path / "runs/seed-1", **INLINE)["adversary"])
+
+
+def test_a_recording_honours_a_temperature_or_says_why_not(tmp_path, caplog):
+    tiny(tmp_path, greedy=True, **GUESS)
+    hot = record(tmp_path, tmp_path / "hot", episodes=40, temperature=2)
+    assert not caplog.messages
+    cold = record(tmp_path, tmp_path / "cold", episodes=40, temperature=2, greedy=True)
+    assert caplog.messages == ["Warning: --temperature has no effect with --greedy."]
+    assert len({Path(r["data"], "part-00000.parquet").read_bytes() for r in (hot, cold)}) == 2
