@@ -18,7 +18,7 @@ GAME = {"game": "tests.faults.unsteady:Eventful"}
 
 
 def test_training_shows_the_first_error_and_gives_the_total(tmp_path, monkeypatch, capfd):
-    at(monkeypatch, [3, 29], fall)
+    at(monkeypatch, [3, 9], fall)
     line = [*flags(TINY | GAME), "--actors", 0, "--metrics-port", 0]
     status, out, said = sparring(capfd, "train", *line, "--out", tmp_path)
     assert status == 0 and said.count("Traceback") == 1 and "raised 2 times" in out

@@ -114,7 +114,7 @@ def test_a_game_that_fails_for_good_leaves_a_checkpoint(tmp_path, monkeypatch, w
     at(monkeypatch, range(50, 1000), fall)
     with pytest.raises(RunError, match="fell over"):
         tiny(tmp_path, **EVENTFUL)
-    assert read_checkpoint(tmp_path).weights.version == 3  # Each update takes 16 calls.
+    assert read_checkpoint(tmp_path).weights.version == 6  # Each update takes 8 calls.
     at(monkeypatch, [], fall)
     assert learner.train(resume=tmp_path)["weights_sha256"] == whole
 
@@ -126,7 +126,7 @@ def test_a_run_whose_folder_is_deleted_says_so_and_saves(tmp_path, monkeypatch, 
         tiny(tmp_path / "run", **EVENTFUL)
     rescued = str(error.value).partition("--resume ")[2].removesuffix(".")
     assert (rescued != str(tmp_path / "run")) == other_run
-    assert read_checkpoint(rescued).weights.version == 4
+    assert read_checkpoint(rescued).weights.version == 7
     assert learner.train(resume=rescued)["weights_sha256"] == whole
 
 
