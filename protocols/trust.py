@@ -26,10 +26,11 @@ class Untrusted(InputError):
     def __init__(self, origin: Origin, role: str, call: str, key: str) -> None:
         shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in call[:1000])
         remedy = f"--trust {shlex.quote(key)}" if key.isprintable() else "--trust with its name"
+        known = "a known game with plain arguments or " if role == "game" else ""
         super().__init__(
-            f"{origin.path} would run {shown} as its {role}, and that is neither a known game nor "
-            f"code of the project in this folder. Nothing of it was called. If you trust it, add "
-            f"{remedy}, or from Python the keyword trust."
+            f"{origin.path} would run {shown} as its {role}, and that is not {known}code of the "
+            f"project in this folder. Nothing of it was called. If you trust it, add {remedy}, or "
+            "from Python the keyword trust."
         )
 
 

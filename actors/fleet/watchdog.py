@@ -6,7 +6,6 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 from types import FrameType
 
 from protocols.imports import OUR_PACKAGES, OUR_ROOT
@@ -34,13 +33,13 @@ def watched(deadline_s: float, interrupted: Callable[[], bool] = lambda: False) 
         return
 
     def watch() -> None:
-        call, since, running_at = None, monotonic(), monotonic()
+        # Looks are counted, since a clock would go on while the process is suspended.
+        call, same, asked = None, 0, 0
         while not over.wait(LOOK_EVERY_S):
-            now, latest = monotonic(), _current_call(sys._current_frames()[main.ident or 0])
-            if latest is None or latest != call:
-                call, since = latest, now
-            running_at = running_at if interrupted() else now
-            if now - since >= deadline_s or now - running_at >= GRACE_S:
+            latest = _current_call(sys._current_frames()[main.ident or 0])
+            call, same = latest, same + 1 if latest and latest == call else 0
+            asked = asked + 1 if interrupted() else 0
+            if same * LOOK_EVERY_S >= deadline_s or asked * LOOK_EVERY_S >= GRACE_S:
                 signal.pthread_kill(main.ident or 0, NUDGE)
 
     def end(_: int, frame: FrameType | None) -> None:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from actors.fleet import connect
+from actors.workers.game_trust import remember_game
 from actors.workers.isolation import Failures
 from actors.workers.recording.recorder import Recorder, Recordings, Trials
 from learner.jobs.casting import Casting, cast
 from learner.jobs.options import own_options
-from learner.setup import stored
+from learner.metrics.tables import times
 from learner.setup.unused import no_effect
 from learner.storage.data.writing import write_shard
 from protocols import codec
@@ -44,7 +45,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
     recorded = np.array([lineup.learning for lineup in casting.plan.test]) | options.all_seats
     seats = [seat for seat, used in zip(game.seats, recorded.any(0), strict=True) if used]
 
-    stored.remember(settings)
+    remember_game(settings)
     write = partial(
         write_shard,
         player=Path(player).name,
@@ -129,7 +130,7 @@ def _left_out(failures: Failures) -> list[str]:
     if not failures.count:
         return []
     return [
-        f"The game or an opponent raised {failures.count:,} times. Those deals were drawn anew, so "
+        f"The game or an opponent raised {times(failures.count)}. Those deals were drawn anew, so "
         f"the data leaves them out. The first time: {failures.first}"
     ]
 

@@ -17,6 +17,10 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.4f}" if error is None else f"{value:.4f} ± {error:.4f}"
 
 
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is text on the left; the others stand on the right."""
     cells = [
@@ -41,11 +45,11 @@ def describe_run(summary: Summary) -> str:
         )
     if errors := summary.get("game_errors"):
         lines.append(
-            f"The game or an opponent raised {errors:,} times, and those deals were left out. "
+            f"The game or an opponent raised {times(errors)}, and those deals were left out. "
             "The first traceback is in the run's game-error.txt."
         )
     if restarts := summary.get("actor_restarts"):
-        lines.append(f"Workers hung or died {restarts:,} times, and their work was done again.")
+        lines.append(f"A worker hung or died {times(restarts)}, and its work was done again.")
     if test := summary["test"]:
         lines.append(_headline(test))
     return "\n".join(lines)
@@ -93,7 +97,7 @@ def _headline(result: TestResult) -> str:
         lines.append(f"Incomplete: {cut:,} episodes were cut at --step-cap.")
     if errors := result.get("game_errors"):
         lines.append(
-            f"The game or an opponent raised {errors:,} times in the test. Those deals were drawn "
+            f"The game or an opponent raised {times(errors)} in the test. Those deals were drawn "
             "anew, so the figures leave them out."
         )
     if met := result.get("opponents_in_training"):

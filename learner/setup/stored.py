@@ -20,7 +20,8 @@ from protocols.checkpoint import Opened, read_checkpoint, with_occupants
 from protocols.errors import InputError
 from protocols.messages import Lineup, Occupant
 from protocols.origin import NAMED_FILE, Origin, kept_path
-from protocols.settings import Settings
+from protocols.settings import PolicySettings, Settings
+from protocols.settings.fields import part
 from protocols.settings.files import is_of_a_run, read_settings
 from protocols.settings.values import convert
 
@@ -31,8 +32,9 @@ DATASET_KEYS = ("game", "game_args", "horizon", "history_size", "encoder")
 
 
 def settings_of(checkpoint: Opened, game: str | None = None) -> Settings:
-    """With a game that may be opened. `game` is the user's name for its new place."""
+    """With a game and a policy that may be run. `game` is the user's name for its new place."""
     settings = resolve.stored(_relocated(convert(Settings, checkpoint.settings), checkpoint.origin))
+    check_parts(part(PolicySettings, settings), checkpoint.origin)
     if game is None or imports.anchor(game) == settings.game:
         check_game(settings, checkpoint.origin)
         return settings
@@ -56,13 +58,18 @@ def to_resume(checkpoint: Opened, game: str | None) -> tuple[Opened, Settings]:
     def found(who: Occupant) -> Occupant:
         if who.kind in ("code", "saved"):
             who = replace(who, source=NAMED_FILE.sub(lambda file: place(file[0]), who.source))
-        check_opponents([who], origin)
+        _check_opponents([who], origin)
         return who
 
     return with_occupants(checkpoint, cache(found)), settings
 
 
-def check_opponents(occupants: Iterable[Occupant], origin: Origin) -> None:
+def check_parts(settings: object, origin: Origin) -> None:
+    for role, code in trust.parts_of(settings):
+        trust.check_code(code, origin, role)
+
+
+def _check_opponents(occupants: Iterable[Occupant], origin: Origin) -> None:
     for source in dict.fromkeys(who.source for who in occupants if who.kind == "code"):
         trust.check_code(source, origin, "opponent")
 
@@ -74,11 +81,11 @@ def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[Values
     theirs, ours = read_settings(Path(file)), convert(Settings, overrides)
     origin = Origin.of(file, theirs.get("out"))
     theirs = _relocated(theirs, origin)
-    left = {name: value for name, value in theirs.items() if name not in ours}
-    left |= {"game_args": theirs.get("game_args", {})}
+    # A flag replaces the file's value, but only adds to a table.
+    left = {k: value for k, value in theirs.items() if k not in ours or isinstance(value, dict)}
     if "game" not in ours:
         check_game(Settings(**left), origin)
-    elif trust.may_load(left["game_args"], origin, strict=False):
+    elif trust.may_load(left.get("game_args"), origin, strict=False):
         check_game(Settings(**left | {"game": ours["game"]}), origin)
     named = _merged(theirs, with_text(overrides, {**theirs, **ours}.get("game", Settings.game)))
     _check_training(Settings(**left), origin, resolve.resolve(None, named))
@@ -100,13 +107,12 @@ def of_dataset(recorded: Mapping[str, Any], data: str | Path, game: str | None) 
     settings = replace(settings, game=game or settings.game)
     if not game or trust.may_load(settings.game_args, origin, strict=False):
         check_game(settings, origin)
-    for role, code in trust.parts_of(settings):
-        trust.check_code(code, origin, role)
+    check_parts(settings, origin)
     return values
 
 
 def remember(settings: Settings, lineups: Iterable[Lineup] = ()) -> None:
-    """What the user has trained or recorded with, their files may name from now on."""
+    """What the user has trained with, their files may name from now on. All must be checked."""
     remember_game(settings)
     opponents = {source for lineup in lineups for source in lineup.sources("code")}
     for code in opponents.union(code for _, code in trust.parts_of(settings)):
@@ -135,12 +141,11 @@ def anchored(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _check_training(settings: Settings, origin: Origin, whole: Settings | None = None) -> None:
-    for role, code in trust.parts_of(settings):
-        trust.check_code(code, origin, role)
+    check_parts(settings, origin)
     named = _texts(getattr(settings, name) for name in POOLS)
     if specs := [spec for spec in named if ":" in spec]:
         opponents = read_opponents(specs, open_game(whole or settings))
-        check_opponents((who for each in opponents for who in each.by_seat.values()), origin)
+        _check_opponents((who for each in opponents for who in each.by_seat.values()), origin)
 
 
 def _relocated(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:

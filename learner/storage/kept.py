@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from glob import glob
+from itertools import chain
 from pathlib import Path
 
 from protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
@@ -29,9 +31,11 @@ def needed_by_others(run: Path) -> set[Path]:
     if not (own := checkpoints_of(run)):
         return set()
     # Beside it, one folder over, and among its adversaries.
-    files = [*run.parent.glob("*/settings.yaml"), *run.parent.parent.glob("*/*/settings.yaml")]
+    places = ("../*", "../../*/*", "exploits/*")
+    # Unlike Path's, this `glob` passes over folders that cannot be read.
+    found = (glob(f"{place}/settings.yaml", root_dir=run) for place in places)  # noqa: PTH207
     needed = set()
-    for file in {*files, *run.glob("exploits/*/settings.yaml")}:
+    for file in {(run / name).resolve() for name in chain.from_iterable(found)}:
         with suppress(InputError, OSError):
             if b".ckpt" in file.read_bytes() and not (file.parent / KEPT).exists():
                 named = read_settings(file)

@@ -118,6 +118,21 @@ def test_opponents_and_terms_are_checked_when_they_are_needed(run, trap):
     assert learner.test(run, opponents="random")["opponents"] == ["random"]
 
 
+def test_code_that_one_command_passes_over_is_not_trusted_by_the_next(run, trap, capfd):
+    forge(run, loss_terms=[trap])
+    record(run, "data", episodes=4)
+    with pytest.raises(Untrusted):
+        learner.train(resume=run)
+
+    forge(run, loss_terms=[], network=trap)  # Its weights do not name it, but an adversary would.
+    assert "as its network" in sparring(capfd, "exploit", run)[2]
+
+    file = run / "settings.yaml"
+    file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"frozen": {"a": trap}}))
+    with pytest.raises(Untrusted):
+        learner.train(file, out="again", frozen="b=random")
+
+
 def test_the_work_in_flight_is_checked_too(run, trap):
     path = forge(run)
     checkpoint = read_checkpoint(path)
