@@ -75,6 +75,7 @@ class Summary(TypedDict):
     wall_s: float
     steps_per_s: float
     weights_sha256: str
+    device: str
     test: TestRow | None
     offline: NotRequired[OfflineRow]  # a clone's
     # Of a run that plays:

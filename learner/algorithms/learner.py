@@ -131,6 +131,7 @@ class PolicyLearner:
 class Learner:
     def __init__(self, weights: Weights, policies: Mapping[str, PolicyLearner], seed: int) -> None:
         self.weights, self.policies, self.seed = weights, policies, seed
+        self.device = next(iter(policies.values())).device
 
     def update(
         self, data: Mapping[str, Trajectory], schedule: Schedule

@@ -15,7 +15,8 @@ from actors.fleet import connect
 from actors.workers.games import open_game
 from envs.game import Game
 from learner.algorithms.cloning import Cloning
-from learner.jobs.learners import check_device, make_learner
+from learner.jobs.devices import check_device, choose_device
+from learner.jobs.learners import make_learner
 from learner.jobs.options import own_options, with_opponents
 from learner.jobs.signals import stop_requests
 from learner.jobs.train import make_trainer, summarise
@@ -63,14 +64,18 @@ def clone(data: str | Path, **given: Any) -> Summary:
     sizes = {seat: remembered_episodes(plan.specs[p]) for seat, p in plan.policy_of_seat.items()}
     dataset = Dataset(data, plan.game, sizes, skip_unfinished=options.skip_unfinished)
     with connect(inline=True) as cluster, stop_requests() as stop:
-        evaluations, learner = OfflineEvaluations(cluster, plan), make_learner(plan, None, Cloning)
+        device, notice = choose_device(settings.device, cluster)
+        evaluations = OfflineEvaluations(cluster, plan)
+        learner = make_learner(plan, None, Cloning, device)
+        print(notice, file=sys.stderr)
         rng = stream(settings.seed, Purpose.OFFLINE, 3)
         source = Recorded(dataset, learner, options.batch_size, rng)
         for name, trajectory in source.read():
             if not settings.start_from:  # Inherited layers need their own statistics.
                 learner.policies[name].observe(trajectory)
-        if not given.get("offline_data"):
-            print(FLATTERED, file=sys.stderr)
+        # The evaluation warns of its own data, which is the training's unless another is given.
+        for warning in dataset.warnings if given.get("offline_data") else [FLATTERED]:
+            print(warning, file=sys.stderr)
         with RunFolder.claim(path) as folder:
             run_folder.check_unused(path)
             report = partial(_report, folder, rows := list[OfflineRow]())

@@ -1,6 +1,5 @@
 """Builds the learner and its first weights. Nothing imports torch before they are asked for."""
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
@@ -26,21 +25,11 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="Term")
 
 
-def check_device(name: str) -> None:
-    if not (match := re.fullmatch(r"auto|cpu|(cuda)(?::(\d+))?", name)):
-        raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")
-    if match[1]:
-        import torch
-
-        if int(match[2] or 0) >= (count := torch.cuda.device_count()):
-            raise InputError(
-                f"--device {name} needs a GPU that torch cannot find: it sees {count}. "
-                "Use --device cpu, or install a CUDA build of torch."
-            )
-
-
 def make_learner(
-    plan: Plan, checkpoint: Checkpoint | None, algorithm: "type[Algorithm] | None" = None
+    plan: Plan,
+    checkpoint: Checkpoint | None,
+    algorithm: "type[Algorithm] | None" = None,
+    device: str = "cpu",
 ) -> "Learner":
     settings = plan.settings
     if checkpoint:
@@ -49,16 +38,16 @@ def make_learner(
                 f"{settings.game} or its opponents have changed since the run was saved. "
                 "Restore them, or begin a new run."
             )
-        return learner_for(checkpoint.weights, settings, algorithm)
+        return learner_for(checkpoint.weights, settings, algorithm, device)
     if not settings.start_from:
-        return learner_for(initial_weights(plan), settings, algorithm)
+        return learner_for(initial_weights(plan), settings, algorithm, device)
 
     source = read_checkpoint(settings.start_from, to_play=False)
     weights, names = _inherit(initial_weights(plan), source.weights, settings.start_from)
     if settings.reward_scale:  # The run's own scale came with its layers.
         for arrays in weights.arrays.values():
             arrays["reward_scale"] = np.array([settings.reward_scale], np.float32)
-    learner = learner_for(weights, settings, algorithm)
+    learner = learner_for(weights, settings, algorithm, device)
     if source.training:
         for name, old_name in names.items():
             learner.policies[name].normaliser.load(source.training.optimisers[old_name])
@@ -66,7 +55,10 @@ def make_learner(
 
 
 def learner_for(
-    weights: Weights, settings: Settings, algorithm: "type[Algorithm] | None" = None
+    weights: Weights,
+    settings: Settings,
+    algorithm: "type[Algorithm] | None" = None,
+    device: str = "cpu",
 ) -> "Learner":
     """Hands each part its own settings."""
     import torch
@@ -74,8 +66,6 @@ def learner_for(
     from learner.algorithms.learner import Learner, Objective, PolicyLearner
     from learner.algorithms.seams import Algorithm
 
-    automatic = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(automatic if settings.device == "auto" else settings.device)
     kind = algorithm or look_up(ALGORITHMS, settings.algo or "appo", Algorithm)
     policies = {}
     for name, spec in weights.specs.items():
@@ -83,7 +73,9 @@ def learner_for(
         losses, rewards = _terms(policy, settings) if kind.plays else ([], [])
         objective = Objective(kind(policy, part(kind.section, settings)), losses, rewards, returns)
         optimiser = part(OptimiserSettings, settings)
-        policies[name] = PolicyLearner(objective, weights.arrays[name], optimiser, device)
+        policies[name] = PolicyLearner(
+            objective, weights.arrays[name], optimiser, torch.device(device)
+        )
     return Learner(weights, policies, settings.seed)
 
 

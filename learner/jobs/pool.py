@@ -93,7 +93,7 @@ def cross_play(members: Sequence[Member], passes: int) -> Doubles:
 
 
 def _member_settings(named: Mapping[str, Any], recipe: PoolSettings) -> Settings:
-    settings = resolve.resolve(None, MEMBER_DEFAULTS | dict(named))
+    settings = resolve.sized(None, MEMBER_DEFAULTS | dict(named))
     seats = open_game(settings).spec.seat_names
     if len(seats) == 1:
         raise InputError(f"{settings.game} has one seat, and so no use for a pool of opponents.")

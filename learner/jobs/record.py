@@ -56,6 +56,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
             "horizon": settings.horizon,
             "history_size": settings.history_size,
             "encoder": settings.encoder,
+            "max_items": settings.max_items,
         },
         single_choice=all(seat.action.size == len(seat.action.choices) == 1 for seat in seats),
     )

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 from actors.fleet import Cluster, Interrupted, connect
 from actors.workers.rollout import RolloutWorker
 from envs.adapters import twins
-from learner.jobs.learners import check_device, make_learner
+from learner.jobs.devices import check_device, choose_device
+from learner.jobs.learners import make_learner
 from learner.jobs.signals import stop_requests
 from learner.metrics.exporter import Exporter, serve_metrics
 from learner.metrics.reporter import Reporter
@@ -94,11 +95,11 @@ def _train(
         exporter = Exporter(Path(str(settings.out)).name, settings.steps)
         enter(serve_metrics(exporter, settings.metrics_host, settings.metrics_port, terminal.say))
         # torch loads while Ray starts.
-        learner = enter(ThreadPoolExecutor(1)).submit(
+        on_cpu = enter(ThreadPoolExecutor(1)).submit(
             copy_context().run, make_learner, plan, checkpoint
         )
         if settings.start_from or _has_own_parts(settings):
-            learner.result()  # These can be wrong, and the user should hear so at once.
+            on_cpu.result()  # These can be wrong, and the user should hear so at once.
         if isinstance(folder, Path):
             folder = enter(RunFolder.claim(folder))
             run_folder.check_unused(folder.path)  # Another learner may have come and gone.
@@ -106,6 +107,10 @@ def _train(
         cluster = enter(_connect(plan, terminal.say, stop.is_set))
 
         rollouts, tests, others = _start_actors(plan, cluster, folder.path)
+        learner, (device, notice) = on_cpu.result(), choose_device(settings.device, cluster)
+        if device != "cpu":
+            learner = make_learner(plan, checkpoint, device=device)
+        exporter.device = device
         sinks: list[Callable[[Row], None]] = [
             folder.append_metrics,
             exporter.record,
@@ -113,9 +118,7 @@ def _train(
         ]
         reporter = Reporter(sinks, partial(_show_error, folder, terminal.say))
         rollouts.on_error = reporter.note_error
-        trainer = make_trainer(
-            plan, folder, learner.result(), rollouts, [tests, *others], reporter.record
-        )
+        trainer = make_trainer(plan, folder, learner, rollouts, [tests, *others], reporter.record)
         trainer.begin(checkpoint.training if checkpoint else None)
         if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
             exporter.recall(folder.latest_rows().values())
@@ -129,6 +132,7 @@ def _train(
             board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
             reporter.sinks.append(board.record)
         terminal.say(_opening(settings, checkpoint))
+        terminal.say(notice)
         if twins.is_twin(plan.game):
             terminal.say(twins.NOTICE)
         summary = summarise(
@@ -224,6 +228,7 @@ def summarise(trainer: Trainer, game: str, stopped_by: str, test: TestRow | None
         "wall_s": progress.wall_s,
         "steps_per_s": progress.steps_per_s,
         "weights_sha256": trainer.learner.weights.sha256,
+        "device": str(trainer.learner.device),
         "test": test,
     }
 

@@ -24,6 +24,7 @@ class Exporter(Collector):
     def __init__(self, run: str, planned_steps: int) -> None:
         (self._run,) = label_values([run])
         self._planned_steps = planned_steps
+        self.device: str | None = None  # the learner's, once it is chosen
         self._updated_at = time.time()
         self._samples: dict[Metric, Samples] = {}
 
@@ -42,6 +43,7 @@ class Exporter(Collector):
         process = {
             "planned_steps": self._planned_steps,
             "updated_at": self._updated_at,
+            "device": {self.device: 1} if self.device else None,
             "memory": psutil.Process().memory_info().rss,
         }
         for metric, samples in (samples_of(PROCESS, process) | self._samples).items():

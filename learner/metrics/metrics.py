@@ -42,6 +42,7 @@ def _sum(name: str, path: str, help: str) -> Metric:
 PROCESS = (  # Not a row of metrics.jsonl: the exporter makes it for each scrape.
     Metric("planned_steps", "planned_steps", "Steps at which the run ends."),
     Metric("last_update_timestamp_seconds", "updated_at", "The last update, or else the start."),
+    Metric("learner_device", "device.{device}", "1 for the device that learns."),
     Metric("learner_memory_bytes", "memory", "Resident memory of the learner's process."),
 )
 
@@ -77,6 +78,7 @@ LEARNING = (
     _figure("opponent_action_loss", "Cross-entropy of predicting opponents' actions."),
     _figure("opponent_obs_loss", "Squared error of predicting opponents' observations."),
     _figure("dynamics_loss", "Squared error of predicting the reward and next observation."),
+    _figure("prediction_loss", "Unexplained shares of the reward and next observation, summed."),
     _sum(
         "non_finite_updates_total",
         "policies.{policy}.non_finite_share",

@@ -28,7 +28,7 @@ from protocols.settings.values import convert
 Values = dict[str, Any]  # of settings, by name
 
 POOLS = ("opponents", "test_opponents", "frozen")
-DATASET_KEYS = ("game", "game_args", "horizon", "history_size", "encoder")
+DATASET_KEYS = ("game", "max_items", "game_args", "horizon", "history_size", "encoder")
 
 
 def settings_of(checkpoint: Opened, game: str | None = None) -> Settings:

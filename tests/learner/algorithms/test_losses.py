@@ -272,10 +272,8 @@ def test_other_devices_and_precisions_agree_with_the_cpu(case, device, mixed):
     plan = make_plan(**CASES[case] | {"passes": 1, "minibatches": 1})
     weights = lively_weights(plan)
     data = play(plan, weights, updates=3)[-1].trajectories
-    other = learner_for(weights, replace(plan.settings, mixed_precision=mixed, device=device))
+    other = learner_for(weights, replace(plan.settings, mixed_precision=mixed), device=device)
     (found,) = other.update(data, PLAIN).values()
-    (wanted,) = (
-        learner_for(weights, replace(plan.settings, device="cpu")).update(data, PLAIN).values()
-    )
+    (wanted,) = learner_for(weights, plan.settings).update(data, PLAIN).values()
     for name in ("value_loss", "entropy", "gradient_norm"):
         assert found[name] == pytest.approx(wanted[name], rel=0.1 if mixed else 1e-2)

@@ -127,7 +127,7 @@ def test_no_tensor_is_left_behind_on_the_host(settings):
     plan = make_plan(**TINY_KUHN | settings)
     weights = lively_weights(plan)
     ((name, data),) = play(plan, weights, updates=3)[-1].trajectories.items()
-    own = learner_for(weights, replace(plan.settings, device="meta")).policies[name]
+    own = learner_for(weights, plan.settings, device="meta").policies[name]
     fixed = {key: torch.tensor(value, device="meta") for key, value in own.statistics.items()}
     loss, figures = own.objective(own.optimiser.leaves | fixed, data, PLAIN, own.statistics)
     assert own.optimiser.gradient(loss).is_meta and all(x.is_meta for x in figures.values())

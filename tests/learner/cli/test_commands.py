@@ -73,7 +73,6 @@ def test_specialists_each_meet_their_own_opponent(tmp_path, capfd):
         ("--stpes 5", "Did you mean --steps?"),
         ("--steps -5", "--steps must be at least 1"),
         ("--actors -1", "--actors must be at least 0"),
-        ("--actors 99", "shards"),
         ("--device tpu", "auto, cpu, cuda"),
         ("--seat nobody", "Its seats are player_0, player_1"),
         ("--opponents kuhn:2,0", "from 0 to 1"),

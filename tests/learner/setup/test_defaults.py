@@ -108,6 +108,11 @@ def test_a_history_that_cannot_help_is_mentioned(opponents, lines, caplog):
     assert caplog.text.count("a history cannot help") == lines
 
 
+def test_more_actors_than_shards_are_mentioned(caplog):
+    make_plan(game="kuhn", shards=2, actors=99)
+    assert "only 2 shards" in caplog.text
+
+
 def test_many_shards_do_not_quietly_leave_few_updates(caplog):
     make_plan(game="kitchen", shards=16)
     assert "only 87 updates" in caplog.text
