@@ -25,10 +25,11 @@ CORES = len(psutil.Process().cpu_affinity())
 EQUAL = "--hidden 64 64 --history-width 64 --passes 1 --shards 2 --evaluators 0 --steps 1B"
 LEDUC = "--game classic/leduc_holdem-v4 --seat player_0 --opponents random"
 BLIND_KUHN = "--game kuhn --baseline no-history --optimiser adam"  # as RLlib trains it
+PLAIN = "--no-twin --optimiser adam"
 WORK = {
-    "simple_spread": "--game mpe/simple_spread-v4 --games-per-shard 64 --minibatches 1",
-    "leduc": f"{LEDUC} --games-per-shard 64 --segment-length 32 --minibatches 1",
-    "cartpole": "--game CartPole-v1 --games-per-shard 512 --segment-length 32 --minibatches 4",
+    "simple_spread": f"--game mpe/simple_spread-v4 {PLAIN} --games-per-shard 64 --minibatches 1",
+    "leduc": f"{LEDUC} {PLAIN} --games-per-shard 64 --segment-length 32 --minibatches 1",
+    "cartpole": f"--game CartPole-v1 {PLAIN} --games-per-shard 512 --minibatches 4",
     "kuhn": f"{BLIND_KUHN} --games-per-shard 1024 --minibatches 40",
     "kitchen": "--game kitchen --warm-up-steps 0",
     "predator-prey": "--game predator-prey --encoder mean --warm-up-steps 0",

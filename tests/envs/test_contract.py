@@ -96,7 +96,8 @@ def test_the_same_seeds_replay_the_same_episodes_whatever_came_before(game):
             rows.append(step(game, batch, rng))
         return rows
 
-    assert any(transcript(1, moves) != transcript(2, moves) for moves in range(9))
+    has_luck = any(transcript(1, moves) != transcript(2, moves) for moves in range(9))
+    assert has_luck == (game.spec.name != "suite/hideout")
     assert transcript(1) == transcript(1)
 
 
@@ -115,7 +116,7 @@ def test_a_users_opponent_can_see_and_act(game):
     batch, name = start(game, [None]), game.spec.seat_names[0]
     codec, (seen, _) = game.codec(name), batch.raw_observation(0, 0)
     assert codec.observation_space.contains(seen)
-    legal = np.flatnonzero(batch.view.legal[0, 0])
+    legal = np.flatnonzero(batch.view.legal[0, 0, : codec.spec.action.options])
     last = int(legal[-1]) if len(legal) else np.full(codec.action_space.shape, 0.5)
     batch.put_raw_action(0, 0, last)
     assert (batch.view.action[0, 0] == last).all()
