@@ -16,7 +16,6 @@ from typing import Any
 
 import psutil
 
-from benchmarks.harness import EXAMPLES
 from benchmarks.speed import limits
 from benchmarks.speed.stopwatch import command_seconds, measure
 from learner.metrics.tables import table
@@ -37,6 +36,7 @@ WORK = {
     "kuhn-history-100": "--game kuhn --history-size 100 --games-per-shard 128 --minibatches 8",
     "kuhn-history-1000": "--game kuhn --history-size 1000 --games-per-shard 128 --minibatches 80",
 }
+SOLVE = f"--game CartPole-v1 {PLAIN} --steps 600k --shards 2 --games-per-shard 128 --minibatches 4"
 WITH_RLLIB = ("simple_spread", "leduc", "cartpole", "kuhn")
 
 
@@ -77,8 +77,8 @@ def compare(name: str, folders: Iterator[Path], repeats: int, seconds: float) ->
 def commands(folders: Iterator[Path], repeats: int) -> dict[str, float]:
     def solve(seed: int) -> float:
         run = next(folders)
-        flags = "--no-greedy", "--stop-reward", 450, "--seed", seed, "--out", run
-        seconds = command_seconds("train", EXAMPLES / "cartpole.yaml", *flags)
+        flags = *SOLVE.split(), "--stop-reward", 450, "--seed", seed, "--out", run
+        seconds = command_seconds("train", *flags)
         solved = json.loads((run / "summary.json").read_text())["test"]["reward"] >= 450
         return seconds if solved else float("inf")
 
