@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from learner.setup.measuring import Measures
 
 UPDATES = 200  # in a run, as long as each then has a sensible size
-LEAST_UPDATES = 20
+LEAST_UPDATES, LEAST_COLUMNS = 20, 16
 UPDATE_STEPS = 512, 32_768
 MINIBATCH_STEPS = {False: 256, True: 512}
 SHARD_BYTES = 64 * 2**20
 SEGMENT_LENGTH = {False: 32, True: 64}  # without and with a history
 WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its trial.
-SHORT_EPISODE = 12  # steps of random play; a game of keeping one's balance has more
+SHORT_EPISODE = 12  # steps of random play
 
 
 def method(named: dict[str, Any]) -> dict[str, Any]:
@@ -47,11 +47,7 @@ def segment_length(settings: Settings, game: GameSpec, measures: Measures | None
     if settings.segment_length is not None:
         return settings.segment_length
     longest, remembers = game.max_steps or math.inf, settings.across_episodes
-    if (
-        measures
-        and measures.longest
-        and (measures.is_fixed or measures.mean_length <= SHORT_EPISODE)
-    ):
+    if measures and measures.longest and _stays_short(measures):
         # A far limit is a risk to memory, should the agent learn to reach it.
         far = game.max_steps and game.max_steps * settings.history_size > 8 * WHOLE_STEPS[True]
         longest = longest if far else min(longest, measures.longest)
@@ -68,8 +64,11 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     has_opponents = settings.opponents or game.pools
     seats = len(settings.seat) or (1 if has_opponents else len(spec.seats))
 
-    shards = settings.shards if "shards" in named or not game.cheap else 2
-    wanted = min(_within(settings.steps / UPDATES, *UPDATE_STEPS), settings.steps / LEAST_UPDATES)
+    wanted = _within(settings.steps / UPDATES, *UPDATE_STEPS)
+    wanted = min(max(wanted, LEAST_COLUMNS * column), settings.steps / LEAST_UPDATES)
+    # A turn of the networks costs nearly the same for one game as for dozens.
+    narrow = remembers and wanted / column < 128
+    shards = 2 if "shards" not in named and (game.cheap or narrow) else settings.shards
     nbytes = max(max(seat.observation.nbytes for seat in spec.seats), 1)
     most = min(SHARD_BYTES / (column * seats * nbytes), 1024 if game.cheap else 128)
     games = int(_within(round(wanted / (shards * column * seats)), 1, most))
@@ -102,6 +101,11 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     if settings.baseline == "pace":
         values |= {"bonus_weight": round(0.1 * measures.reward_spread / measures.mean_length, 6)}
     return values
+
+
+def _stays_short(measures: Measures) -> bool:
+    is_short = measures.mean_length <= SHORT_EPISODE and not measures.pays_to_last
+    return measures.is_fixed or is_short
 
 
 def _test_passes(settings: Settings, game: Game, measures: Measures) -> int:

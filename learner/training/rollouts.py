@@ -1,5 +1,6 @@
 """The assignments in flight: `lag + 1` updates' worth, and never more."""
 
+import logging
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -16,6 +17,10 @@ from protocols.settings.learning import BatchSettings
 from protocols.trajectory import Trajectory, join
 
 IDLE_LIMIT = 1000  # updates and episodes in a row without a single step
+RESTARTED = (
+    "Warning: the running episodes began anew, so the weights will differ from those of a run that "
+    "was never interrupted. With --segment-length 0 they would not."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Rollouts(Source):
         self.settings, self.matchmaker = settings, matchmaker
         self.requests: deque[Request] = deque()
         self._latest: list[Rollout] = []
-        self._idle = 0
+        self._idle, self._warned = 0, False
         self.on_error: Callable[[str], None] = lambda _: None  # told of the game's own
 
     @property
@@ -97,6 +102,9 @@ class Rollouts(Source):
                 self.on_error(rollout.first_error)
             for policy, trajectory in rollout.trajectories.items():
                 parts[policy].append(trajectory)
+        if not self._warned and any(rollout.restarted for rollout in rollouts):
+            self._warned = True
+            logging.getLogger("sparring").warning(RESTARTED)
         episodes = sum(len(rollout.episodes.game) for rollout in rollouts)
         self._idle = 0 if parts else self._idle + 1 + episodes
         if self._idle >= IDLE_LIMIT:

@@ -32,7 +32,7 @@ def shown(run, tag):
 
 def test_the_events_follow_the_rows_across_a_resume(tmp_path):
     settings = {"shards": 1, "steps": 96, "checkpoint_every": 48, "test_every": 32, "test_pass": 5}
-    train(tmp_path, game="tests.games:Bandit", tensorboard=True, **settings)
+    train(tmp_path, game="tests.games:Bandit", tensorboard=True, games_per_shard=16, **settings)
     checkpoints_of(tmp_path)[-1].unlink()
     learner.train(resume=tmp_path)
 

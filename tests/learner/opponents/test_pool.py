@@ -20,7 +20,8 @@ GUESS = {"game": "tests.games:Guess", "shards": 1, "hidden": 8, "actors": 0, "me
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
     out = tmp_path_factory.mktemp("pools") / "pool"
-    return make_pool(out=out, seeds=3, stages=2, steps=128, cross_play_passes=4, **GUESS)
+    small = GUESS | {"steps": 128, "games_per_shard": 16}
+    return make_pool(out=out, seeds=3, stages=2, cross_play_passes=4, **small)
 
 
 def members(lineups):

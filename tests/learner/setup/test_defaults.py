@@ -31,6 +31,13 @@ class Lasting(gymnasium.Env):
         return 0, 1.0, self.t == self.steps, False, {}
 
 
+class Balancing(Lasting):
+    """Random play falls after two steps, and good play never."""
+
+    def step(self, action):
+        return 0, 1.0, bool(action), False, {}
+
+
 def lasting(steps, **settings):
     return sized(None, {"game": f"{__file__}:Lasting", "game_args": {"steps": steps}} | settings)
 
@@ -76,7 +83,17 @@ def test_rules_follow_the_measured_length(steps, history, segment, decay):
     assert (s.segment_length, s.trace_decay) == (segment, decay)
 
 
-@pytest.mark.parametrize(("game", "segment"), [("FrozenLake-v1", 0), ("CartPole-v1", 32)])
+@pytest.mark.parametrize(
+    ("game", "segment"),
+    [
+        ("FrozenLake-v1", 0),
+        ("Blackjack-v1", 0),
+        ("classic/leduc_holdem-v4", 0),
+        ("CartPole-v1", 32),
+        (f"{__file__}:Balancing", 32),
+    ],
+    ids=lambda value: str(value)[-13:],
+)
 def test_a_short_game_is_not_taken_for_a_long_one(game, segment):
     assert sized(None, {"game": game}).segment_length == segment
 
@@ -85,8 +102,15 @@ def test_a_short_game_is_not_taken_for_a_long_one(game, segment):
     "game", [GUESS | {"history_size": 50}, {"game": "kuhn"}], ids=["own", "preset"]
 )
 def test_a_short_run_has_enough_updates(game, tmp_path):
-    summary = train(tmp_path, steps="5k", evaluators=0, hidden=8, history_width=8, **game)
-    assert summary["updates"] >= 15 and summary["steps"] < 6000 and summary["steps_per_s"] > 0
+    summary = train(tmp_path, steps="4k", evaluators=0, hidden=8, history_width=8, **game)
+    assert summary["updates"] >= 15 and summary["steps"] < 5000 and summary["steps_per_s"] > 0
+
+
+@pytest.mark.parametrize(("length", "lines"), [(0, 0), (2, 1)])
+def test_a_resume_says_so_if_it_changes_the_weights(length, lines, tmp_path, caplog):
+    train(tmp_path, game=f"{__file__}:Lasting", steps=40, segment_length=length, evaluators=0)
+    learner.train(resume=tmp_path, steps=120)
+    assert caplog.text.count("weights will differ") == lines
 
 
 def test_a_runs_settings_file_repeats_it(tmp_path):
