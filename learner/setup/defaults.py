@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from envs.game import Game
     from learner.setup.measuring import Measures
 
-UPDATES = 200  # in a run, as long as each then has a sensible size
+UPDATES = {True: 200, False: 1000}  # in a run with and without --clip-ratio, within UPDATE_STEPS
 LEAST_UPDATES, LEAST_COLUMNS = 20, 16
 UPDATE_STEPS = 512, 32_768
 MINIBATCH_STEPS = {False: 256, True: 512}
@@ -64,7 +64,9 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     has_opponents = settings.opponents or game.pools
     seats = len(settings.seat) or (1 if has_opponents else len(spec.seats))
 
-    wanted = _within(settings.steps / UPDATES, *UPDATE_STEPS)
+    # Nothing but the surrogate's clip makes many steps on the same weights' data safe.
+    clipped = settings.clip_ratio is not None
+    wanted = _within(settings.steps / UPDATES[clipped], *UPDATE_STEPS)
     wanted = min(max(wanted, LEAST_COLUMNS * column), settings.steps / LEAST_UPDATES)
     # A turn of the networks costs nearly the same for one game as for dozens.
     narrow = remembers and wanted / column < 128
@@ -77,12 +79,13 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     if settings.one_copy and segment and "segment_length" not in named:
         segment = column = int(_within(wanted / (shards * seats), segment, 1024))
     update_steps = shards * games * column * seats
+    minibatches = int(_within(round(update_steps / MINIBATCH_STEPS[remembers]), 2, 16))
 
     values = {
         "shards": shards,
         "games_per_shard": games,
         "segment_length": segment,
-        "minibatches": int(_within(round(update_steps / MINIBATCH_STEPS[remembers]), 2, 16)),
+        "minibatches": minibatches if clipped else 1,
         "passes": 1 if settings.steps > 4e6 else 2 if remembers or settings.steps > 5e5 else 4,
         "optimiser": "half-soap",
         "learning_rate": 3e-3,

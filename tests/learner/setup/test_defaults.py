@@ -64,6 +64,12 @@ def test_the_method_is_the_best_that_the_settings_allow(
     assert found == (encoder, prediction, surprise, shapes)
 
 
+@pytest.mark.parametrize(("algo", "games", "minibatches"), [("ppo", 39, 16), ("impala", 8, 1)])
+def test_without_a_clip_an_update_is_small_and_one_step(algo, games, minibatches):
+    s = lasting(150, algo=algo)
+    assert (s.games_per_shard, s.minibatches) == (games, minibatches)
+
+
 def test_pace_pays_its_bonus_on_any_game():
     assert sized(None, GUESS | {"history_size": 4, "baseline": "pace"}).bonus_weight > 0
 
