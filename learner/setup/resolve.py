@@ -89,7 +89,7 @@ def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 
 
 def _game_preset(named: Mapping[str, Any]) -> dict[str, Any]:
-    preset = dict(_presets("games").get(named.get("game", "kuhn"), {}))
+    preset = dict(_presets("games").get(named.get("game", Settings.game), {}))
     if preset.get("encoder") == "mean" and named.get("history_size") == 1:
         del preset["encoder"]  # There is nothing to average.
     if named.get("opponents"):  # They may have memories, which a mixed trial would wipe.
