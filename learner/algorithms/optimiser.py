@@ -38,7 +38,7 @@ class Optimiser:
         self._bases = {
             name: Eigenbasis(leaf.detach(), both=kind == "soap")
             for name, leaf in self.leaves.items()
-            if kind != "adam" and rotatable(self._shapes[name])
+            if kind != "adam" and rotatable(self._shapes[name], both=kind == "soap")
         }
         self._gradient, self._change = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self._gradients, self._changes = self._views(self._gradient), self._views(self._change)

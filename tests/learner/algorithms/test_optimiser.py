@@ -53,3 +53,15 @@ def test_a_gradient_that_is_not_finite_changes_nothing(soap, bad):
     optimiser.renew_bases()
     assert figures["non_finite_share"] == 1 and (optimiser.arrays()["weight"] == 1).all()
     assert all(np.isfinite(array).all() for array in optimiser.state().values())
+
+
+def test_half_soap_is_soap_whose_outputs_need_no_turning():
+    def weights(kind):
+        optimiser = Optimiser({"weight": np.zeros((4, 1), np.float32)}, CPU, kind)
+        for gradient in GRADIENTS[:, :, 0]:
+            optimiser.step(torch.tensor(gradient), 0.1, np.inf)
+            optimiser.renew_bases()
+        return optimiser.arrays()["weight"]
+
+    np.testing.assert_allclose(weights("half-soap"), weights("soap"), atol=1e-5)
+    assert np.abs(weights("half-soap") - weights("adam")).max() > 0.02
