@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -54,11 +55,13 @@ def load(name: str, settings: Mapping[str, Any]) -> SuiteGame:
 
 def train_and_test(job: tuple[str, int], pool: str, settings: Mapping[str, Any]) -> Result:
     importlib.import_module("torch")  # Before the clock starts.
-    # Some games have too few opponents to hold any out, and every test would warn of it.
-    logging.getLogger("sparring").setLevel(logging.ERROR)
     name, seed = job
     game = load(name, settings)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        # Some games have too few opponents to hold any out, and every test would warn of it.
+        logger = logging.getLogger("sparring")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
         began = time.process_time()
         run = learner.train(
             game=game.spec.name,
