@@ -20,15 +20,15 @@ Record = Any  # one row of a structured array, whose fields compiled code reads 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function) -> Function:
-    """Compile on first use, and keep the result on disk."""
+def compiled(function: Function, **options: Any) -> Function:
+    """Compile on first use, and keep the result on disk. `options` are Numba's."""
     # Numba checks only a function's own file, and would keep running an edited callee's old code.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     try:
-        return cast(Function, numba.njit(cache=True)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, as in a read-only container.
         _say_that_nothing_is_kept()
-        return cast(Function, numba.njit(function))
+        return cast(Function, numba.njit(**options)(function))
 
 
 @cache

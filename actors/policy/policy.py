@@ -5,7 +5,6 @@ observation -> features -+-> entry -> encoder -> latent -> beliefs
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -143,5 +142,4 @@ class Policy:
 
 
 def split_log_softmax(logits: Values, sizes: Sequence[int]) -> list[Values]:
-    parts = (logits[:, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0)))
-    return [ops.log_softmax(part) if part.shape[1] else part for part in parts]
+    return [ops.log_softmax(part) if part.shape[1] else part for part in ops.split(logits, sizes)]

@@ -8,6 +8,7 @@ from time import monotonic
 
 import numpy as np
 
+from actors.fleet.interface import PATIENCE_S
 from actors.play.arena import Arena
 from actors.play.cast import Cast
 from actors.play.network_player import NetworkPlayer
@@ -19,7 +20,6 @@ from protocols.streams import Purpose, stream
 
 EPISODES = 24
 TICKS = 400  # at most, so that a slow simulator spends less here than on its first update
-PATIENCE_S = 10.0
 SLOW = f"The game is slow. It is being measured, for up to {TICKS} turns of random play."
 
 
