@@ -91,6 +91,10 @@ class Batch(ABC):
         Afterwards each of them has a turn again, or is over and has none.
         """
 
+    def world(self, games: Ints) -> Floats:
+        """[N, Game.world_size] the whole state of `games`, ended or not. Only critics read it."""
+        return np.zeros((len(games), 0), np.float32)
+
     def render(self, game: int) -> Bytes:
         """A picture [height, width, 3] of the whole state."""
         raise InputError(f"{self.spec.name} draws no pictures.")
@@ -119,6 +123,7 @@ class Game(ABC):
     spec: GameSpec
     cheap = True  # whether a step costs so little that wide batches pay
     score: str | None = None  # the statistic that says how well an episode went, if not its return
+    world_size = 0  # floats in `Batch.world`; at 0, a central critic reads all seats' observations
     action_names: tuple[str, ...] = ()
     observation_range = (-math.inf, math.inf)
     scene: Callable[[Floats, int, bool], Scene] | None = None  # of observation, seat, and if over

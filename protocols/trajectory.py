@@ -68,10 +68,14 @@ class Trajectory:
     entries: Entries
     lengths: Ints  # [B] entries in each column
     state: Floats  # [B, the encoder's state size] before each column's first entry
+    game: Ints  # [B] each column's, counted through the shards that were joined
+    seat: Ints  # [B]
 
     def __post_init__(self) -> None:
         expect("lengths", self.lengths, (None,), np.int64)
         expect("state", self.state, (len(self.lengths), None), np.float32)
+        expect("game", self.game, self.lengths.shape, np.int64)
+        expect("seat", self.seat, self.lengths.shape, np.int64)
         if (self.lengths < 1).any():
             raise ValueError("every column must have an entry")
         total = int(self.lengths.sum())
@@ -91,7 +95,8 @@ class Trajectory:
         lengths = self.lengths[chosen]
         shifts = self.starts[chosen] - (np.cumsum(lengths) - lengths)
         rows = np.repeat(shifts, lengths) + np.arange(lengths.sum())
-        return Trajectory(self.entries.take(rows), lengths, self.state[chosen])
+        own = self.state[chosen], self.game[chosen], self.seat[chosen]
+        return Trajectory(self.entries.take(rows), lengths, *own)
 
     def split(self, parts: int, order: Ints | None = None) -> Iterator["Trajectory"]:
         """The columns, in `order` if one is given, in that many parts at most."""
@@ -107,4 +112,6 @@ def join(parts: Sequence[Trajectory]) -> Trajectory:
         Entries(*(np.concatenate(pieces) for pieces in arrays)),
         np.concatenate([part.lengths for part in parts]),
         np.concatenate([part.state for part in parts]),
+        np.concatenate([part.game for part in parts]),
+        np.concatenate([part.seat for part in parts]),
     )

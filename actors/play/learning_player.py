@@ -33,7 +33,7 @@ class LearningPlayer(NetworkPlayer):
         super().commit(slots, action, log_prob)
         self.new_steps[slots] += 1
 
-    def cut(self) -> Trajectory | None:
+    def cut(self, first_game: int = 0) -> Trajectory | None:
         """All steps whose outcome is known, or None if there are none.
 
         A history that goes on ends at its latest step, which is sent as open, to bootstrap from.
@@ -47,10 +47,13 @@ class LearningPlayer(NetworkPlayer):
         kind[self.latest[running]] = Kind.OPEN
         has_steps = np.bincount(slot[kind[rows] == Kind.STEP], minlength=self.table.count) > 0
         sent = rows[(~stays | (kind[rows] == Kind.OPEN)) & has_steps[slot]]
+        seat, game = np.divmod(np.flatnonzero(has_steps), self.table.width)
         trajectory = Trajectory(
             log.entries.take(sent[np.argsort(slot[sent], kind="stable")]),
             np.bincount(slot[sent], minlength=self.table.count)[has_steps],
             self.first_state[has_steps],
+            first_game + game,
+            seat,
         )
         kind[self.latest[running]] = Kind.STEP
 

@@ -111,11 +111,12 @@ class RolloutWorker:
             while arena.running:
                 arena.tick(rng)
 
+        first = shard * settings.games_per_shard
         return Rollout(
             update=assignment.update,
             shard=shard,
             weights_version=assignment.weights_version,
-            trajectories={name: cut for name, player in players.items() if (cut := player.cut())},
+            trajectories={n: cut for n, player in players.items() if (cut := player.cut(first))},
             episodes=arena.take_episodes(),
             lineups=arena.lineups,
             game_s=arena.game_s,

@@ -56,6 +56,8 @@ class LossTerm(Term, ABC):
 
 
 class RewardTerm(Term, ABC):
+    reads_outputs = True  # If it reads `batch` alone, on NumPy, the fused learner can run it too.
+
     @abstractmethod
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
         """[Q] what training adds to each step's reward, weighted, in the game's own units."""

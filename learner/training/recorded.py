@@ -46,7 +46,8 @@ class Recorded(Source):
             return
         steps = self.rng.permutation(np.flatnonzero(data.entries.kind == Kind.STEP))
         for rows in np.array_split(steps, count):
-            yield Trajectory(data.entries.take(rows), np.array([len(rows)]), data.state[:1])
+            own = data.state[:1], data.game[:1], data.seat[:1]
+            yield Trajectory(data.entries.take(rows), np.array([len(rows)]), *own)
 
     def _endlessly(self) -> Iterator[tuple[str, Trajectory]]:
         kept, nbytes = list[tuple[str, Trajectory]](), 0
