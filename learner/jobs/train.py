@@ -76,7 +76,8 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], chosen: Mapping[st
         settings = replace(resolve.resumed(earlier, changes), out=str(path))
         plan = plan_training(settings)
         warn_of_unused(plan, chosen)
-        game = replace(checkpoint.weights.game, name=plan.game.spec.name)  # It may have moved.
+        spec = plan.game.spec  # It may have moved, and may report other figures now.
+        game = replace(checkpoint.weights.game, name=spec.name, statistics=spec.statistics)
         checkpoint = replace(checkpoint, weights=replace(checkpoint.weights, game=game))
         return _train(plan, launched, folder, checkpoint)
 

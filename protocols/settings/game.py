@@ -54,6 +54,12 @@ class ReadingSettings:
     levels: dict[str, tuple[int, ...]] | None = setting(
         None, "PART=LOW,HIGH: codes to show as flags too (those that are found)", released={}
     )
+    statistics: dict[str, Literal["last", "sum", "flag"]] | None = setting(
+        None,
+        "KEY=last|sum|flag: figures in info to report (those that are found)",
+        "test resume incidental",
+        released={},
+    )
 
 
 @section("adversary")
