@@ -35,6 +35,13 @@ class Cluster:
         """Store `value` once, for any number of jobs to carry anywhere in their arguments."""
         return Shared(value)
 
+    def beside_driver(self, service: T) -> T:
+        """A stand-in for workers to carry, whose methods run on this machine and see its disk.
+
+        `service` may be copied, so it keeps its state on that disk.
+        """
+        return service
+
     def fleet(
         self, name: str, make_worker: Callable[[], Worker], size: int, *, deadline_s: float
     ) -> Fleet:

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -35,6 +37,33 @@ class Stored(Shared[T]):
 
     def __reduce__(self) -> tuple[object, ...]:
         return Stored, (self._reference,)
+
+
+@dataclass
+class Served:
+    """A worker that calls its service's methods by name."""
+
+    service: object
+
+    def run(self, method: str, *args: object) -> object:
+        return getattr(self.service, method)(*args)
+
+
+@dataclass
+class StandIn:
+    handle: host.Handle
+
+    def __getattr__(self, method: str) -> Callable[..., object]:
+        if method.startswith("_"):  # Pickling asks for these.
+            raise AttributeError(method)
+        return lambda *args: _unwrapped(ray.get(self.handle.run.remote(method, *args)))
+
+
+def _unwrapped(reply: host.Reply) -> object:
+    value, error = reply
+    if error is not None:
+        raise error
+    return value
 
 
 class Session(Cluster):
@@ -73,6 +102,18 @@ class Session(Cluster):
 
     def share(self, value: T) -> Shared[T]:
         return Stored(ray.put(value))
+
+    def beside_driver(self, service: T) -> T:
+        if not self._cpus:  # A private instance has no other node.
+            return service
+        handle = self._launch(0, label_selector={"ray.io/node-id": self._node})
+        self._cleanup.callback(ray.kill, handle)
+        recipe = self._project, cloudpickle.dumps(partial(Served, service))
+        started = handle.start.remote(recipe, self._node)
+        notice = "Waiting for an actor to start on this machine."
+        self._user.wait_until(lambda: ray.wait([started], timeout=POLL_S)[0], notice)
+        _unwrapped(ray.get(started))
+        return cast(T, StandIn(handle))
 
     def fleet(
         self, name: str, make_worker: Callable[[], Worker], size: int, *, deadline_s: float
