@@ -14,6 +14,7 @@ from protocols.rows import Row
 from protocols.settings.fields import part
 from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
+from protocols.trajectory import Trajectory
 
 
 def spread(weights: Doubles, count: int, rng: np.random.Generator) -> Ints:
@@ -75,6 +76,10 @@ class Matchmaker:
 
     def shared(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
+
+    def paid(self, rollout: Rollout, trajectory: Trajectory) -> Trajectory:
+        """One of the rollout's trajectories, with the rewards that it is to be trained on."""
+        return trajectory
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         """Take in an update's results and the weights after it. Returns rows to report."""
