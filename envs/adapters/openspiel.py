@@ -11,6 +11,7 @@ from gymnasium import spaces
 from envs.adapters.errors import unknown_option
 from envs.adapters.masks import MASK
 from envs.adapters.mends import MOST_STEPS
+from protocols.arrays import Floats
 from protocols.errors import InputError
 
 FAMILY = "openspiel"
@@ -81,6 +82,10 @@ class SpielEnv(gymnasium.Env[Any, Any]):
         rewards = {a: now - was for a, now, was in zip(agents, self._paid, before, strict=True)}
         return observations, rewards, state.is_terminal(), False, infos
 
+    def observe(self, state: Any, player: int) -> Floats:
+        see = state.information_state_tensor if self._recalls else state.observation_tensor
+        return np.array(see(player), np.float32)
+
     def _next_turn(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Play chance's moves. Each info holds the player's mask."""
         state = self.state
@@ -89,12 +94,11 @@ class SpielEnv(gymnasium.Env[Any, Any]):
             bounds = np.cumsum(chances)
             state.apply_action(outcomes[bounds.searchsorted(self.np_random.random() * bounds[-1])])
         over, player = state.is_terminal(), state.current_player()
-        see = state.information_state_tensor if self._recalls else state.observation_tensor
         observations, infos = {}, {}
         for number, agent in enumerate(self.possible_agents):
             legal = state.legal_actions(number) if player < 0 or player == number else ()
             if legal or over:
-                observations[agent] = np.array(see(number), np.float32)
+                observations[agent] = self.observe(state, number)
                 infos[agent] = {MASK: np.zeros(self._options, bool)}
                 infos[agent][MASK][list(legal)] = True
         return observations, infos

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, cast
 from envs.game import Game
 
 if TYPE_CHECKING:
-    from envs.adapters.twins.game import Twin
+    from envs.adapters.twins.game import BaseTwin
 
 # By the class that holds the original's rules. Imported on demand, since they need Numba.
 TWINS = {
+    "envs.adapters.openspiel.SpielEnv": "walk:TreeWalk",
     "gymnasium.envs.classic_control.cartpole.CartPoleEnv": "cartpole:CartPole",
     "lbforaging.foraging.environment.ForagingEnv": "foraging:Foraging",
     "mpe2.simple_reference.simple_reference.raw_env": "talk:Reference",
@@ -22,7 +23,7 @@ TWINS = {
     "mpe2.simple_tag.simple_tag.raw_env": "tag:Tag",
 }
 # How their ids begin. No other game is made just to see its class.
-IDS = ("CartPole-", "Foraging-", "mpe/")
+IDS = ("CartPole-", "Foraging-", "mpe/", "openspiel/")
 NOTICE = "Playing its compiled twin; --no-twin takes the original."
 
 
@@ -41,8 +42,7 @@ def twinned(game: Game) -> Game:
         if name is None or not _is_plain(env):
             return game
         twin = pkgutil.resolve_name(f"{__name__}.{name}")
-        supported = twin.arguments.issuperset(game.source.args) and twin.supports(core)
-        return twin(game, core) if supported else game
+        return twin(game, core) if twin.covers(game, core) else game
 
 
 def is_twin(game: Game) -> bool:
@@ -52,12 +52,12 @@ def is_twin(game: Game) -> bool:
 
 def original_of(game: Game) -> Game:
     """`game` itself, unless it is a twin."""
-    return cast("Twin", game).original if is_twin(game) else game
+    return cast("BaseTwin", game).original if is_twin(game) else game
 
 
 def to_survey(game: Game) -> Game:
     """A twin needs no check before a run, but must have the levels that its original would."""
-    return original_of(game) if is_twin(game) and cast("Twin", game).has_levels else game
+    return original_of(game) if is_twin(game) and cast("BaseTwin", game).has_levels else game
 
 
 def _is_plain(env: Any) -> bool:

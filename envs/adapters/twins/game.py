@@ -15,20 +15,37 @@ from protocols.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Seeds
 NO_LIMIT = 2**62
 
 
-class Twin(Game):
+class BaseTwin(Game):
+    """`core` is an instance of the original, without its wrappers."""
+
+    has_levels = False  # whether it shows small whole numbers
+
+    def __init__(self, original: AdaptedGame, core: Any) -> None:
+        self.original, self.spec = original, original.spec
+
+    @classmethod
+    @abstractmethod
+    def covers(cls, original: AdaptedGame, core: Any) -> bool:
+        """Whether it plays exactly as `original` does, with the arguments that it was given."""
+
+    def codec(self, seat: str) -> SeatCodec:
+        return self.original.codec(seat)
+
+
+class Twin(BaseTwin):
     """All seats move at once and end together. A subclass gives the rules.
 
-    Those work on `states` [B], a record for each game, and touch only the listed `games`. `core`
-    is an instance of the original, without its wrappers, from which they read their options.
+    Those work on `states` [B], a record for each game, and touch only the listed `games`. They
+    read their options from `core`.
     """
 
     arguments: frozenset[str]  # that the user may give; any other takes the original
     state: np.dtype[Any]  # with a field `luck`, which holds the episode's seed at its start
-    has_levels = False  # whether it shows small whole numbers
     draw: Callable[[Record], Bytes] | None = None  # if the original has no pictures
 
-    def __init__(self, original: AdaptedGame, core: Any) -> None:
-        self.original, self.spec = original, original.spec
+    @classmethod
+    def covers(cls, original: AdaptedGame, core: Any) -> bool:
+        return cls.arguments.issuperset(original.source.args) and cls.supports(core)
 
     @classmethod
     def supports(cls, core: Any) -> bool:
@@ -48,9 +65,6 @@ class Twin(Game):
     @abstractmethod
     def observe(self, states: Array, games: Ints, obs: Floats) -> None:
         """Write the original's observations to the start of the rows of `obs` [S, B, O]."""
-
-    def codec(self, seat: str) -> SeatCodec:
-        return self.original.codec(seat)
 
     def batch(
         self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
