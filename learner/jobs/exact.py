@@ -1,7 +1,7 @@
 """How much a perfect adversary wins from a policy without history, where that can be computed."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -10,6 +10,7 @@ import numpy as np
 from actors.policy.policy import Policy
 from actors.workers.games import open_game
 from envs.adapters.twins import original_of
+from envs.catalogue import built_in
 from envs.game import Game
 from learner.setup import stored
 from learner.setup.seating import check_seats
@@ -64,15 +65,31 @@ def adversary_sides(weights: Weights, chosen: Sequence[str]) -> list[list[str]]:
     return [side] if side else [[seat] for seat in game.seat_names]
 
 
-def exact_values(weights: Weights, game: Game, sides: Sequence[Sequence[str]]) -> ExactResult:
+def exact_best_response(
+    weights: Weights, seats: Sequence[str], game: Game | None = None, temperature: float = 1.0
+) -> list[float] | None:
+    """For an adversary in each of `seats`; None if the game or the policy rules that out.
+
+    Only a built-in `game` may be left out.
+    """
+    with suppress(NoExactValue):
+        if game := game or built_in(weights.game.name):
+            sides = [[seat] for seat in seats]
+            return exact_values(weights, game, sides, temperature)["exact_per_seat"]
+    return None
+
+
+def exact_values(
+    weights: Weights, game: Game, sides: Sequence[Sequence[str]], temperature: float = 1.0
+) -> ExactResult:
     name, names = game.spec.name, game.spec.seat_names
     if any(len(side) > 1 for side in sides):
         raise NoExactValue(name, "the adversary would be a team. Give it one --seat")
     seats = [names.index(side[0]) for side in sides]
     if type(game).best_response is Game.best_response or len(names) != 2:
-        values, nash_conv = _by_openspiel(weights, original_of(game), seats)
+        values, nash_conv = _by_openspiel(weights, original_of(game), seats, temperature)
     else:
-        values, nash_conv = _by_the_game(weights, game, seats)
+        values, nash_conv = _by_the_game(weights, game, seats, temperature)
     result: ExactResult = {
         "exact": sum(values) / len(values),
         "exact_per_seat": values,
@@ -85,9 +102,9 @@ def exact_values(weights: Weights, game: Game, sides: Sequence[Sequence[str]]) -
 
 
 def _by_the_game(
-    weights: Weights, game: Game, seats: list[int]
+    weights: Weights, game: Game, seats: list[int], temperature: float
 ) -> tuple[list[float], float | None]:
-    answers = [game.best_response(seat, members(weights, 1 - seat)) for seat in seats]
+    answers = [game.best_response(seat, members(weights, 1 - seat, temperature)) for seat in seats]
     if len(values := [value for value in answers if value is not None]) < len(seats):
         raise NoExactValue(game.spec.name, "the game knows no best response")
     # Where one seat's gain is the other's loss, what the agent earns against itself cancels.
@@ -95,7 +112,7 @@ def _by_the_game(
 
 
 def _by_openspiel(
-    weights: Weights, game: Game, seats: list[int]
+    weights: Weights, game: Game, seats: list[int], temperature: float
 ) -> tuple[list[float], float | None]:
     from envs.adapters.game import AdaptedGame
 
@@ -113,7 +130,7 @@ def _by_openspiel(
         codec = game.codec(game.spec.seat_names[seat])
         rows = np.zeros((len(obs), codec.spec.observation.floats), np.float32)
         codec.write_many(obs, rows)
-        return chances(weights, seat, rows, legal)
+        return chances(weights, seat, rows, legal, temperature)
 
     with closing(game.source.make()) as env:
         try:
@@ -128,7 +145,9 @@ def _check_no_history(weights: Weights) -> None:
         raise NoExactValue(weights.game.name, reason)
 
 
-def chances(weights: Weights, seat: int, obs: Floats, legal: Bools) -> Doubles:
+def chances(
+    weights: Weights, seat: int, obs: Floats, legal: Bools, temperature: float = 1.0
+) -> Doubles:
     """[K, I, L] of the policy's K members, at observations [I, O] with masks [I, L] in `seat`."""
     name = weights.policy_for(weights.game.seats[seat]) or ""
     policy, params = Policy(weights.specs[name]), weights.arrays[name]
@@ -142,11 +161,16 @@ def chances(weights: Weights, seat: int, obs: Floats, legal: Bools) -> Doubles:
         member, seen = np.divmod(rows, len(obs))
         features = policy.features(params, obs[seen], draws[member])
         parts.append(policy.distribution(params, features, draws[member], legal[seen]).log_probs[0])
-    return np.asarray(np.exp(np.concatenate(parts), dtype=float).reshape(len(draws), *legal.shape))
+    log_probs = np.concatenate(parts, dtype=float).reshape(len(draws), *legal.shape)
+    behind = log_probs - log_probs.max(2, keepdims=True)
+    odds = legal * (np.exp(behind / temperature) if temperature else behind == 0)
+    return np.asarray(odds / odds.sum(2, keepdims=True))
 
 
-def members(weights: Weights, seat: int) -> Callable[[Floats], Floats]:
+def members(weights: Weights, seat: int, temperature: float = 1.0) -> Callable[[Floats], Floats]:
     """From an observation [O] in `seat` to the chances [K, L] of the policy's K members."""
     _check_no_history(weights)
     legal = np.ones((1, weights.game.seats[seat].action.options), bool)
-    return lambda obs: chances(weights, seat, obs[None], legal)[:, 0].astype(np.float32)
+    return lambda obs: chances(weights, seat, obs[None], legal, temperature)[:, 0].astype(
+        np.float32
+    )

@@ -13,7 +13,7 @@ from open_spiel.python.algorithms.policy_aggregator import PolicyAggregator
 from envs.adapters.openspiel import SpielEnv
 from envs.adapters.twins.solving import solve
 from envs.kuhn import rules, values
-from learner.jobs.exact import chances, exact_values, exploitability, members
+from learner.jobs.exact import chances, exact_best_response, exact_values, exploitability, members
 from learner.jobs.learners import initial_weights
 from protocols.errors import InputError
 from tests.learner.opponents.test_exploit import KUHN, saved
@@ -99,6 +99,17 @@ def test_the_built_in_kuhn_agrees_with_openspiel(ensemble):
 
     expected = spiel.exploitability(game, as_table(game, chance))
     assert exact_values(weights, plan.game, BOTH)["exploitability"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("settings", [KUHN, {"game": "kuhn_poker", **SETTLED}])
+def test_a_temperature_divides_the_logits(settings):
+    plan, seats = make_plan(**settings), ["player_0", "player_1"]
+    weights = erratic(plan)
+    hot, plain, cold, greedy = (
+        exact_best_response(weights, seats, plan.game, heat) for heat in (1e9, 1, 1e-9, 0)
+    )
+    assert hot == pytest.approx([1 / 2, 5 / 12]) and cold == pytest.approx(greedy)
+    assert hot != pytest.approx(plain) != greedy
 
 
 def test_each_seats_own_ensemble_is_mixed_as_openspiel_mixes_it():
