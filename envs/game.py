@@ -54,6 +54,7 @@ class View:
         # Written by the loop before a reset.
         self.scripted = np.zeros(shape, bool)  # [S, B] the game plays this seat itself
         self.script = np.zeros((*shape, spec.script_size))  # [S, B, P] from `Game.script`
+        self.learning = np.ones(shape, bool)  # [S, B] whose figures count in `statistics`
 
     def obs(self, spec: ObservationSpec) -> Array:
         """[S, B, O] as seats of this spec read it.

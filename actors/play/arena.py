@@ -151,6 +151,7 @@ class Arena:
         newcomers = (owner != self.owner[:, games]) | (index == 0)
         self.owner[:, games] = owner
         view.scripted[:, games] = owner == SCRIPTED
+        view.learning[:, games] = self._learning[:, lineup]
         view.script[:, games] = self._scripts[:, lineup]
         table.labels[slots] = self._labels[:, lineup]
         shown = view.order[games][:, self._others].swapaxes(0, 1)  # [S, N, J]

@@ -61,7 +61,7 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     trial = measures.mean_length * settings.history_size
     segment = segment_length(settings, spec, measures)
     column = segment or trial  # steps
-    has_opponents = settings.opponents or game.pools
+    has_opponents = settings.opponents or "train" in game.pools
     seats = len(settings.seat) or (1 if has_opponents else len(spec.seats))
 
     # Nothing but the surrogate's clip makes many steps on the same weights' data safe.

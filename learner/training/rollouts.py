@@ -5,6 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
+
 from actors.fleet import Cluster, Fleet, Job
 from learner.training.matchmaking.fixed import Matchmaker
 from learner.training.periodic.base import Source, Update
@@ -139,9 +141,10 @@ def _row(update: Update, rollouts: Sequence[Rollout], fleets: dict[str, dict[str
         fleets=fleets,
     )
     if len(episodes.game):
-        names, means = update.weights.game.statistics, episodes.statistics.mean(0).tolist()
+        figures = zip(update.weights.game.statistics, episodes.statistics.T, strict=True)
+        given = {name: values[~np.isnan(values)] for name, values in figures}
         row["reward"] = float(episodes.reward.mean())
         row["seat_rewards"] = episodes.returns.mean(0).tolist()
         row["episode_length"] = float(episodes.length.mean())
-        row["statistics"] = dict(zip(names, means, strict=True))
+        row["statistics"] = {name: float(own.mean()) for name, own in given.items() if len(own)}
     return row
