@@ -11,6 +11,7 @@ import time
 import numpy as np
 
 from actors.workers.games import open_game
+from envs.adapters.random_play import act_at_random
 from envs.catalogue import BUILT_IN
 from envs.game import Game
 from learner.setup.reading import surveyed
@@ -19,7 +20,7 @@ from protocols.errors import InputError
 from protocols.streams import draw_seeds
 
 TWINS = ("CartPole", "simple_spread", "simple_speaker_listener", "simple_reference", "simple_tag")
-TWINS += ("Foraging-8x8-2p-2f-coop-v3",)
+TWINS += ("Foraging-8x8-2p-2f-coop-v3", "openspiel/leduc_poker")
 
 
 def steps_per_cpu_second(game: Game, width: int, seconds: float) -> float:
@@ -36,6 +37,8 @@ def steps_per_cpu_second(game: Game, width: int, seconds: float) -> float:
         for _ in range(steps):
             for index, seat in enumerate(movers):
                 view.action[index, :, 0] = rng.integers(max(seat.action.options, 1), size=width)
+            if not view.legal.all():
+                act_at_random(game.spec, view, rng)
             batch.step()
             if len(ended := np.flatnonzero(view.over)):
                 batch.reset(ended, draw_seeds(rng, len(ended)))

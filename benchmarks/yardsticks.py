@@ -1,6 +1,7 @@
 """The marks that results are measured against. No learned policy has a part in them.
 
-python -m benchmarks.yardsticks [kuhn] [kitchen] [predator-prey] [roshambo] [pettingzoo]
+python -m benchmarks.yardsticks [kuhn] [kitchen] [predator-prey] [roshambo] [speaker-listener]
+                                [pettingzoo]
 """
 
 import argparse
@@ -14,6 +15,7 @@ import numpy as np
 import pettingzoo
 
 from actors.workers.online_test.results import standard_error
+from benchmarks import speaker_listener
 from envs.kitchen.game import Kitchen
 from envs.kitchen.layout import WAIT
 from envs.kuhn import rules, values
@@ -228,10 +230,17 @@ def deaf_listener_bound() -> float:
     return -(at_random + 24 * at_centre)
 
 
+def speaker_and_listener(episodes: int = 20_000) -> Marks:
+    """Both listeners meet the same starts."""
+    deaf, pair = (speaker_listener.returns(deaf=d, episodes=episodes) for d in (True, False))
+    yield "deaf listener", measured(deaf[:, None])
+    yield "scripted pair", measured(pair[:, None])
+    yield "no deaf listener can pass", f"{deaf_listener_bound():.2f}"
+
+
 def pettingzoo_games() -> Marks:
     """`benchmarks.games` measures simple_spread's marks beside its run."""
     yield "Leduc, best response to random", f"{leduc_best_response():.4f}"
-    yield "speaker_listener, deaf at best", f"{deaf_listener_bound():.2f}"
 
 
 GAMES = {
@@ -239,6 +248,7 @@ GAMES = {
     "kitchen": kitchen,
     "predator-prey": predator_prey,
     "roshambo": roshambo,
+    "speaker-listener": speaker_and_listener,
     "pettingzoo": pettingzoo_games,
 }
 

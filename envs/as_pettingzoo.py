@@ -68,7 +68,7 @@ class _OneGame:
         self._rng: np.random.Generator | None = None
 
         if opponents is not None:
-            if game.pools and not str(opponents).startswith(f"{spec.name}:"):
+            if "train" in game.pools and not str(opponents).startswith(f"{spec.name}:"):
                 raise game.bad_script(opponents, game.pools["train"][0].partition(":")[2])
             for seat in range(1, len(spec.seats)):
                 self._view.scripted[seat] = True

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import yardsticks
+from benchmarks import speaker_listener, yardsticks
 from envs.kuhn.game import Kuhn
 from envs.predator_prey.game import PredatorPrey
 
@@ -19,3 +19,8 @@ def test_predator_preys_marks(mark, player, stderr):
 def test_kuhns_bayesian_player():
     mark = Kuhn().limits["reward"]["Bayesian player"]
     assert yardsticks.bayesian_returns(passes=100).mean() == pytest.approx(mark, abs=0.0015)
+
+
+def test_a_deaf_listener_stays_under_its_bound_and_one_who_hears_passes_it():
+    deaf, pair = (speaker_listener.returns(deaf=d, episodes=500).mean() for d in (True, False))
+    assert -18 < deaf < yardsticks.deaf_listener_bound() < pair

@@ -4,52 +4,32 @@ Foods lie so far apart that no cell is beside two of them.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from envs.adapters.game import AdaptedGame
+from envs.adapters.twins.company import Company
+from envs.adapters.twins.field import (
+    DOWNWARDS,
+    FIELD,
+    LOAD,
+    RIGHTWARDS,
+    Variant,
+    distance,
+    fits,
+    read_variant,
+)
+from envs.adapters.twins.foragers import forget
 from envs.adapters.twins.game import Twin
 from envs.compiled import Record, below, compiled
 from envs.drawing import FAINT, INK, OTHER, OWN, Canvas
 from protocols.arrays import Array, Bools, Bytes, Doubles, Floats, Ints
 
-MOST_PLAYERS, MOST_FOODS = 16, 32
 FOOD_TRIES = 1000  # after which a crowded field goes without the remaining foods
-LOAD = 5
-DOWNWARDS, RIGHTWARDS = (0, -1, 1, 0, 0, 0), (0, 0, 0, -1, 1, 0)  # by action
-
-PIECE = np.dtype([("row", np.int32), ("column", np.int32), ("level", np.int32)])
-FIELD = np.dtype(
-    [
-        ("player", PIECE, MOST_PLAYERS),
-        ("wish", PIECE, MOST_PLAYERS),  # where each would step
-        ("food", PIECE, MOST_FOODS),  # in reading order; the level is 0 once it is eaten
-        ("foods", np.int64),
-        ("total", np.int64),  # of the foods' levels at the start
-        ("luck", np.uint64),
-    ],
-    align=True,
-)
 
 
-class Variant(NamedTuple):
-    rows: int
-    columns: int
-    players: int
-    foods: int
-    lowest_player: int
-    highest_player: int
-    lowest_food: int
-    highest_food: int  # 0 for the sum of the three lowest players
-    coop: bool  # every food has the highest level
-    sight: int
-    shows_levels: bool
-    normalised: bool
-    penalty: float
-
-
-class Foraging(Twin):
+class Foraging(Company, Twin):
     arguments = frozenset(
         {
             *("players", "min_player_level", "max_player_level", "field_size", "sight"),
@@ -61,28 +41,26 @@ class Foraging(Twin):
 
     def __init__(self, original: AdaptedGame, core: Any) -> None:
         super().__init__(original, core)
-        self.variant = _variant(core)
+        self.invite(core)
         self.draw = partial(_draw, self.variant)
 
     @classmethod
     def supports(cls, core: Any) -> bool:
-        levels = [core.min_player_level, core.max_player_level, core.min_food_level]
-        levels += [] if core.max_food_level is None else [core.max_food_level]
-        if not all(x.dtype.kind == "i" and len(set(x)) == 1 and x[0] > 0 for x in levels):
-            return False
-        rules = _variant(core)
+        rules = read_variant(core)
         weakest = rules.highest_food or rules.lowest_player * min(rules.players, 3)
         return (
-            not core._grid_observation
+            rules.alike
+            and fits(core)
+            and not core._grid_observation
             and type(core.sight) is type(core._max_episode_steps) is int
             and min(core.sight + 1, core._max_episode_steps, rules.rows - 2, rules.columns - 2) > 0
-            and rules.players <= min(MOST_PLAYERS, rules.rows * rules.columns)
-            and rules.foods <= MOST_FOODS
+            and rules.players <= rules.rows * rules.columns
             and (rules.coop or rules.lowest_food <= weakest)
         )
 
     def start(self, states: Array, games: Ints) -> None:
         _start(states, games, self.variant)
+        forget(states, games, self.variant)
 
     def play(
         self, states: Array, games: Ints, action: Floats, reward: Doubles, ended: Bools
@@ -92,24 +70,6 @@ class Foraging(Twin):
 
     def observe(self, states: Array, games: Ints, obs: Floats) -> None:
         _observe(states, games, self.variant, obs)
-
-
-def _variant(core: Any) -> Variant:
-    return Variant(
-        rows=core.rows,
-        columns=core.cols,
-        players=len(core.players),
-        foods=len(core.min_food_level),
-        lowest_player=int(core.min_player_level[0]),
-        highest_player=int(core.max_player_level[0]),
-        lowest_food=int(core.min_food_level[0]),
-        highest_food=0 if core.max_food_level is None else int(core.max_food_level[0]),
-        coop=bool(core.force_coop),
-        sight=int(core.sight),
-        shows_levels=bool(core._observe_agent_levels),
-        normalised=bool(core._normalize_reward),
-        penalty=float(core.penalty),
-    )
 
 
 def _draw(rules: Variant, field: Record) -> Bytes:
@@ -128,11 +88,6 @@ def _draw(rules: Variant, field: Record) -> Bytes:
 
 
 @compiled
-def _distance(piece: Record, row: int, column: int) -> int:
-    return int(abs(piece.row - row) + abs(piece.column - column))
-
-
-@compiled
 def _start(fields: Array, games: Ints, rules: Variant) -> None:
     for game in games:
         field, placed = fields[game], 0
@@ -141,7 +96,7 @@ def _start(fields: Array, games: Ints, rules: Variant) -> None:
             player, free = field.player[placed], True
             player.row, player.column = below(field, rules.rows), below(field, rules.columns)
             for other in range(placed):
-                free &= _distance(field.player[other], player.row, player.column) > 0
+                free &= distance(field.player[other], player.row, player.column) > 0
             if free:
                 span = rules.highest_player - rules.lowest_player + 1
                 player.level = level = rules.lowest_player + below(field, span)
@@ -163,9 +118,9 @@ def _lay_foods(field: Record, rules: Variant, highest: int) -> None:
         row, column = 1 + below(field, rules.rows - 2), 1 + below(field, rules.columns - 2)
         free = True
         for other in range(field.foods):
-            free &= _distance(field.food[other], row, column) > 2
+            free &= distance(field.food[other], row, column) > 2
         for other in range(rules.players):
-            free &= _distance(field.player[other], row, column) > 0
+            free &= distance(field.player[other], row, column) > 0
         if not free:
             continue
         place = field.foods
@@ -190,13 +145,13 @@ def _walk(fields: Array, games: Ints, rules: Variant, action: Floats) -> None:
             row, column = player.row + DOWNWARDS[move], player.column + RIGHTWARDS[move]
             free = 0 <= row < rules.rows and 0 <= column < rules.columns
             for index in range(field.foods):
-                free &= not field.food[index].level or _distance(field.food[index], row, column) > 0
+                free &= not field.food[index].level or distance(field.food[index], row, column) > 0
             wish.row = row if free else player.row
             wish.column = column if free else player.column
         for seat in range(rules.players):
             player, wish, wanted = field.player[seat], field.wish[seat], 0
             for other in range(rules.players):
-                wanted += _distance(field.wish[other], wish.row, wish.column) == 0
+                wanted += distance(field.wish[other], wish.row, wish.column) == 0
             if wanted == 1:
                 player.row, player.column = wish.row, wish.column
 
@@ -211,7 +166,7 @@ def _load(
             food, loaders, strength = field.food[index], 0, 0  # a bit for each loader
             for seat in range(rules.players if food.level else 0):
                 player = field.player[seat]
-                if action[seat, game, 0] == LOAD and _distance(player, food.row, food.column) == 1:
+                if action[seat, game, 0] == LOAD and distance(player, food.row, food.column) == 1:
                     loaders |= 1 << seat
                     strength += player.level
             lifted = strength >= food.level

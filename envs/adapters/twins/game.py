@@ -9,7 +9,7 @@ import numpy as np
 from envs.adapters.game import AdaptedGame
 from envs.adapters.spaces import SeatCodec
 from envs.compiled import Record, compiled
-from envs.game import Batch, Game
+from envs.game import Batch, Game, View
 from protocols.arrays import Array, Bools, Bytes, Doubles, Floats, Ints, Seeds
 
 NO_LIMIT = 2**62
@@ -66,6 +66,9 @@ class Twin(BaseTwin):
     def observe(self, states: Array, games: Ints, obs: Floats) -> None:
         """Write the original's observations to the start of the rows of `obs` [S, B, O]."""
 
+    def play_scripts(self, states: Array, games: Ints, view: View) -> None:
+        """Write the scripted seats' actions, if the game has opponents of its own."""
+
     def batch(
         self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
     ) -> Batch:
@@ -95,7 +98,8 @@ class TwinBatch(Batch):
 
     def step(self) -> None:
         view = self.view
-        (games,) = view.turn[0].nonzero()
+        (games,) = np.logical_or.reduce(view.turn).nonzero()
+        self.twin.play_scripts(self.states, games, view)
         self.twin.play(self.states, games, view.action, view.reward, self._ended)
         self._show(games)
 
@@ -112,7 +116,7 @@ class TwinBatch(Batch):
     def _show(self, games: Ints) -> None:
         view = self.view
         self.observe(games)
-        flags = view.turn, view.over, view.truncated, view.incomplete
+        flags = view.scripted, view.turn, view.over, view.truncated, view.incomplete
         _tick(games, self._steps, self._ended, self._limit, self._capped, *flags)
 
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
@@ -135,6 +139,7 @@ def _tick(
     ended: Bools,
     limit: int,
     capped: bool,
+    scripted: Bools,
     turn: Bools,
     over: Bools,
     truncated: Bools,
@@ -146,4 +151,4 @@ def _tick(
         cut = steps[game] >= limit and not ended[game]
         over[game], incomplete[game] = cut or ended[game], cut and capped
         for seat in range(len(turn)):
-            turn[seat, game], truncated[seat, game] = not over[game], cut
+            turn[seat, game], truncated[seat, game] = not (over[game] or scripted[seat, game]), cut

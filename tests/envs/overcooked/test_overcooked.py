@@ -84,7 +84,7 @@ def test_pettingzoo_accepts_it():
     parallel_api_test(parallel_env("overcooked/counter_circuit", horizon=20), num_cycles=30)
     parallel_seed_test(lambda: parallel_env("overcooked/cramped_room"), num_cycles=30)
     for opponents in ("random", "overcooked/cramped_room:1"):
-        with pytest.raises(InputError, match="no opponents of its own"):
+        with pytest.raises(InputError, match="with one of all-round, filler"):
             parallel_env("overcooked/cramped_room", opponents)
 
 

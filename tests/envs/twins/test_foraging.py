@@ -1,11 +1,11 @@
 """Level-based foraging, step for step against lbforaging."""
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envs.adapters.reading import Reading
+from envs.adapters.twins.field import copy_field
 from tests.envs.twins.beside import assert_same_starts, play_beside, twin_of
 
 LOAD = 5
@@ -27,16 +27,6 @@ ARGUMENTS = {
     "observe_agent_levels": st.booleans(),
     "max_episode_steps": st.integers(1, 60),
 }
-
-
-def copy_field(core, field):
-    foods = [(*cell, core.field[tuple(cell)]) for cell in np.argwhere(core.field)]
-    field["food"][: len(foods)], field["foods"], field["total"] = (
-        foods,
-        len(foods),
-        core.field.sum(),
-    )
-    field["player"][: len(core.players)] = [(*p.position, p.level) for p in core.players]
 
 
 def hungry(view, rng):
