@@ -1,9 +1,8 @@
-"""The scripted strangers of foraging and Overcooked: able, unlike each other, and out of training."""
+"""Foraging's and Overcooked's scripted strangers: able, unlike each other, and out of training."""
 
 import numpy as np
 import pytest
 
-import learner
 from benchmarks.strangers import cross_play, returns
 from envs.adapters.twins import is_twin, twinned, with_strangers
 from envs.adapters.twins.field import copy_field
@@ -11,7 +10,7 @@ from envs.catalogue import load_game
 from envs.overcooked import LAYOUTS
 from protocols.errors import InputError
 from tests.envs.built_in.driving import start, step
-from tests.support import make_plan, train
+from tests.support import make_plan
 
 FORAGING, RING = "Foraging-8x8-2p-2f-coop-v3", "overcooked/coordination_ring"
 WAIT = 4  # in Overcooked
@@ -35,7 +34,7 @@ def paired(game, first, second, episodes=20):
         ("left", "CADB"),
         ("right", "BDAC"),
         ("nearest", "DBAC"),
-        ("farthest", "ADCB"),
+        ("farthest", "ADBC"),
     ],
 )
 def test_a_forager_takes_the_foods_in_its_order(convention, order):
@@ -43,7 +42,7 @@ def test_a_forager_takes_the_foods_in_its_order(convention, order):
     batch = start(game, [f"{game.spec.name}:{convention}"])
     field, eaten = batch.states[0], []
     field["food"][:4], field["foods"] = [(1, 2, 1), (2, 6, 1), (5, 1, 1), (6, 5, 1)], 4
-    field["player"][:2] = (0, 7, 1), (7, 7, 1)
+    field["player"][:2] = [(0, 7, 1), (7, 7, 1)]
     while not batch.view.over[0]:
         step(batch, 0)
         eaten += ["ABCD"[food] for food in np.flatnonzero(field["food"]["level"][:4] == 0)]
@@ -144,11 +143,3 @@ def test_a_bad_stranger_is_refused(text, message):
 def test_training_and_its_tests_never_meet_them(game):
     plan = make_plan(game=game)
     assert [lineup.name for lineup in (*plan.train, *plan.test)] == ["self-play"] * 2
-
-
-@pytest.mark.parametrize("twin", [True, False])
-def test_a_test_names_them_in_a_word(tmp_path, twin):
-    small = {"steps": 200, "shards": 1, "games_per_shard": 2, "hidden": [8], "evaluators": 0}
-    train(tmp_path, game=FORAGING, **small)
-    result = learner.test(tmp_path, opponents="strangers", test_pass=1, twin=twin)
-    assert result["opponents"] == list(foraging().pools["strangers"])

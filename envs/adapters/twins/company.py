@@ -74,7 +74,7 @@ class OriginalBatch(DriverBatch):
     def reset(self, games: Ints, seeds: Seeds) -> None:
         super().reset(games, seeds)
         self.fields["luck"][games] = seeds
-        self.fields["aim"][games] = self.fields["bound_for"][games] = foragers.NOWHERE
+        foragers.forget(self.fields, np.ascontiguousarray(games, np.int64), self.game.variant)
         self.view.turn &= ~self.view.scripted
 
     def step(self) -> None:

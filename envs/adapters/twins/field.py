@@ -19,7 +19,8 @@ FIELD = np.dtype(
         ("foods", np.int64),
         ("total", np.int64),  # of the foods' levels at the start
         ("aim", np.int32, MOST_PLAYERS),  # a stranger's: the cell of its food
-        ("bound_for", np.int32, MOST_PLAYERS),  # and the one into which it has tried to step
+        ("came_from", np.int32, MOST_PLAYERS),  # the cell from which it has just tried to step
+        ("bound_for", np.int32, MOST_PLAYERS),  # and the one into which
         ("luck", np.uint64),
     ],
     align=True,

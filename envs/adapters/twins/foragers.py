@@ -100,11 +100,13 @@ def _pursue(field: Record, rules: Variant, seat: int, index: int, scratch: Ints)
             player = field.player[other]
             strength += player.level * (distance(player, food.row, food.column) == 1)
         return LOAD if strength >= food.level else WAIT
-    # Two who want one cell both stay, for good unless one gives way.
-    if bound_for != NOWHERE and bound_for != _cell(own, rules) and below(field, 2):
+    here, move = _cell(own, rules), _first_move(field, rules, own, food, scratch)
+    there = here + DOWNWARDS[move] * rules.columns + RIGHTWARDS[move]
+    # Two who want one cell, or step aside for each other, would do so for good unless one waits.
+    is_crossed = bound_for != NOWHERE and (bound_for != here or there == field.came_from[seat])
+    if is_crossed and below(field, 2):
         return WAIT
-    move = _first_move(field, rules, own, food, scratch)
-    field.bound_for[seat] = _cell(own, rules) + DOWNWARDS[move] * rules.columns + RIGHTWARDS[move]
+    field.came_from[seat], field.bound_for[seat] = here, there
     return move
 
 
