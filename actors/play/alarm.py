@@ -1,10 +1,10 @@
 """Ends a call of the user's code that takes too long."""
 
+import _signal  # type: ignore[import-not-found]
 import signal
 import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import monotonic
 from types import FrameType
 
@@ -24,22 +24,20 @@ class Alarm:
     """
 
     def __init__(self, culprit: str, timeout_s: float | None) -> None:
-        self.culprit, self.timeout_s, self._began = culprit, timeout_s, 0.0
+        self.culprit, self.timeout_s = culprit, timeout_s
+        self.began = 0.0  # `monotonic()` at the latest call, which whoever makes it notes here
 
-    def restart(self) -> None:
-        """A new call begins. There are many, so this makes no system call."""
-        self._began = monotonic()
-
-    @contextmanager
-    def armed(self) -> Iterator[None]:
+    def guard(self, calls: Callable[[list[int]], None], slots: list[int]) -> None:
+        """Run `calls(slots)`, which calls the user's code once for each."""
         if self.timeout_s is None or threading.current_thread() is not threading.main_thread():
-            yield
+            calls(slots)
             return
-        self.restart()
-        their_handler = signal.signal(signal.SIGALRM, self._ring)
+        self.began = monotonic()
+        # `signal.signal` is this plus a search among its enums, which takes ten times as long.
+        their_handler = _signal.signal(signal.SIGALRM, self._ring)
         their_timer = signal.setitimer(signal.ITIMER_REAL, self.timeout_s)
         try:
-            yield
+            calls(slots)
         except _Rang as where:
             raise RunError(
                 f"{self.culprit} did not answer within {self.timeout_s:g} s. Mend it, or raise "
@@ -47,11 +45,12 @@ class Alarm:
             ) from None
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, their_handler or signal.SIG_DFL)
-            signal.setitimer(signal.ITIMER_REAL, *their_timer)
+            _signal.signal(signal.SIGALRM, their_handler or _signal.SIG_DFL)
+            if their_timer[0]:
+                signal.setitimer(signal.ITIMER_REAL, *their_timer)
 
     def _ring(self, _: int, frame: FrameType | None) -> None:
-        left_s = self._began + (self.timeout_s or 0) - monotonic()
+        left_s = self.began + (self.timeout_s or 0) - monotonic()
         if left_s <= 0:
             raise _Rang("".join(traceback.format_stack(frame, SHOWN_FRAMES)).rstrip())
         signal.setitimer(signal.ITIMER_REAL, left_s)  # The timer was set for an earlier call.

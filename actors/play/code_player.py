@@ -5,10 +5,11 @@ The first parameter of the function and of `act` gets the observation. All other
 
 import copy
 import inspect
+import math
 import random
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import cached_property
+from time import monotonic
 from types import MethodType
 from typing import Any
 
@@ -19,12 +20,13 @@ from actors.play.player import Player, Slots
 from envs.game import Batch
 from protocols import imports
 from protocols.arrays import Doubles, Ints
-from protocols.errors import InputError, blame, suggestion
+from protocols.errors import InputError, RunError, failure, suggestion
 from protocols.specs import SeatSpec
 
 AT_START = ("agent", "action_space", "rng")
 AT_MOVE = (*AT_START, "observation", "info", "reward", "action_mask")
 AT_END = (*AT_START, "observation", "info", "reward", "terminated", "truncated")
+WHOLE = (int, np.integer)
 STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -90,71 +92,98 @@ class CodePlayer(Player):
         # Instances may keep it, so it cannot be the loop's. `isolated` has seeded `random`.
         self.rng = np.random.default_rng(random.getrandbits(64))
         self.instances: dict[int, Any] = {}
+        self._index = index = batch.spec.seats.index(seat)
+        self._first, self._codec = index * table.width, batch.codecs[index]
+        # A memoryview's single items cost a third of an array's.
+        self._legal: Any = table.legal.data
+        self._action: Any = table.action.data
+        self._log_prob: Any = table.log_prob.data
 
     def sit(self, slots: Ints) -> None:
-        code = self.code
-        if code.is_class:
-            with self._guarded():
-                for slot in slots.tolist():
-                    self.instances[slot] = self._call(code.target, code.at_start, slot)
+        if self.code.is_class:
+            self._guard(self._sit, slots)
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        code = self.code
-        self.table.log_prob[slots] = np.nan
-        with self._guarded():
-            for slot in slots.tolist():
-                seat, game = divmod(slot, self.table.width)
-                move = self.instances[slot].act if code.is_class else code.target
-                action = self._call(move, code.at_move, slot, self._offer("observation", slot))
-                try:
-                    self.batch.put_raw_action(seat, game, action)
-                except ValueError as error:
-                    raise InputError(
-                        f"{code.name} played an illegal move as {self.seat.name}: {error}. "
-                        "Make it return a legal action of the game's own space."
-                    ) from None
+        self._guard(self._act, slots)
 
     def finish(self, slots: Ints, scores: Doubles) -> None:
-        if (asked := self.code.at_end) is not None:
-            with self._guarded():
-                for slot in slots.tolist():
-                    self._call(self.instances[slot].end_episode, asked, slot)
+        if self.code.at_end is not None:
+            self._guard(self._finish, slots)
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        with self.alarm.armed(), blame(self.code.name):
-            yield
+    def _guard(self, calls: Callable[[list[int]], None], slots: Ints) -> None:
+        """As `blame` does, at less cost: a large pool leaves each player few slots."""
+        try:
+            self.alarm.guard(calls, slots.tolist())
+        except (InputError, RunError):
+            raise
+        except (Exception, SystemExit) as error:
+            raise failure(self.code.name, error) from None
 
-    def _call(self, function: Callable[..., Any], asked: list[str], slot: int, *first: Any) -> Any:
+    def _sit(self, slots: list[int]) -> None:
+        for slot in slots:
+            self.instances[slot] = self.code.target(**self._offers(self.code.at_start, slot))
+
+    def _act(self, slots: list[int]) -> None:
+        code, alarm, options = self.code, self.alarm, self._codec.options
+        for slot in slots:
+            move = self.instances[slot].act if code.is_class else code.target
+            seen = self.batch.raw_observation(self._index, slot - self._first)[0]
+            if code.at_move:
+                action = move(seen, **self._offers(code.at_move, slot))
+            else:
+                alarm.began = monotonic()
+                action = move(seen)
+            self._log_prob[slot] = math.nan
+            if isinstance(action, WHOLE) and (number := int(action)) in options:
+                option = number - options.start
+                if self._legal[slot, option]:
+                    self._action[slot, 0] = option
+                    continue
+            self._put(slot, action)
+
+    def _put(self, slot: int, action: Any) -> None:
+        try:
+            self.batch.put_raw_action(self._index, slot - self._first, action)
+        except ValueError as error:
+            raise InputError(
+                f"{self.code.name} played an illegal move as {self.seat.name}: {error}. "
+                "Make it return a legal action of the game's own space."
+            ) from None
+
+    def _finish(self, slots: list[int]) -> None:
+        for slot in slots:
+            self.instances[slot].end_episode(**self._offers(self.code.at_end or [], slot))
+
+    def _offers(self, asked: list[str], slot: int) -> dict[str, Any]:
+        """The keywords for a call that is about to begin."""
         named = {name: self._offer(name, slot) for name in asked}
-        self.alarm.restart()
-        return function(*first, **named)
+        self.alarm.began = monotonic()
+        return named
 
     def _offer(self, name: str, slot: int) -> Any:
-        table, (seat, game) = self.table, divmod(slot, self.table.width)
+        table = self.table
         match name:
+            case "rng":
+                return self.rng
             case "observation":
-                return self.batch.raw_observation(seat, game)[0]
+                return self.batch.raw_observation(self._index, slot - self._first)[0]
             case "info":
-                return self.batch.raw_observation(seat, game)[1]
+                return self.batch.raw_observation(self._index, slot - self._first)[1]
             case "reward":  # since the seat's last move
-                return float(table.reward[slot])
+                return table.reward.item(slot)
             case "action_mask":
                 return table.legal[slot, : self.seat.action.options].astype(np.int8)
             case "terminated":
-                return not table.truncated[slot]
+                return not table.truncated.item(slot)
             case "truncated":
-                return bool(table.truncated[slot])
+                return table.truncated.item(slot)
             case "action_space":
                 return self._action_space
-            case "agent":
-                return self.seat.name
-        return self.rng
+        return self.seat.name
 
     @cached_property
     def _action_space(self) -> Any:
         """A seeded copy, so that even its `sample` repeats."""
-        codec = self.batch.codecs[self.batch.spec.seats.index(self.seat)]
-        space = copy.deepcopy(codec.action_space)
+        space = copy.deepcopy(self._codec.action_space)
         space.seed(int(self.rng.integers(2**31)))
         return space

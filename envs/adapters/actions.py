@@ -15,6 +15,7 @@ from protocols.arrays import Array, Bools, Floats
 from protocols.specs import ActionSpec
 
 MOST_OPTIONS = 32  # An integer Box with more values for an entry is played as rounded reals.
+FEW_REALS = 12  # Up to here, plain Python is faster than NumPy.
 FARTHEST_BOUND = 1e9  # Games write "unbounded" as the largest number of a dtype, too.
 
 Numbers = Sequence[float] | Floats
@@ -143,8 +144,16 @@ class Reals(Part):
         bottom = np.select([has_low, has_high], [self.low, self.high - 2], -1)
         top = np.where(has_high, self.high, bottom + 2)
         self.centre, self.radius = (bottom + top) / 2, (top - bottom) / 2
+        few = len(box.shape) == 1 and len(low) <= FEW_REALS and not self.whole
+        self._few = np.c_[self.centre, self.radius, self.low, self.high].tolist() if few else None
 
     def decode(self, choices: Numbers, reals: Numbers) -> Any:
+        if self._few:
+            few = []
+            for index, (centre, radius, low, high) in enumerate(self._few, self.place.start):
+                value = centre + radius * float(reals[index])
+                few.append((value if value > low else low) if value < high else high)
+            return np.array(few, self.box.dtype)
         values = self.centre + self.radius * reals[self.place]
         values = np.fmax(np.fmin(values, self.high), self.low)
         return (

@@ -9,7 +9,7 @@ from envs.adapters.errors import Breach
 from envs.adapters.seats import Seat
 
 
-@dataclass
+@dataclass(slots=True)
 class Account:
     """What `rewards` has shown for a seat."""
 
@@ -32,7 +32,7 @@ class AECDriver(Driver):
 
     def step(self, actions: Actions) -> None:
         assert self.mover
-        self.env.step(self.mover.codec.decode(actions[self.mover.index]))
+        self.env.step(self.mover.decode(actions[self.mover.index]))
         self._note_rewards(after_move=True)
         self._advance()
 
@@ -78,13 +78,15 @@ class AECDriver(Driver):
         env = self.env
         terminated = self._flags(env.terminations)[seat.agent]
         seen, info = env.observe(seat.agent), self._info(seat, env.infos)
-        seat.end(seen, info, terminated=terminated, truncated=truncated)
+        seat.end(seen, info, terminated, truncated)
 
     def _note_rewards(self, *, after_move: bool) -> None:
         if self.reading.aec_rewards == "rewards":
             self._pay(self.env.rewards)
             return
         for agent, reward in getattr(self.env, "rewards", {}).items():
+            if type(reward) in (int, float) and not reward and agent in self.seats:
+                continue  # as most are
             if agent != EVERYONE and (amount := self.seats[agent].amount(reward)):
                 account = self.accounts[self.seats[agent]]
                 if after_move:
@@ -98,7 +100,8 @@ class AECDriver(Driver):
             account = self.accounts[seat]
             amount = self._owed(seat, account)
             account.due, account.stale, account.paid = 0.0, 0.0, account.paid + amount
-            seat.pay(amount)
+            if amount:
+                seat.pay(amount)
 
     def _owed(self, seat: Seat, account: Account) -> float:
         reported, due = self._reported(seat), account.due

@@ -25,7 +25,7 @@ def inspect(batch: Batch) -> dict[str, str]:
     lists_agents = type(driver) in (AECDriver, ParallelDriver) and not batch.view.over[0]
     for seat in driver.seats.values():
         who, codec = f"{seat.agent}, step {step}", seat.codec
-        if batch.view.turn[seat.cell]:  # Terminal observations may well leave the space.
+        if batch.view.turn[seat.index, 0]:  # Terminal observations may well leave the space.
             if fault := _fault(codec.observation_space, seat.observation, "its observation"):
                 found["space"] = f"{who}: {fault}. Fix the observation or the space it declares."
             unmasked = codec.mask_names and codec.mask(seat.observation, seat.info) is None

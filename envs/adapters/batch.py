@@ -50,6 +50,7 @@ class AdaptedBatch(Batch):
             seat.observation.split(obs)[0]
             for (_, seat), obs in zip(self._runs, self._obs, strict=True)
         ]
+        self._first_flags = [np.cumsum((0, *seat.action.choices[:-1])) for _, seat in self._runs]
 
     @abstractmethod
     def _reset(self, games: Ints, seeds: Seeds) -> None:
@@ -65,11 +66,12 @@ class AdaptedBatch(Batch):
 
     def reset(self, games: Ints, seeds: Seeds) -> None:
         view = self.view
+        which = slice(None) if len(games) == len(view.over) else games  # A slice is far cheaper.
         for array in (view.turn, view.truncated, self.steps, *self._obs):
-            array[:, games] = 0
-        view.incomplete[games] = False
+            array[:, which] = 0
+        view.incomplete[which] = False
         self._reset(games, seeds)
-        view.over[games] = ~view.turn[:, games].any(axis=0)
+        view.over[which] = ~np.logical_or.reduce(view.turn)[which]
         self._check()
 
     def step(self) -> None:
@@ -79,7 +81,7 @@ class AdaptedBatch(Batch):
         self.steps += view.turn
         view.turn.fill(False)
         self._step(playing)
-        if self.steps.max() >= self._limit:
+        if self._limit < math.inf and (view.turn & (self.steps >= self._limit)).any():
             self._enforce_limit()
         view.over |= playing & ~np.logical_or.reduce(view.turn)
         self._check()
@@ -100,7 +102,9 @@ class AdaptedBatch(Batch):
 
     def _check(self) -> None:
         view = self.view
-        for (run, seat), floats in zip(self._runs, self._floats, strict=True):
+        for (run, seat), floats, first_flags in zip(
+            self._runs, self._floats, self._first_flags, strict=True
+        ):
             if not np.isfinite(floats).all():
                 self._refuse(
                     run,
@@ -109,7 +113,6 @@ class AdaptedBatch(Batch):
                 )
             legal = view.legal[run, :, : seat.action.options]
             if not legal.all():
-                first_flags = np.cumsum((0, *seat.action.choices[:-1]))
                 able = np.logical_or.reduceat(legal, first_flags, axis=-1).all(axis=-1)
                 if (stuck := view.turn[run] & ~able).any():
                     self._refuse(
@@ -152,6 +155,7 @@ class DriverBatch(AdaptedBatch):
         super().__init__(spec, list(codecs.values()), View(spec, len(envs)), limits)
         self._agents = list(codecs)
         self.drivers = [driver(env, self._seats(game)) for game, env in enumerate(envs)]
+        self._places = [list(driver.seats.values()) for driver in self.drivers]  # [B][S]
 
     def _seats(self, game: int) -> Seats:
         return Seats(
@@ -186,7 +190,7 @@ class DriverBatch(AdaptedBatch):
         return failure(f"The game {self.spec.name}", error)
 
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
-        place = self.drivers[game].seats[self._agents[seat]]
+        place = self._places[game][seat]
         return place.observation, place.info or {}
 
     def render(self, game: int) -> Bytes:

@@ -11,6 +11,7 @@ from envs.adapters.errors import Breach
 from envs.adapters.masks import mask_getter
 from envs.adapters.reading import Reading
 from envs.adapters.seats import Seat, Seats
+from envs.adapters.spaces import TABLES
 
 SINGLE_AGENT = "agent"
 EVERYONE = "__all__"
@@ -67,7 +68,7 @@ class Driver(ABC):
         return seat.agent
 
     def _pay(self, rewards: Any) -> None:
-        if not isinstance(rewards, Mapping):
+        if not isinstance(rewards, TABLES):
             raise Breach(f"The rewards are {rewards!r}. Return a dictionary of them, by agent.")
         seats = self.seats
         for agent, reward in rewards.items():
@@ -76,16 +77,18 @@ class Driver(ABC):
 
     def _info(self, seat: Seat, infos: Any) -> Any:
         """From infos by agent, or from one for all, whose mask is then by agent."""
-        if not isinstance(infos, Mapping):
+        if not isinstance(infos, TABLES):
             return infos[seat.index] if infos else None
-        if seat.agent in infos or not infos or not self.seats.keys().isdisjoint(infos):
-            return infos.get(seat.agent)
+        if seat.agent in infos:
+            return infos[seat.agent]
+        if not infos or not self.seats.keys().isdisjoint(infos):
+            return None
         names = seat.codec.mask_names
         return {key: seat.own_share(part) if key in names else part for key, part in infos.items()}
 
     def _flags(self, flags: Any) -> Mapping[Any, Any]:
         """By agent, from a dictionary, which may speak of all at once, or from one flag for all."""
-        if not isinstance(flags, Mapping):
+        if not isinstance(flags, TABLES):
             return dict.fromkeys(self.seats, flags)
         return dict.fromkeys(self.seats, True) if flags.get(EVERYONE) else flags
 
@@ -102,11 +105,11 @@ class SingleDriver(Driver):
 
     def step(self, actions: Actions) -> None:
         seat = self.seat
-        results = unpacked(self.env.step(seat.codec.decode(actions[0])), STEP_RESULTS)
+        results = unpacked(self.env.step(seat.decode(actions[0])), STEP_RESULTS)
         observation, reward, terminated, truncated, info = results
         seat.pay(reward)
         if terminated or truncated:
-            seat.end(observation, info, terminated=terminated, truncated=truncated)
+            seat.end(observation, info, terminated, truncated)
         else:
             seat.give_turn(observation, info)
 
@@ -121,7 +124,10 @@ class ParallelDriver(Driver):
         self._show(observations, {}, {}, infos)
 
     def step(self, actions: Actions) -> None:
-        self._play({seat.agent: seat.codec.decode(actions[seat.index]) for seat in self.movers})
+        moves = {}
+        for seat in self.movers:  # Before Python 3.12, a comprehension is one more call.
+            moves[seat.agent] = seat.decode(actions[seat.index])
+        self._play(moves)
 
     def _play(self, moves: Mapping[Any, Any]) -> None:
         results = unpacked(self.env.step(moves), STEP_RESULTS)
@@ -144,12 +150,9 @@ class ParallelDriver(Driver):
         if movers != self.movers:
             for seat in self.movers:
                 if seat not in movers:
-                    seat.end(
-                        observations.get(seat.agent),
-                        self._info(seat, infos),
-                        terminated=terminations.get(seat.agent),
-                        truncated=truncations.get(seat.agent),
-                    )
+                    agent, info = seat.agent, self._info(seat, infos)
+                    seen = observations.get(agent)
+                    seat.end(seen, info, terminations.get(agent), truncations.get(agent))
             self.movers = movers
 
 
@@ -167,13 +170,13 @@ class MultiAgentDriver(ParallelDriver):
         self._pass_time()
 
     def _show(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
-        if not isinstance(observations, Mapping):
+        if not isinstance(observations, TABLES):
             raise Breach("The observations are not by agent. Return a dictionary of them.")
         for agent, seat in self.seats.items():
             terminated, truncated = terminations.get(agent), truncations.get(agent)
             if (terminated or truncated) and not seat.ended:
                 seen, info = observations.get(agent), self._info(seat, infos)
-                seat.end(seen, info, terminated=terminated, truncated=truncated)
+                seat.end(seen, info, terminated, truncated)
         # Many games go on showing something to agents that have ended.
         self.movers = [seat for agent in observations if not (seat := self.seats[agent]).ended]
         for seat in self.movers:
@@ -204,7 +207,7 @@ class TupleDriver(Driver):
 
     def step(self, actions: Actions) -> None:
         """An agent that has ended still needs an entry, and repeats its last action."""
-        moves = tuple(seat.codec.decode(actions[seat.index]) for seat in self.seats.values())
+        moves = tuple(seat.decode(actions[seat.index]) for seat in self.seats.values())
         observations, rewards, *results = unpacked(self.env.step(moves), STEP_RESULTS)
         for seat, reward in zip(self.seats.values(), self._each(rewards, "rewards"), strict=True):
             seat.pay(reward)
@@ -221,7 +224,7 @@ class TupleDriver(Driver):
             if seat.ended:
                 continue
             if terminated or truncated:
-                seat.end(seen, self._info(seat, infos), terminated=terminated, truncated=truncated)
+                seat.end(seen, self._info(seat, infos), terminated, truncated)
             else:
                 seat.give_turn(seen, self._info(seat, infos))
 
@@ -229,7 +232,7 @@ class TupleDriver(Driver):
         count = len(self.seats)
         if not np.iterable(values):
             return [values] * count
-        if isinstance(values, Mapping) or len(entries := list(values)) != count:
+        if isinstance(values, TABLES) or len(entries := list(values)) != count:
             raise Breach(f"The {what} are not a list of {count}. Give one for each agent.")
         return entries
 

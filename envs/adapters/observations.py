@@ -137,23 +137,27 @@ class ObservationLayout:
             adjoins = self._unscaled and self._unscaled[-1][1] == place.start
             self._unscaled.append((self._unscaled.pop()[0] if adjoins else place.start, place.stop))
 
+        flat = len(shape) == 1
+
         def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
-            floats[place] = shaped(value, shape).ravel()
+            if type(value) is not np.ndarray or value.shape != shape:
+                value = shaped(value, shape)
+            floats[place] = value if flat else value.ravel()
 
         return write
 
     def _one_hot(self, count: int, start: int) -> Writer:
         place = self._take(count)
-        first = place.start
+        first, zeros = place.start, np.zeros(count, np.float32)  # cheaper to assign than 0
 
         def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             if type(value) is not int:
-                value = np.asarray(value).item()
+                value = int(value) if isinstance(value, np.integer) else np.asarray(value).item()
             index = int(value) - start
             if not 0 <= index < count or index + start != value:
                 raise ValueError(f"{value} is no whole number from {start} to {start + count - 1}")
-            floats[place] = 0
-            floats[first + index] = 1
+            floats[place] = zeros
+            floats[first + index] = 1.0
 
         return write
 

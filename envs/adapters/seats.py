@@ -7,7 +7,7 @@ import numpy as np
 
 from envs.adapters.errors import Breach
 from envs.adapters.masks import MASK
-from envs.adapters.spaces import SeatCodec
+from envs.adapters.spaces import MISFITS, TABLES, SeatCodec
 from envs.game import View
 
 LARGEST_REWARD = 1e15  # Far beyond any real scale, yet a return's square still fits a float32.
@@ -18,15 +18,20 @@ class Seat:
     """One seat of one env: its places in the view, and what it saw last."""
 
     def __init__(self, agent: Any, codec: SeatCodec, view: View, index: int, game: int) -> None:
-        self.agent, self.codec, self.view = agent, codec, view
-        self.index = index
-        self.cell = (index, game)
+        self.agent, self.codec, self.index, self.game = agent, codec, index, game
         self.obs_row = view.obs(codec.spec.observation)[index, game]  # [O]
         self.legal_row = view.legal[index, game, : codec.spec.action.options]  # [L]
         self.observation: Any = None
         self.info: Any = None
         self.ended = False
         self.ask_mask: Callable[[], Any] | None = None  # where the env has a method for that
+        self.decode, self._write = codec.decoder(), codec.layout.write
+        self._floats, self._images = codec.spec.observation.split(self.obs_row)
+        self._masked = True  # whether its last turn had a mask, or it has had none yet
+        # [B] each. A memoryview's single items cost a third of an array's.
+        self._turn: Any = view.turn[index].data
+        self._reward: Any = view.reward[index].data
+        self._truncated: Any = view.truncated[index].data
 
     def give_turn(self, observation: Any, info: Any) -> None:
         if self.ended:
@@ -36,10 +41,15 @@ class Seat:
             )
         if self.ask_mask and self.codec.mask(observation, info) is None:
             mask = self.own_share(self.ask_mask())
-            info = {**info, MASK: mask} if isinstance(info, Mapping) else {MASK: mask}
+            info = {**info, MASK: mask} if isinstance(info, TABLES) else {MASK: mask}
         self.observation, self.info = observation, info
-        self.codec.write(observation, info, self.obs_row, self.legal_row)
-        self.view.turn[self.cell] = True
+        try:
+            self._write(observation, self._floats, self._images)
+        except MISFITS:  # The codec mends it, or says what is wrong.
+            self.codec.write_observation(observation, self.obs_row)
+        if self._masked or info or self.codec.mask_in_observation:
+            self._masked = self.codec.write_mask(observation, info, self.legal_row)
+        self._turn[self.game] = True
 
     def own_share(self, masks: Any) -> Any:
         """This seat's, if `masks` holds one for every agent."""
@@ -50,14 +60,17 @@ class Seat:
             return list(masks)[self.index]
         return masks
 
-    def end(self, observation: Any, info: Any, *, terminated: Any, truncated: Any) -> None:
+    def end(self, observation: Any, info: Any, terminated: Any, truncated: Any) -> None:
         """Without a terminal observation, the seat's last one stands for it."""
         self.ended = True
         if observation is not None:
             self.observation, self.info = observation, info
-            self.codec.write_observation(observation, self.obs_row)
+            try:
+                self._write(observation, self._floats, self._images)
+            except MISFITS:
+                self.codec.write_observation(observation, self.obs_row)
         if truncated and not terminated:
-            self.view.truncated[self.cell] = True
+            self._truncated[self.game] = True
 
     def amount(self, reward: Any) -> float:
         try:
@@ -69,8 +82,10 @@ class Seat:
         return amount
 
     def pay(self, reward: Any) -> None:
-        if amount := self.amount(reward):
-            self.view.reward[self.cell] += amount
+        if type(reward) is not float or not -LARGEST_REWARD < reward < LARGEST_REWARD:
+            reward = self.amount(reward)
+        if reward:
+            self._reward[self.game] += reward
 
 
 class Seats(dict[Any, Seat]):
