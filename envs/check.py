@@ -137,6 +137,8 @@ def _readings(game: Game) -> Iterator[str]:
         return
     if game.reading.one_copy:
         yield "It allows one copy in a process, so each copy gets a process of its own."
+    if figures := game.spec.statistics:
+        yield f"Its own figures, from info: {', '.join(figures)}."
     for path, (first, last) in (game.reading.levels or {}).items():
         yield f"{path} holds whole numbers from {first} to {last}, and is shown by level too."
 

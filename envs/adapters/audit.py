@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.adapters.aec import AECDriver
-from envs.adapters.batch import DriverBatch
 from envs.adapters.drivers import ParallelDriver
 from envs.adapters.errors import one_line
 from envs.adapters.joined import JoinedBatch
 from envs.adapters.masks import MASK, unread_method
+from envs.adapters.separate import DriverBatch
 from envs.game import Batch
 
 

@@ -2,22 +2,20 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from envs.adapters.drivers import Driver
-from envs.adapters.errors import FAILURES, Breach, blamed, failure
-from envs.adapters.seats import LARGEST_REWARD, REWARD_REMEDY, Seat, Seats
-from envs.adapters.seeding import env_seed
+from envs.adapters.errors import Breach, blamed
+from envs.adapters.figures import Listener
+from envs.adapters.seats import LARGEST_REWARD, REWARD_REMEDY
 from envs.adapters.spaces import SeatCodec
 from envs.game import Batch, View
-from protocols.arrays import Bools, Bytes, Ints, Seeds
-from protocols.errors import InputError, blame
+from protocols.arrays import Bools, Ints, Seeds
+from protocols.errors import InputError
 from protocols.specs import GameSpec, SeatSpec
 
 
@@ -36,6 +34,8 @@ class Limits:
 
 class AdaptedBatch(Batch):
     """All that is done once for the whole batch, where NumPy is cheaper than a loop."""
+
+    listener: Listener | None = None
 
     def __init__(
         self, spec: GameSpec, codecs: Sequence[SeatCodec], view: View, limits: Limits
@@ -64,6 +64,12 @@ class AdaptedBatch(Batch):
         """Truncate the seats that are still in play."""
         self.view.truncated[:, game] = True
 
+    def _sum_up(self, game: int) -> None:
+        """Write the statistics of an episode that has just ended."""
+
+    def listen(self) -> None:
+        """From now on, let `listener` hear the infos, if the game has any."""
+
     def reset(self, games: Ints, seeds: Seeds) -> None:
         view = self.view
         which = slice(None) if len(games) == len(view.over) else games  # A slice is far cheaper.
@@ -72,6 +78,8 @@ class AdaptedBatch(Batch):
         view.incomplete[which] = False
         self._reset(games, seeds)
         view.over[which] = ~np.logical_or.reduce(view.turn)[which]
+        for game in games[view.over[games]].tolist() if self.spec.statistics else ():
+            self._sum_up(game)
         self._check()
 
     def step(self) -> None:
@@ -83,7 +91,10 @@ class AdaptedBatch(Batch):
         self._step(playing)
         if self._limit < math.inf and (view.turn & (self.steps >= self._limit)).any():
             self._enforce_limit()
-        view.over |= playing & ~np.logical_or.reduce(view.turn)
+        ended = playing & ~np.logical_or.reduce(view.turn)
+        view.over |= ended
+        for game in ended.nonzero()[0].tolist() if self.spec.statistics else ():
+            self._sum_up(game)
         self._check()
 
     def _enforce_limit(self) -> None:
@@ -139,78 +150,6 @@ class AdaptedBatch(Batch):
 
     def _breach(self, game: int, message: str) -> InputError:
         return InputError(f"{self.spec.name}, step {self.steps[:, game].max()}: {message}")
-
-
-class DriverBatch(AdaptedBatch):
-    """Separate envs, stepped one after another."""
-
-    def __init__(
-        self,
-        spec: GameSpec,
-        codecs: Mapping[Any, SeatCodec],
-        envs: Sequence[Any],
-        driver: Callable[[Any, Seats], Driver],
-        limits: Limits,
-    ) -> None:
-        super().__init__(spec, list(codecs.values()), View(spec, len(envs)), limits)
-        self._agents = list(codecs)
-        self.drivers = [driver(env, self._seats(game)) for game, env in enumerate(envs)]
-        self._places = [list(driver.seats.values()) for driver in self.drivers]  # [B][S]
-
-    def _seats(self, game: int) -> Seats:
-        return Seats(
-            (agent, Seat(agent, self.codecs[index], self.view, index, game))
-            for index, agent in enumerate(self._agents)
-        )
-
-    def _reset(self, games: Ints, seeds: Seeds) -> None:
-        for game, seed in zip(games.tolist(), seeds.tolist(), strict=True):
-            try:
-                self.drivers[game].reset(env_seed(seed))
-            except FAILURES as error:
-                raise self._failure(game, error) from None
-
-    def _step(self, playing: Bools) -> None:
-        actions = self.view.action.swapaxes(0, 1).tolist()  # [B, S, A]
-        for game in playing.nonzero()[0].tolist():
-            try:
-                self.drivers[game].step(actions[game])
-            except FAILURES as error:
-                raise self._failure(game, error) from None
-
-    def _cut(self, game: int) -> None:
-        try:
-            self.drivers[game].cut()
-        except FAILURES as error:
-            raise self._failure(game, error) from None
-
-    def _failure(self, game: int, error: BaseException) -> BaseException:
-        if isinstance(error, Breach):
-            return self._breach(game, str(error))
-        return failure(f"The game {self.spec.name}", error)
-
-    def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
-        place = self._places[game][seat]
-        return place.observation, place.info or {}
-
-    def render(self, game: int) -> Bytes:
-        with blame(f"Drawing {self.spec.name}"):
-            try:
-                picture = self.drivers[game].env.render()
-            except NotImplementedError:
-                picture = None
-        if np.ndim(picture) != 3:
-            raise InputError(
-                f"{self.spec.name} draws no pictures. Let it take render_mode='rgb_array', "
-                "and return an array [height, width, 3] from render."
-            )
-        return np.array(picture, np.uint8)[..., :3]
-
-    def close(self) -> None:
-        for driver in self.drivers:
-            # A game that was never reset may have nothing to close.
-            with blamed(self.spec.name) if driver.started else suppress(Exception):
-                driver.env.close()
 
 
 def _runs_of_equal_seats(spec: GameSpec) -> list[tuple[slice, SeatSpec]]:

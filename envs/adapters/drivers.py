@@ -40,6 +40,8 @@ class Driver(ABC):
         for seat in self.seats.values():
             seat.ended = False
             seat.observation = seat.info = None
+            if seat.tally:
+                seat.tally.clear()
         if self._roster and len(self._core.possible_agents) < len(self._roster):
             self._core.possible_agents[:] = self._roster
         results = self.env.reset(seed=seed)

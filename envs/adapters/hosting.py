@@ -153,7 +153,9 @@ def _open(
     return AdaptedGame(find_source(name, args), *known).batch(1, step_cap=step_cap, render=render)
 
 
-def _reset_seeded(batch: Batch, turn: Bools, games: Ints, seeds: Seeds) -> tuple[Array, ...]:
+def _reset_seeded(
+    batch: Batch, turn: Bools, learning: Bools, games: Ints, seeds: Seeds
+) -> tuple[Array, ...]:
     """The worker seeds the global generators of its own process only."""
     seed_globals(env_seed(int(seeds[0])))
-    return reset_part(batch, turn, games, seeds)
+    return reset_part(batch, turn, learning, games, seeds)

@@ -56,8 +56,9 @@ class JoinedBatch(Batch):
     def reset(self, games: Ints, seeds: Seeds) -> None:
         for number in (numbers := set((games // self.size).tolist())):
             own = games // self.size == number
-            turn = self.view.turn[:, self._place(number)]
-            self.parts[number].tell(self.reset_part, turn, games[own] % self.size, seeds[own])
+            place = self._place(number)
+            flags = self.view.turn[:, place], self.view.learning[:, place]
+            self.parts[number].tell(self.reset_part, *flags, games[own] % self.size, seeds[own])
         self._gather(games, numbers)
 
     def step(self) -> None:
@@ -99,11 +100,15 @@ class JoinedBatch(Batch):
 
 def _outputs(view: View) -> tuple[Array, ...]:
     """Each with the games along its second axis."""
-    return view.rows, view.turn, view.legal, view.truncated, view.over[None], view.incomplete[None]
+    endings = view.truncated, view.over[None], view.incomplete[None], view.statistics.T
+    return view.rows, view.turn, view.legal, *endings
 
 
-def reset_part(batch: Batch, turn: Bools, games: Ints, seeds: Seeds) -> tuple[Array, ...]:
+def reset_part(
+    batch: Batch, turn: Bools, learning: Bools, games: Ints, seeds: Seeds
+) -> tuple[Array, ...]:
     _follow(batch.view, turn)
+    batch.view.learning[:, : turn.shape[1]] = learning
     batch.reset(games, seeds)
     return batch.view.reward, *_outputs(batch.view)
 

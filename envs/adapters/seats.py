@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from envs.adapters.errors import Breach
+from envs.adapters.figures import Tally
 from envs.adapters.masks import MASK
 from envs.adapters.spaces import MISFITS, TABLES, SeatCodec
 from envs.game import View
@@ -25,6 +26,7 @@ class Seat:
         self.info: Any = None
         self.ended = False
         self.ask_mask: Callable[[], Any] | None = None  # where the env has a method for that
+        self.tally: Tally | None = None  # if the game has figures
         self.decode, self._write = codec.decoder(), codec.layout.write
         self._floats, self._images = codec.spec.observation.split(self.obs_row)
         self._masked = True  # whether its last turn had a mask, or it has had none yet
@@ -49,6 +51,8 @@ class Seat:
             self.codec.write_observation(observation, self.obs_row)
         if self._masked or info or self.codec.mask_in_observation:
             self._masked = self.codec.write_mask(observation, info, self.legal_row)
+        if self.tally and info:
+            self.tally.note(info)
         self._turn[self.game] = True
 
     def own_share(self, masks: Any) -> Any:
@@ -63,6 +67,8 @@ class Seat:
     def end(self, observation: Any, info: Any, terminated: Any, truncated: Any) -> None:
         """Without a terminal observation, the seat's last one stands for it."""
         self.ended = True
+        if self.tally and info:
+            self.tally.note(info)
         if observation is not None:
             self.observation, self.info = observation, info
             try:

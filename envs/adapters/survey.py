@@ -16,11 +16,13 @@ from dataclasses import replace
 from itertools import count, islice
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
+from envs.adapters.batch import AdaptedBatch
 from envs.adapters.game import AdaptedGame
+from envs.adapters.joined import JoinedBatch
 from envs.adapters.random_play import episode
-from envs.adapters.reading import Levels, Reading
+from envs.adapters.reading import Levels, Reading, Rules
 from envs.adapters.samples import Samples
 from envs.game import Batch, Game
 from protocols.errors import InputError, UserCodeError
@@ -28,6 +30,7 @@ from protocols.errors import InputError, UserCodeError
 # The same for every run, so that all runs of a game lay its observations out alike.
 SEED, MOVES = 0, 128
 ENOUGH = ((32, 0.15), (4, 1.5))  # moves in seconds; a slower game is played less
+MORE_MOVES, MORE_S = 1024, 0.5  # at most, for figures that only some endings have
 PATIENCE_S = 30.0  # for one call of the game
 SECOND_COPY_S = 5.0  # by which a call may be slower beside another copy, besides being 5 times so
 FAILED = b"failed"
@@ -37,33 +40,39 @@ class Unopened(Exception):
     """The game could be made in this process, but not in its fork."""
 
 
+class Findings(NamedTuple):
+    levels: Levels
+    one_copy: bool
+    statistics: Rules
+
+
 def survey(game: Game, reading: Reading) -> Reading:
     """`reading`, with nothing left undecided. `game` was loaded by it."""
-    levels, one_copy = _findings(game) if isinstance(game, AdaptedGame) else ({}, False)
-    return replace(
-        reading,
-        levels=levels if reading.levels is None else reading.levels,
-        one_copy=one_copy if reading.one_copy is None else reading.one_copy,
-    )
+    found = _findings(game) if isinstance(game, AdaptedGame) else Findings({}, False, {})
+    undecided = (name for name in found._fields if getattr(reading, name) is None)
+    return replace(reading, **{name: getattr(found, name) for name in undecided})
 
 
-def _findings(game: AdaptedGame) -> tuple[Levels, bool]:
+def _findings(game: AdaptedGame) -> Findings:
     try:
         with _forked(lambda pipe: _examine(game, pipe.send)) as pipe:
-            slowest_s, levels = _listen(pipe, PATIENCE_S)
-            if levels is not None:
-                return levels, _listen(pipe, SECOND_COPY_S + 5 * slowest_s)[1] is not False
+            slowest_s, first = _listen(pipe, PATIENCE_S)
+            if first is not None:
+                (levels, figures), patience_s = first, SECOND_COPY_S + 5 * slowest_s
+                if _listen(pipe, patience_s)[1] is not False:
+                    return Findings(levels, True, figures)
+                return Findings(levels, False, _listen(pipe, patience_s)[1] or figures)
         trouble = f"crashed, or stood still for {PATIENCE_S:.0f} s,"
     except Unopened:  # Some engines start once in a process's life, and CUDA does not fork.
         try:
             game.batch(1).close()
         except (InputError, UserCodeError):
-            return Samples(game).levels(), True
+            return Findings(Samples(game).levels(), True, {})
         trouble = "cannot be made in a forked process, as is done"
     logging.getLogger("sparring").warning(
         f"{game.spec.name} {trouble} in the check before the run. The run goes on unchecked."
     )
-    return Samples(game).levels(), False
+    return Findings(Samples(game).levels(), False, {})
 
 
 def _listen(pipe: Connection, patience_s: float) -> tuple[float, Any]:
@@ -81,7 +90,7 @@ def _listen(pipe: Connection, patience_s: float) -> tuple[float, Any]:
 
 
 def _examine(game: AdaptedGame, send: Callable[[object], None]) -> None:
-    """Sends the levels, then whether copies clash, and None as a sign of life."""
+    """Sends levels and figures, whether copies clash, more figures, and None as a sign of life."""
     samples, alone = Samples(game), list[bytes]()
     try:
         batch = game.batch(1)
@@ -89,6 +98,8 @@ def _examine(game: AdaptedGame, send: Callable[[object], None]) -> None:
         send(Unopened())
         return
     with _closed(batch):
+        if seeks_figures := game.reading.statistics is None:
+            _start_listening(batch)
         began, enough = time.perf_counter(), None
         for digest in islice(_play(batch, SEED, send), MOVES):
             alone.append(digest)
@@ -104,8 +115,28 @@ def _examine(game: AdaptedGame, send: Callable[[object], None]) -> None:
             samples.check_precision()
         alone, asked = alone[:enough], game.reading.one_copy is None
         repeats = asked and list(islice(_play(batch, SEED, send), len(alone))) == alone
-        send(samples.levels())
-        send(asked and _clashes(game, batch, alone, repeats, send))
+        send((samples.levels(), _heard(batch)))
+        send(clashes := asked and _clashes(game, batch, alone, repeats, send))
+        if seeks_figures and not clashes and spent_s < len(alone) * MORE_S:
+            deadline = time.perf_counter() + MORE_S
+            with suppress(InputError):  # Training will say so, if it gets there.
+                for _ in islice(_play(batch, SEED + 1, send), MORE_MOVES):
+                    if time.perf_counter() > deadline:
+                        break
+            send(_heard(batch))
+
+
+def _start_listening(batch: Batch) -> None:
+    if isinstance(batch, JoinedBatch):
+        batch.ask(0, _start_listening)
+    elif isinstance(batch, AdaptedBatch):
+        batch.listen()
+
+
+def _heard(batch: Batch) -> Rules:
+    if isinstance(batch, JoinedBatch):
+        return dict(batch.ask(0, _heard))
+    return batch.listener.rules() if isinstance(batch, AdaptedBatch) and batch.listener else {}
 
 
 def _clashes(

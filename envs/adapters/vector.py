@@ -11,7 +11,9 @@ from gymnasium.vector.utils import iterate
 
 from envs.adapters.batch import AdaptedBatch, Limits
 from envs.adapters.errors import Breach, blamed
+from envs.adapters.figures import Listener, Tally
 from envs.adapters.masks import MASK, mask_getter
+from envs.adapters.reading import Reading
 from envs.adapters.seeding import env_seed
 from envs.adapters.spaces import SeatCodec
 from envs.game import View
@@ -23,15 +25,17 @@ class VectorBatch(AdaptedBatch):
     """A vector steps all its games at once, so those that are not in play go on unseen."""
 
     def __init__(
-        self, spec: GameSpec, codec: SeatCodec, env: Any, limits: Limits, mask_name: str | None
+        self, spec: GameSpec, codec: SeatCodec, env: Any, limits: Limits, reading: Reading
     ) -> None:
         super().__init__(spec, [codec], View(spec, env.num_envs), limits)
         self.env, self.codec, own = env, codec, View(spec, env.num_envs)
         self.rows, self.legal = own.obs(codec.spec.observation)[0], own.legal[0]  # the vector's
         self.spent = np.zeros(env.num_envs, bool)  # [B] has ended, and awaits a reset
-        self._mask_name, self._started = mask_name, False
+        self._mask_name, self._started = reading.action_mask, False
         self._ask_masks: Callable[[], Any] | None = None
         self._finals: dict[int, Any] = {}  # terminal observations that the vector has replaced
+        rules = reading.statistics
+        self._tallies = [Tally(rules) for _ in self.spent] if rules else []
 
     def _reset(self, games: Ints, seeds: Seeds) -> None:
         if not len(games):
@@ -43,6 +47,9 @@ class VectorBatch(AdaptedBatch):
             self._restart(mask, env_seed(int(seeds[0])))
         self.obs[0, games], self.view.legal[0, games] = self.rows[games], self.legal[games]
         self.view.turn[0, games] = True
+        for game in games.tolist() if self._tallies else ():
+            self._tallies[game].clear()
+            self._tallies[game].note(_share(self._info, game))
 
     def _restart(self, mask: Bools, seed: int | None) -> None:
         before, options = self.rows.copy(), None if mask.all() else {"reset_mask": mask.copy()}
@@ -77,6 +84,16 @@ class VectorBatch(AdaptedBatch):
             view.truncated[0] |= playing & self.spent & np.logical_not(terminated).ravel()
         view.turn[0] = playing & ~self.spent
         self._check_rewards()
+        for game in playing.nonzero()[0].tolist() if self._tallies else ():
+            own = _share(info, game)  # After a reset in the same step, the rest tells of that.
+            self._tallies[game].note(own.get("final_info") or own)
+
+    def _sum_up(self, game: int) -> None:
+        self.view.statistics[game] = self._tallies[game].values
+
+    def listen(self) -> None:
+        self.listener = Listener(getattr(self.env.unwrapped, "envs", [self.env])[0])
+        self._tallies = [self.listener] * len(self.spent)
 
     def _show_endings(self, games: Ints, info: Any) -> None:
         finals = info.get("final_obs", info.get("final_observation"))
@@ -122,3 +139,17 @@ class VectorBatch(AdaptedBatch):
     def close(self) -> None:
         with blamed(self.spec.name) if self._started else suppress(Exception):
             self.env.close()
+
+
+def _share(info: Mapping[Any, Any], game: int) -> dict[Any, Any]:
+    """One game's part of a vector's info, in which `_key` marks the games that have `key`."""
+    own = {}
+    for key, part in info.items():
+        marks = info.get(f"_{key}")
+        if str(key).startswith(("_", "final_obs")) or not (marks is None or marks[game]):
+            continue
+        if isinstance(part, Mapping):
+            own[key] = _share(part, game)
+        elif isinstance(part, np.ndarray) and part.ndim and game < len(part):
+            own[key] = part[game]
+    return own

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import gymnasium
 import numpy as np
 
 from envs.adapters.random_play import act_at_random
 from envs.catalogue import load_game
+
+TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi-"))  # as installed
 
 
 @dataclass

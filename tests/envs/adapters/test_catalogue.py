@@ -5,7 +5,7 @@ import pytest
 
 from envs.catalogue import load_game
 from protocols.errors import InputError, UserCodeError
-from tests.envs.adapters.playing import play
+from tests.envs.adapters.playing import TAXI, play
 
 FACTORIES = """
 import gymnasium
@@ -63,7 +63,7 @@ def mine(tmp_path_factory):
         ("mpe/simple_spread", "mpe/simple_spread-v4"),
         ("simple_spread_v4", "mpe/simple_spread-v4"),
         ("CartPole", "CartPole-v1"),
-        ("Taxi", "Taxi-v4"),
+        ("Taxi", TAXI),
         ("gymnasium.envs:FrozenLake-v1", "FrozenLake-v1"),
     ],
 )
@@ -76,7 +76,7 @@ def test_part_of_an_id_is_enough(name, full_id):
     [
         ("simple_spread_v2", {}, "Today's id is mpe/simple_spread-v4"),
         ("leduc_holdem_v3", {}, "Today's id is classic/leduc_holdem-v4"),
-        ("Taxi-v3", {}, "Today's id is Taxi-v4"),
+        ("Taxi-v2", {}, f"Today's id is {TAXI}"),
         ("waterworld_v4", {}, "no longer has waterworld"),
         ("khun", {}, "Did you mean kuhn"),
         ("cartpole", {}, "Did you mean CartPole-v1"),

@@ -1,5 +1,7 @@
 """Published games through a batch, against the plain loop of their documentation."""
 
+import sys
+
 import gymnasium
 import numpy as np
 import pettingzoo
@@ -11,7 +13,7 @@ from envs.adapters.seeding import env_seed
 from envs.catalogue import load_game
 from protocols.errors import InputError
 from protocols.streams import draw_seeds
-from tests.envs.adapters.playing import Stream, play, start
+from tests.envs.adapters.playing import TAXI, Stream, play, start
 
 SEEDS = draw_seeds(np.random.default_rng(0), 40).tolist()
 
@@ -123,7 +125,7 @@ def test_parallel_games_play_as_in_the_plain_loop(name, args, max_steps):
 
 
 def test_taxi_plays_as_in_the_plain_loop_and_obeys_its_mask():
-    game, env = load_game("Taxi"), gymnasium.make("Taxi-v4")
+    game, env = load_game("Taxi"), gymnasium.make(TAXI)
     stream = play(game, SEEDS[:1])[0]["agent"]
     state, info = env.reset(seed=env_seed(SEEDS[0]))
     for (action,), obs, paid in zip(stream.actions, stream.obs, stream.rewards[1:], strict=False):
@@ -165,6 +167,7 @@ def test_restarting_one_cartpole_leaves_the_others_alone():
     assert disturbed.view.over.tolist() == disturbed.view.truncated[0].tolist() == [False, True]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="SuperSuit does not install there")
 def test_pistonball_plays_through_supersuit():
     game = load_game("examples/games/pistonball.py:make", {"n_pistons": 4, "max_cycles": 3})
     seat = game.spec.seats[0]

@@ -1,0 +1,179 @@
+"""A game's own figures from its infos, and its state for a central critic."""
+
+import random
+from contextlib import closing
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Dict, Discrete
+from gymnasium.vector import SyncVectorEnv
+from pettingzoo.utils import parallel_to_aec
+
+from envs.adapters.figures import names_of
+from envs.adapters.reading import Reading
+from envs.adapters.survey import survey
+from envs.catalogue import load_game
+from protocols.errors import InputError
+from tests.envs.adapters.playing import start
+from tests.game_forms import Rules, Together, options
+
+RULES = {"coins": "sum", "depth": "last", "escaped": "flag", "end.time": "last"}
+
+
+@options
+class Cave(gymnasium.Env):
+    """An action is the coins that it finds. Only who ends on a 1 escapes, and says when."""
+
+    observation_space, action_space = Rules.observations, Rules.actions
+    steps: int = 3
+
+    def reset(self, seed=None, options=None):
+        self.t = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.t += 1
+        info = {"coins": action, "depth": np.array([2.0 * self.t]), "word": "x", "_own": 1}
+        if (over := self.t == self.steps) and action:
+            info |= {"escaped": True, "end": {"time": self.t}}
+        return np.array([self.t], np.float32), 0.0, over, False, info
+
+
+def caves(mode, num_envs=1):
+    return SyncVectorEnv([Cave] * num_envs, autoreset_mode=mode)
+
+
+class Hopeless(Cave):
+    def step(self, action):
+        seen, reward, over, cut, info = super().step(action)
+        if self.t > self.steps:
+            info["success"] = True
+        self.notes = {"solved": self.t == "won"}
+        return seen, reward, over, cut, {"success": True} if "success" in info else {}
+
+
+class Contest(Together):
+    possible_agents = ("a", "b")
+
+    def step(self, actions):
+        *results, _ = super().step(actions)
+        return *results, {"a": {"won": True, "margin": 3}, "b": {"margin": -1}}
+
+
+def contest_in_turn():
+    return parallel_to_aec(Contest())
+
+
+def opened(name, args=None, horizon=None, **reading):
+    return load_game(f"{__file__}:{name}", args, horizon, Reading(**reading))
+
+
+def figures(batch, actions):
+    view = start(batch, range(len(actions))).view
+    while view.turn.any():
+        view.action[..., 0] = actions
+        batch.step()
+    return view.statistics
+
+
+FORMS = [("Cave", {}), *(("caves", {"mode": mode}) for mode in ("NextStep", "SameStep"))]
+
+
+@pytest.mark.parametrize(("name", "args"), FORMS)
+def test_each_rule_gives_its_figure_and_nothing_lingers(name, args):
+    game = opened(name, args, statistics=RULES)
+    assert game.spec.statistics == ("coins", "depth", "escaped", "end_time")
+    assert game.spec.seats == opened(name, args).spec.seats
+    batch, lucky, unlucky = game.batch(2), [3, 6, 1, 3], [0, 6, 0, np.nan]
+    np.testing.assert_equal(figures(batch, [1, 0]), [lucky, unlucky])
+    np.testing.assert_equal(figures(batch, [0, 1]), [unlucky, lucky])
+
+
+def test_an_episode_that_is_cut_has_its_figures():
+    batch = opened("Cave", horizon=2, statistics=RULES).batch(1)
+    np.testing.assert_equal(figures(batch, [1]), [[2, 4, 0, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("name", "one_copy"), [("Contest", False), ("contest_in_turn", False), ("Contest", True)]
+)
+def test_only_the_seats_that_learn_count(name, one_copy):
+    game = opened(name, statistics={"won": "flag", "margin": "last"}, one_copy=one_copy)
+    with closing(game.batch(1)) as batch:
+        for learning, expected in (([1, 0], [1, 3]), ([0, 1], [0, -1]), ([1, 1], [0.5, 1])):
+            batch.view.learning[:, 0] = learning
+            assert figures(batch, [0]).tolist() == [expected]
+
+
+@pytest.mark.parametrize(("name", "args"), [("Cave", {"steps": 70}), FORMS[2]])
+def test_the_check_finds_figures_that_only_some_endings_have(name, args):
+    assert survey(opened(name, args), Reading()).statistics == RULES | {"coins": "last"}
+
+
+def test_the_check_finds_an_outcome_that_random_play_never_reaches():
+    assert survey(opened("Hopeless"), Reading()).statistics == {"success": "flag"}
+
+
+def test_names_are_few_and_clash_with_nothing():
+    keys = ["reward", "a/b", "a b", "cur_a_b", "a_b_stderr", "steps", '"']
+    names = ("info_reward", "a_b", "a_b_", "info_cur_a_b", "a_b_stderr_", "info_steps", "info")
+    assert names_of(keys) == names
+    with pytest.raises(InputError, match="more than 16 figures"):
+        opened("Cave", statistics=dict.fromkeys(map(str, range(17)), "last"))
+
+
+@options
+class Open(Together):
+    max_cycles: int = 2
+    form: str = "nested"
+
+    def state(self):
+        random.random()
+        return {
+            "nested": lambda: {"time": self.t, "seats": [np.ones((1, 2)) / len(self.agents)]},
+            "growing": lambda: np.zeros(1 + self.t),
+            "huge": lambda: np.zeros((100, 100)),
+            "text": lambda: "3",
+            "nan": lambda: [np.nan],
+        }[self.form]()
+
+
+class Coded(Together):
+    state_space = Dict(time=Discrete(3))
+
+    def state(self):
+        return {"time": self.t}
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_the_world_is_the_state_and_the_last_one_stands_where_that_fails_at_the_end():
+    game, before = opened("Open"), random.getstate()
+    assert game.world_size == 3 and random.getstate() == before
+    batch, seen = start(game.batch(2), [0, 1]), []
+    for _ in range(3):
+        seen += batch.world(np.array([1])).tolist()
+        batch.step()
+    assert seen == [[1, 1, 0], [1, 1, 1], [1, 1, 1]]
+
+
+def test_a_state_is_read_by_its_space():
+    batch = start(opened("Coded").batch(1), [0])
+    batch.step()
+    assert batch.world(np.arange(1)).tolist() == [[0, 1, 0]]
+
+
+def test_simple_spreads_world_is_all_that_its_agents_see():
+    batch = start(load_game("simple_spread").batch(2), [0, 1])
+    np.testing.assert_equal(batch.world(np.arange(2)), batch.obs.swapaxes(0, 1).reshape(2, 54))
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        *(("Open", {"form": form}) for form in ("growing", "huge", "text", "nan")),
+        *(("Contest", {}), *FORMS[:2]),
+    ],
+)
+def test_a_game_without_a_usable_state_has_no_world(name, args):
+    assert opened(name, args).world_size == 0
