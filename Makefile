@@ -42,13 +42,24 @@ lint: $(READY)
 drill: $(READY)
 	$(BIN)/python deploy/drill/run.py
 
-# RLlib pins an older Gymnasium, so both trainers are measured in an environment of their own.
-.venv-speed/.ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv-speed
-	grep -v '^gymnasium' constraints.txt > .venv-speed/constraints.txt
-	.venv-speed/bin/pip install --quiet --constraint .venv-speed/constraints.txt \
+# RLlib and the JAX peer each need an older Gymnasium, and so an environment of their own.
+.venv-rllib/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-rllib
+	grep -v '^gymnasium' constraints.txt > .venv-rllib/constraints.txt
+	.venv-rllib/bin/pip install --quiet --constraint .venv-rllib/constraints.txt \
 		--editable '.[games,benchmark]'
 	touch $@
 
-speed: .venv-speed/.ready
-	.venv-speed/bin/python -m benchmarks.speed
+.venv-jax/.ready: benchmarks/speed/jax-requirements.txt
+	$(PYTHON) -m venv .venv-jax
+	.venv-jax/bin/pip install --quiet --requirement $<
+	touch $@
+
+.release/.ready:
+	mkdir -p .release
+	git archive f8dd204 | tar -x -C .release
+	touch $@
+
+# Some rows alone: make speed ROWS='spread-rate one-step'
+speed: $(READY) .venv-rllib/.ready .venv-jax/.ready .release/.ready
+	$(BIN)/python -m benchmarks.speed $(ROWS) --jax .venv-jax --rllib .venv-rllib --release .release

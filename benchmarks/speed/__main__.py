@@ -1,140 +1,78 @@
-"""Sparring's speed beside RLlib's and beside the limit. Run nothing else meanwhile.
+"""Sparring's speed beside its peers'. Run nothing else meanwhile.
 
-make speed, or: python -m benchmarks.speed [WORK ...] [--out FOLDER] [--repeats 3] [--seconds 10]
+make speed, or: python -m benchmarks.speed [ROW ...] [--jax ENV] [--rllib ENV] [--release FOLDER]
 
-It prints medians as tables, and writes them with every measurement to FOLDER/speed.json.
+A peer that is not given is left out. It prints medians as tables, and writes them with every
+measurement to speed.json, after each row.
 """
 
 import argparse
 import json
 import tempfile
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-import psutil
-
-from benchmarks.speed import limits
-from benchmarks.speed.stopwatch import command_seconds, measure
+from benchmarks.speed import breakdown, races
 from learner.metrics.tables import table
 
-CORES = len(psutil.Process().cpu_affinity())
-EQUAL = "--hidden 64 64 --history-width 64 --passes 1 --shards 2 --evaluators 0 --steps 1B"
-LEDUC = "--game classic/leduc_holdem-v4 --seat player_0 --opponents random"
-BLIND_KUHN = "--game kuhn --baseline no-history --optimiser adam"  # as RLlib trains it
-PLAIN = "--no-twin --optimiser adam"
-WORK = {
-    "simple_spread": f"--game mpe/simple_spread-v4 {PLAIN} --games-per-shard 64 --minibatches 1",
-    "leduc": f"{LEDUC} {PLAIN} --games-per-shard 64 --segment-length 32 --minibatches 1",
-    "cartpole": f"--game CartPole-v1 {PLAIN} --games-per-shard 512 --minibatches 4",
-    "kuhn": f"{BLIND_KUHN} --games-per-shard 1024 --minibatches 40",
-    "kitchen": "--game kitchen --warm-up-steps 0",
-    "predator-prey": "--game predator-prey --encoder mean --warm-up-steps 0",
-    # Equally wide shards, and equally large minibatches.
-    "kuhn-history-100": "--game kuhn --history-size 100 --games-per-shard 128 --minibatches 8",
-    "kuhn-history-1000": "--game kuhn --history-size 1000 --games-per-shard 128 --minibatches 80",
-}
-SOLVE = f"--game CartPole-v1 {PLAIN} --steps 600k --shards 2 --games-per-shard 128 --minibatches 4"
-WITH_RLLIB = ("simple_spread", "leduc", "cartpole", "kuhn")
+ROWS = [*races.RACES, "random-play", *breakdown.WORK, "commands"]
 
 
-def compare(name: str, folders: Iterator[Path], repeats: int, seconds: float) -> dict[str, Any]:
-    def ours(run: Path, seconds: float, *flags: object) -> dict[str, float]:
-        command = ["learner.main", *WORK[name].split(), *EQUAL.split(), *flags, "--out", run]
-        return measure(command, run, seconds)
-
-    # Alone on a core, a step's parts can be timed without the others' interruptions.
-    inline = ours(inline_run := next(folders), seconds / 2, "--actors", 0)
-    runs: dict[str, list[dict[str, float]]] = {"sparring": []}
-    for seed in range(1, repeats + 1):
-        runs["sparring"].append(ours(next(folders), seconds, "--seed", seed))
-        if name in WITH_RLLIB:
-            run = next(folders)
-            peer = ["benchmarks.speed.rllib", name, run]
-            runs.setdefault("rllib", []).append(measure(peer, run, seconds))
-    figures = ("steps_per_s", "first_update_s", "memory_mb", "busy_cores")
-    result = {
-        trainer: {figure: median(run[figure] for run in own) for figure in figures}
-        for trainer, own in runs.items()
-    }
-
-    speed, busy = result["sparring"]["steps_per_s"], result["sparring"]["busy_cores"] / CORES
-    rates = {"network": limits.network_rate(inline_run)}
-    if name in limits.RAW_PLAY:
-        rates["game"] = limits.rate(limits.RAW_PLAY[name]())
-    bound = min(rates, key=rates.__getitem__)
-    parts = {"game": "game_s", "inference": "inference_s", "learner": "learn_s"}
-    shares = {part: inline[f"{key}_per_step"] * speed / CORES for part, key in parts.items()}
-    shares |= {"transport": max(busy - sum(shares.values()), 0), "idle": max(1 - busy, 0)}
-    limit = {"steps_per_s": CORES * rates[bound], "set_by": bound}
-    if "rllib" in result:
-        result["ratio"] = {key: result["sparring"][key] / result["rllib"][key] for key in figures}
-    return result | {"limit": limit, "time": shares, "inline": inline, "runs": runs}
+def python_of(environment: str) -> str:
+    if not (python := Path(environment, "bin/python").absolute()).exists():
+        raise argparse.ArgumentTypeError(f"there is no {python}")
+    return str(python)
 
 
-def commands(folders: Iterator[Path], repeats: int) -> dict[str, float]:
-    def solve(seed: int) -> float:
-        run = next(folders)
-        flags = *SOLVE.split(), "--stop-reward", 450, "--seed", seed, "--out", run
-        seconds = command_seconds("train", *flags)
-        solved = json.loads((run / "summary.json").read_text())["test"]["reward"] >= 450
-        return seconds if solved else float("inf")
-
-    return {
-        "help": median(command_seconds("--help") for _ in range(repeats)),
-        "mistyped flag": median(command_seconds("train", "--stepz", 1) for _ in range(repeats)),
-        "CartPole to 450": median(map(solve, range(1, repeats + 1))),
-    }
+def checkout(folder: str) -> Path:
+    if not Path(folder, "learner/main.py").exists():  # Else today's code would race itself.
+        raise argparse.ArgumentTypeError(f"{folder} is no checkout of Sparring")
+    return Path(folder).resolve()
 
 
-def describe(results: dict[str, Any]) -> str:
-    speeds, starts, times = [], [], []
-    for name, result in results.items():
-        ours, peer, limit = result["sparring"], result.get("rllib"), result["limit"]
-        speed, most = ours["steps_per_s"], limit["steps_per_s"]
-        beside = ["", ""]
-        if peer:
-            beside = [f"{peer['steps_per_s']:,.0f}", f"{result['ratio']['steps_per_s']:.1f}"]
-        bound = f"{most:,.0f} ({limit['set_by']})"
-        speeds.append([name, f"{speed:,.0f}", *beside, bound, f"{speed / most:.0%}"])
-        cells = [
-            f"{side[figure]:,.{digits}f}" if side else ""
-            for figure, digits in (("first_update_s", 1), ("memory_mb", 0))
-            for side in (ours, peer)
-        ]
-        starts.append([name, *cells])
-        times.append([name, *(f"{share:.0%}" for share in result["time"].values())])
-    return "\n\n".join(
-        [
-            table(["steps/s", "Sparring", "RLlib", "ratio", "limit", "share"], speeds),
-            table(["", "first update, s", "RLlib", "memory, MB", "RLlib"], starts),
-            table(["time", "game", "inference", "learner", "transport", "idle"], times),
-        ]
-    )
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)} (all)")
+    parser.add_argument("--jax", type=python_of, help="an environment with jax-requirements.txt")
+    parser.add_argument("--rllib", type=python_of, help="an environment with '.[games,benchmark]'")
+    parser.add_argument("--release", type=checkout, help="a checkout of f8dd204")
+    parser.add_argument("--inline", action="store_true", help="steps a CPU second with --actors 0")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=6, help="timed in each run")
+    parser.add_argument("--limit", type=float, default=3600, help="seconds to reach a target")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    options = parser.parse_args()
+    for name in set(options.rows) - set(ROWS):
+        parser.error(f"there is no row {name}")
+    options.out = options.out.resolve()
+    return options
 
 
 def main() -> None:
-    names = [*WORK, "commands"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="WORK", help=f"of {', '.join(names)} (all)")
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=10, help="timed in each run")
-    arguments = parser.parse_args()
-    for name in set(arguments.names) - set(names):
-        parser.error(f"there is no work {name}")
-    chosen, repeats = arguments.names or names, arguments.repeats
-
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix="speed-", dir=arguments.out))
+    options = read_options()
+    options.out.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix="speed-", dir=options.out))
     folders = (scratch / str(number) for number in count())
-    work = {n: compare(n, folders, repeats, arguments.seconds) for n in chosen if n in WORK}
-    seconds = commands(folders, repeats) if "commands" in chosen else {}
-    results = {"cores": CORES, "work": work, "command_seconds": seconds}
-    (arguments.out / "speed.json").write_text(json.dumps(results, indent=2))
-    print(describe(work), table(["command", "seconds"], list(seconds.items())), sep="\n\n")
+    raced, work, seconds = {}, {}, {}
+    for name in dict.fromkeys(options.rows or ROWS):
+        print(f"Measuring {name}", flush=True)
+        if name in races.RACES:
+            raced[name] = races.run_race(races.RACES[name], options, folders)
+        elif name == "random-play":
+            raced |= races.random_play(options.repeats)
+        elif name in breakdown.WORK:
+            work[name] = breakdown.compare(name, options, folders)
+        else:
+            seconds = breakdown.commands(folders, options.repeats)
+        results = {"races": raced, "work": work, "command_seconds": seconds}
+        text = json.dumps({"cores": breakdown.CORES} | results, indent=2)
+        (options.out / "speed.json").write_text(text)
+    if raced:
+        print(f"\n{races.describe(raced)}")
+    if work:
+        print(f"\n{breakdown.describe(work)}")
+    if seconds:
+        print(f"\n{table(['command', 'seconds'], list(seconds.items()))}")
 
 
 if __name__ == "__main__":
