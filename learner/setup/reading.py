@@ -27,6 +27,7 @@ def surveyed(settings: Settings) -> Settings:
         settings,
         levels={path: tuple(ends) for path, ends in (levels or {}).items()},
         one_copy=found.one_copy,
+        statistics=dict(found.statistics or {}),
         games_per_shard=1 if found.one_copy else settings.games_per_shard,
     )
 

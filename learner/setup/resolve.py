@@ -54,7 +54,8 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     from learner.setup.reading import surveyed
 
     settings = surveyed(settings)
-    game, found = open_game(settings), {"levels": settings.levels, "one_copy": settings.one_copy}
+    found = {name: getattr(settings, name) for name in ("levels", "one_copy", "statistics")}
+    game = open_game(settings)
     return _layered(named | found, defaults.fitted(settings, game, measure(game), set(named)))
 
 
