@@ -22,6 +22,7 @@ class PolicySpec:
     others: tuple[SeatSpec, ...] = ()  # [J] the other seats, if it predicts or is shown them
     classes: tuple[int, ...] = ()  # [J] training opponents that each other seat may hold, or 0
     max_steps: int | None = None
+    world: int = 0  # floats that a central critic reads besides the policy's inputs
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,9 @@ class Seating:
         chosen = [] if seats and self.everyone_learns else self.chosen
         # A game with pools has a seat for the learner, but copies need practice in the others.
         has_copies = any(opponent.is_copy for opponent in opponents)
-        seats = seats or (self.free[:1] if self.game.pools and not has_copies else self.free)
+        seats = seats or (
+            self.free[:1] if "train" in self.game.pools and not has_copies else self.free
+        )
         lineups = []
         for opponent in opponents:
             check_seats(opponent.by_seat.keys() - {ANY_SEAT}, self.game.spec)

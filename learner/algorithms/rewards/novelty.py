@@ -14,6 +14,8 @@ LEAST_VARIANCE = 1e-8  # An element that never changes is not a novelty.
 
 
 class Novelty(RewardTerm):
+    reads_outputs = False
+
     def __init__(self, policy: Policy, settings: TermSettings) -> None:
         super().__init__(policy, settings)
         self.weight = settings.novelty_weight

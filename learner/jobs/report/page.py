@@ -57,7 +57,7 @@ def write_report(
         prefix = f"game-{number}-" if len(chapters) > 1 else ""
         pictures = (picture for section in sections for picture in section.pictures)
         figures |= {folder / f"{prefix}{picture.name}.png": picture.png for picture in pictures}
-    page = _render(chapters=chapters, runs=len(runs), gaps=evidence.gaps)
+    page = render(chapters=chapters, runs=len(runs), gaps=evidence.gaps)
     try:
         for path, content in {file: page.encode(errors="replace"), **figures}.items():
             write_atomically(path, content)
@@ -79,7 +79,7 @@ def _destination(out: str | Path | None, runs: Sequence[Run]) -> Path:
     return path
 
 
-def _render(**values: object) -> str:
+def render(**values: object) -> str:
     assets = files(__package__)
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda name: (assets / name).read_text("utf-8")),

@@ -57,7 +57,9 @@ class Matchmaker:
         assignments = []
         for shard, games in enumerate(self.draw(update)):
             numbers: dict[Lineup, int] = {}
-            lineup = np.array([numbers.setdefault(game, len(numbers)) for game in games])
+            distinct = {id(game): game for game in games}  # A line-up is slow to hash.
+            number = {key: numbers.setdefault(game, len(numbers)) for key, game in distinct.items()}
+            lineup = np.array([number[id(game)] for game in games])
             assignments.append(Assignment(update, shard, weights_version, tuple(numbers), lineup))
         return assignments
 
