@@ -99,7 +99,8 @@ class TwinBatch(Batch):
     def step(self) -> None:
         view = self.view
         (games,) = np.logical_or.reduce(view.turn).nonzero()
-        self.twin.play_scripts(self.states, games, view)
+        if view.scripted.any():  # Otherwise the scripts need not even be compiled.
+            self.twin.play_scripts(self.states, games, view)
         self.twin.play(self.states, games, view.action, view.reward, self._ended)
         self._show(games)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyspiel
 
 from envs.adapters.game import AdaptedGame
 from envs.adapters.masks import MASK
@@ -47,7 +48,7 @@ def _tree(core: SpielEnv) -> Tree | None:
     if (name := str(core.game)) not in _trees:
         try:
             _trees[name] = list_tree(core, MOST_NODES)[0]
-        except NoTree:
+        except (NoTree, pyspiel.SpielError):  # The original may never meet what raised here.
             _trees[name] = None
     return _trees[name]
 
