@@ -62,6 +62,7 @@ class Occupant:
     source: str = ""
     temperature: float = 1.0
     timeout_s: float | None = None  # that one call of `code` may take
+    handover: int = 0  # `saved` gives way to the current weights within so many of its steps
 
 
 @dataclass(frozen=True)

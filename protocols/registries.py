@@ -29,6 +29,14 @@ REWARD_TERMS = {
     "habit": "learner.algorithms.rewards.habit:Habit",
     "novelty": "learner.algorithms.rewards.novelty:Novelty",
     "surprise": "learner.algorithms.rewards.surprise:Surprise",
+    "population_entropy": "learner.algorithms.rewards.population:PopulationEntropy",
+}
+POOL_RECIPES = {
+    "fcp": "learner.jobs.pools.fcp:Fcp",
+    "mep": "learner.jobs.pools.mep:Mep",
+    "brdiv": "learner.jobs.pools.brdiv:Brdiv",
+    "psro": "learner.jobs.pools.psro:Psro",
+    "habits": "learner.jobs.pools.habits:Habits",
 }
 
 

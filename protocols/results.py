@@ -1,7 +1,40 @@
 """What online tests and offline estimates find, under the keys that `--json` prints."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
+
+
+class Interval(TypedDict):
+    """An estimate with its 95% interval, whose ends are NaN if nothing is known of the spread."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Share(TypedDict):
+    """One test opponent, with the mean over the seats in which it was met."""
+
+    opponent: str
+    reward: float  # the agent's
+    random: float  # a random mover's, in the agent's place
+    best: float  # the best response's
+    response: str | None  # its run; None if it is exact
+    share: Interval | None  # None where the best response does no better than the random mover
+
+
+class Normalised(TypedDict):
+    """Over the opponents that have a share. The figures are None if none has."""
+
+    opponents: list[Share]
+    iqm: Interval | None
+    mean: Interval | None
+    worst: float | None
+    iqm_from_zero: float | None  # of reward / best, where no return is negative
+    by_episode: list[float]  # the mean share
+    by_episode_stderr: list[float] | None
+    response_steps: int | None  # None if all are exact
+    warnings: list[str]
 
 
 class TestResult(TypedDict):
@@ -27,6 +60,7 @@ class TestResult(TypedDict):
     cur_identification_accuracy: NotRequired[list[float]]
     optimum: NotRequired[float]
     optimum_per_opponent: NotRequired[list[float]]
+    normalised: NotRequired[Normalised]  # with --normalise
     # `sparring test` adds where it saved the result, or why it could not.
     file: NotRequired[str | None]
     file_error: NotRequired[str | None]
@@ -62,14 +96,6 @@ def freedom_of(result: TestResult) -> int:
     return (passes - 1) * opponents if passes > 1 else opponents - 1
 
 
-class Interval(TypedDict):
-    """An estimate with its 95% interval, whose ends are NaN if nothing is known of the spread."""
-
-    value: float
-    low: float
-    high: float
-
-
 class Estimates(TypedDict):
     """Of one seat, or the mean over several."""
 
@@ -103,11 +129,42 @@ class ExploitResult(TypedDict):
     exact_per_seat: NotRequired[list[float]]
 
 
-class PoolResult(TypedDict):
+class Competence(TypedDict):
+    """A member's return, beside that of random play in every seat."""
+
+    partner: Literal["itself", "random"]  # who filled the other seats
+    reward: float
+    random: float
+    stderr: float | None  # of the difference
+    competent: bool
+    trained: bool  # It is the last stage of its run.
+
+
+class Diversity(TypedDict):
+    """What knowing the training member gains over the best single response to them all."""
+
+    gain: float
+    stderr: float | None
+    share: float | None  # of all that knowing gains over random play
+
+
+class Verdict(TypedDict):
+    competence: list[Competence]  # of `train`, then `test`
+    diversity: Diversity
+    warnings: list[str]
+
+
+class PoolResult(Verdict):
+    """A pool of the first release has `game`, `train`, `test` and `cross_play` alone."""
+
     game: str
+    recipe: str
+    held_out_recipe: str
+    steps: int  # of each run
     train: list[str]
     test: list[str]
     cross_play: list[list[float]]
+    cross_play_passes: int
     pool: NotRequired[str]  # its folder, which pool.json leaves out
 
 

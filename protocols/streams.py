@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     OFFLINE = 8
     HABITS = 10
     MEASURES = 11
+    SHARES = 12
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

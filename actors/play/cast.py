@@ -2,10 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 from actors.fleet import Shared
 from actors.play.code_player import CodePlayer
+from actors.play.handover import Handover
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, RandomPlayer, Slots
 from actors.policy.ops import Params
@@ -19,7 +21,7 @@ CACHED_WEIGHTS = 32
 
 policy_of = lru_cache(CACHED_WEIGHTS)(Policy)
 
-MakeLearner = Callable[[Slots, Policy, Params], NetworkPlayer]
+MakeLearner = Callable[[Slots, Policy, Params], Player]
 
 
 class Cast:
@@ -47,6 +49,10 @@ class Cast:
             return RandomPlayer(table, seat)
         if occupant.kind == "code":
             return CodePlayer(table, batch, seat, occupant.source, occupant.timeout_s)
+        if occupant.handover:
+            both = replace(occupant, handover=0), Occupant("self")
+            first, second = (self.player(who, seat, table, batch) for who in both)
+            return Handover(table, first, second, occupant.handover)
         weights = self._load(occupant.source) if occupant.kind == "saved" else self.weights
         name = weights.policy_for(seat)
         assert name is not None  # The learner checks the spaces at start-up.
@@ -57,6 +63,8 @@ class Cast:
 
     def refresh(self, player: Player, occupant: Occupant, seat: SeatSpec) -> None:
         """Give a player that stays in its seat the current weights, if it plays those."""
+        if isinstance(player, Handover):
+            self.refresh(player.second, Occupant("self"), seat)
         if isinstance(player, NetworkPlayer) and occupant.kind != "saved":
             player.params = self.weights.arrays[self.weights.policy_for(seat) or ""]
 
@@ -67,3 +75,8 @@ class Cast:
                 self._cache.popitem(last=False)
         self._cache.move_to_end(source)
         return self._cache[source]
+
+
+def at_random(table: Slots, policy: Policy, params: Params) -> Player:
+    """A MakeLearner that puts a random mover in the agent's place."""
+    return RandomPlayer(table, policy.spec.seat)

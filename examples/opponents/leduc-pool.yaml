@@ -5,6 +5,7 @@
 game: classic/leduc_holdem-v4
 steps: 2k
 habit_weight: 1.5
+habit_unit: return
 learning_rate: 1e-2
 segment_length: 0
 shards: 1

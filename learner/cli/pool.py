@@ -1,4 +1,4 @@
-"""Make a varied pool of opponents for a game, with some seeds held out for the test."""
+"""Make a pool of partners or rivals for a game, judge it, and hold some out for the test."""
 
 import argparse
 from shlex import quote
@@ -11,10 +11,10 @@ WIDEST_TABLE = 24
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [FILE] --game GAME --out POOL [--seeds N] [--json] [option ...]"
+    parser.usage = "%(prog)s [FILE] --game GAME --out POOL [--steps N] [--json] [option ...]"
     parser.epilog = (
-        "The other options are those of each seed's training. By default every seat learns, "
-        "for 100,000 steps and without history."
+        "The other options are those of each seed's training. --steps is for each seed: 100,000, "
+        "or a million in a batched game. The same command goes on with an interrupted pool."
     )
     parser.add_argument("file", nargs="?", metavar="FILE", help="the training's settings")
     parser.add_argument("--json", action="store_true", help="print the pool as one JSON object")
@@ -33,26 +33,65 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def describe_pool(pool: PoolResult) -> str:
+    from learner.setup.titles import short_names
+
+    names = short_names([*pool["train"], *pool["test"]])
+    names = [
+        f"{number + 1:>2} {name}{' (held out)' * (number >= len(pool['train']))}"
+        for number, name in enumerate(names)
+    ]
+    return "\n\n".join([_cross_play(pool, names), _competence(pool, names), _verdict(pool)])
+
+
+def _cross_play(pool: PoolResult, names: list[str]) -> str:
     from learner.metrics.tables import table
 
-    names = [*pool["train"], *(f"{spec} (held out)" for spec in pool["test"])]
-    columns = range(min(len(names), WIDEST_TABLE))
+    shown = range(min(len(names), WIDEST_TABLE))
+    largest = max(abs(value) for row in pool["cross_play"] for value in row)
+    decimals = 2 - (largest >= 10) - (largest >= 100)
     rows = [
-        [
-            f"{number + 1:>2} {name}",
-            *(f"{x:.2f}" for x in [sum(row) / len(row), *row[:WIDEST_TABLE]]),
-        ]
-        for number, (name, row) in enumerate(zip(names, pool["cross_play"], strict=True))
+        [name.split()[0], *(f"{row[column]:z.{decimals}f}" for column in shown)]
+        for name, row in zip(names, pool["cross_play"], strict=True)
     ]
     lines = [
-        "Cross-play: the mean return of the row's member against the column's.",
-        table(["member", "mean", *(str(column + 1) for column in columns)], rows),
+        "Cross-play: the mean return of the row's member with the column's.",
+        table(["", *(str(column + 1) for column in shown)], rows),
     ]
     if len(names) > WIDEST_TABLE:
         lines.append(f"and {len(names) - WIDEST_TABLE} more columns: see pool.json")
-    lines.append(
-        f"\nTrain on {len(pool['train'])} members and test on the other {len(pool['test'])} with:\n"
+    return "\n".join(lines)
+
+
+def _competence(pool: PoolResult, names: list[str]) -> str:
+    from learner.metrics.tables import table, with_error
+
+    rows = [
+        [
+            name,
+            member["partner"],
+            member["reward"],
+            with_error(member["reward"] - member["random"], member["stderr"]),
+            "yes" if member["competent"] else "no",
+        ]
+        for name, member in zip(names, pool["competence"], strict=True)
+    ]
+    return table(["member", "with", "return", "above random play", "competent"], rows)
+
+
+def _verdict(pool: PoolResult) -> str:
+    from learner.metrics.tables import with_error
+
+    diversity, recipes = pool["diversity"], dict.fromkeys([pool["recipe"], pool["held_out_recipe"]])
+    share = diversity["share"]
+    lines = [
+        f"Made by {' and '.join(recipes)}, with {pool['steps']:,} steps for each seed.",
+        f"Diversity: knowing the member gains {with_error(diversity['gain'], diversity['stderr'])} "
+        "over the best single response"
+        + ("." if share is None else f", {share:z.0%} of its lead over random play."),
+        *(pool["warnings"] or ["The members are competent, and they differ."]),
+        "",
+        f"Train on {len(pool['train'])} members and test on the other {len(pool['test'])} with:",
         f"sparring train --game {quote(pool['game'])} --opponents {quote(pool['pool'])} "
-        "--history-size 20"
-    )
+        "--history-size 20",
+    ]
     return "\n".join(lines)

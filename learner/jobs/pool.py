@@ -1,121 +1,208 @@
-"""Makes a varied pool for any game: several seeds and habits, early and late, warm and cold."""
+"""Makes a pool for any game: trains the members that a recipe asks for, and judges them."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain, zip_longest
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
-import numpy as np
-
-from actors.play.network_player import NetworkPlayer
 from actors.workers.games import open_game
-from actors.workers.online_test.evaluator import Evaluator
 from learner.jobs.options import own_options
-from learner.jobs.test import plan_saved_test, shared_opponents
-from learner.jobs.train import train_to_the_end
+from learner.jobs.pools.cross_play import Member, cross_play, passes_for
+from learner.jobs.pools.judge import judge
+from learner.jobs.pools.recipe import Order, PoolRecipe
+from learner.jobs.pools.relation import relation_of
+from learner.jobs.side_by_side import Task, side_by_side
 from learner.setup import resolve, stored
-from learner.setup.unused import no_effect
+from learner.setup.measuring import measure
+from learner.setup.plan import plan_training
+from learner.setup.reading import surveyed
+from learner.setup.unused import no_effect, warn_of_unused
 from learner.storage.pool_file import POOL_FILE
-from learner.storage.run_folder import default_path, write_json
-from protocols.arrays import Doubles
-from protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
-from protocols.errors import InputError
+from learner.storage.run_folder import default_path, to_json, write_json
+from protocols.checkpoint import read_checkpoint, write_checkpoint
+from protocols.errors import InputError, RunError
+from protocols.registries import POOL_RECIPES, look_up
 from protocols.results import PoolResult
 from protocols.settings import Settings
+from protocols.settings.fields import flag
 from protocols.settings.league import PoolSettings
+from protocols.settings.schema import marked
 
-# Members need to differ more than they need to be strong.
-MEMBER_DEFAULTS = {"steps": 100_000, "history_size": 1, "habit_weight": 0.3}
+STEPS = {True: 1_000_000, False: 100_000}  # of each run, in a batched game and in any other
+JUDGING = 0.2  # of the steps that all runs took
 STAGED = {"checkpoint_every", "keep_checkpoints"}
+ORDER_FILE = "order.json"  # what an unfinished pool was asked to be
 
 
 @dataclass(frozen=True)
-class Member:
-    path: Path
-    temperature: float
-
-    @property
-    def spec(self) -> str:
-        """Relative to the pool's folder."""
-        return f"{self.path.name}~{self.temperature:g}"
+class Population:
+    name: str  # of its recipe
+    recipe: PoolRecipe
+    seeds: range
 
 
 def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
-    """Make a pool as `sparring pool` does, and return what pool.json holds."""
-    recipe, _ = own_options(PoolSettings, given)
+    """Make a pool as `sparring pool` does, and return what `--json` prints.
+
+    Each flag is a keyword. The same call again goes on with a pool that was interrupted.
+    """
+    options, _ = own_options(PoolSettings, given)
     # As they were written, since the game decides which of its arguments are text.
-    given = {key: value for key, value in given.items() if key not in vars(recipe)}
-    held_out = recipe.held_out or max(recipe.seeds // 3, 1)
-    if held_out >= recipe.seeds:
-        raise InputError(f"--held-out must be below --seeds, {recipe.seeds}: training needs some.")
-    if not recipe.temperatures:
+    given = {key: value for key, value in given.items() if key not in vars(options)}
+    if (options.held_out or 1) >= options.seeds:
+        raise InputError(f"--held-out must be below --seeds, {options.seeds}: training needs some.")
+    if options.temperatures == ():
         raise InputError("--temperatures needs a number or more, such as --temperatures 0 1.")
     named, chosen = stored.given(file, given)
-    settings = _member_settings(named, recipe)
-    evaluators = chosen.get("evaluators", int(settings.stop_reward is not None))
-    settings = replace(settings, evaluators=evaluators)
+    order = _order(named, chosen, options)
+    train, test = _populations(order, options)
+    first = next(train.recipe.rounds(train.seeds))[0]
     no_effect(chosen.keys() & STAGED, "in a pool, whose checkpoints follow from --stages")
-    folder = Path(settings.out or f"{default_path(settings.game)}-pool").expanduser().absolute()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Choose another --out.")
+    warn_of_unused(plan_training(first), chosen)
+    _claim(order, named, replace(options, recipe=train.name, held_out_recipe=test.name))
 
-    by_seed = [
-        _train_members(settings, recipe, folder, number, {} if number else chosen)  # Warn once.
-        for number in range(recipe.seeds)
-    ]
-    train = [member for members in by_seed[:-held_out] for member in members]
-    test = [member for members in by_seed[-held_out:] for member in members]
+    try:
+        for trainings in _rounds([train, test]):
+            _train(trainings)
+    except KeyboardInterrupt:
+        logging.getLogger("sparring").warning("Interrupted. %s", _to_go_on(order.folder))
+        raise
+    ours, theirs = (_members(part, options, train.seeds[0]) for part in (train, test))
+    members = [*ours, *theirs]
+    steps = max(int(JUDGING * options.seeds * first.steps), STEPS[order.game.cheap])
+    passes = options.cross_play_passes or passes_for(order, len(members) + 1, steps)
+    returns = cross_play(members, passes, with_random=True)
     pool: PoolResult = {
-        "game": settings.game,
-        "train": [member.spec for member in train],
-        "test": [member.spec for member in test],
-        "cross_play": cross_play([*train, *test], recipe.cross_play_passes).tolist(),
+        "game": first.game,
+        "recipe": train.name,
+        "held_out_recipe": test.name,
+        "steps": first.steps,
+        "train": [member.spec for member in ours],
+        "test": [member.spec for member in theirs],
+        "cross_play": returns[:-1, :-1].mean((2, 3)).tolist(),
+        "cross_play_passes": passes,
+        **judge(
+            returns,
+            trained=[member.trained for member in members],
+            training=len(ours),
+            relation=order.relation,
+            if_alike=train.recipe.if_alike,
+        ),
     }
-    write_json(folder / POOL_FILE, pool)
-    return pool | {"pool": str(folder)}
+    write_json(order.folder / POOL_FILE, pool)
+    (order.folder / ORDER_FILE).unlink()
+    return pool | {"pool": str(order.folder)}
 
 
-def cross_play(members: Sequence[Member], passes: int) -> Doubles:
-    """[K, K] the mean return of the row's member, with the column's in every other seat."""
-    specs = [str(member.path.with_name(member.spec)) for member in members]
-    test = {"opponents": specs, "test_pass": passes}
-    plan = plan_saved_test(read_checkpoint(members[0].path), test)
-    saved, rows = shared_opponents(plan), []
-    with closing(Evaluator(plan.settings, plan.test)) as evaluator:
-        for member in members:
-            evaluator.cast.make_learner = partial(NetworkPlayer, temperature=member.temperature)
-            reward = evaluator.play(read_checkpoint(member.path).weights, saved).figures["reward"]
-            # A member's line-ups lie together, one for each seating.
-            rows.append(reward.mean((0, 2)).reshape(len(members), -1).mean(1))
-    return np.array(rows)
+def default_recipe(order: Order) -> str:
+    if order.named.get("habit_weight") or not order.is_self_play:
+        return "habits"
+    if order.relation == "rivals" and len(order.game.spec.seats) == 2:
+        return "psro"
+    # A reward that random play never finds is most often one that takes teamwork.
+    return "fcp" if order.relation in ("team", "unknown") else "habits"
 
 
-def _member_settings(named: Mapping[str, Any], recipe: PoolSettings) -> Settings:
-    settings = resolve.sized(None, MEMBER_DEFAULTS | dict(named))
-    seats = open_game(settings).spec.seat_names
-    if len(seats) == 1:
+def _order(named: Mapping[str, Any], chosen: Mapping[str, Any], options: PoolSettings) -> Order:
+    settings = surveyed(resolve.resolve(None, named))
+    folder = Path(settings.out or f"{default_path(settings.game)}-pool").expanduser().absolute()
+    unfinished = (folder / ORDER_FILE).is_file() and not (folder / POOL_FILE).exists()
+    if folder.exists() and not (unfinished or (folder.is_dir() and not any(folder.iterdir()))):
+        raise InputError(f"{folder} already exists. Choose another --out.")
+    game = open_game(settings)
+    if len(game.spec.seats) == 1:
         raise InputError(f"{settings.game} has one seat, and so no use for a pool of opponents.")
-    if not settings.opponents and not settings.seat and settings.player_id is None:
-        settings = replace(settings, seat=tuple(seats))  # Even if the game has opponents too.
-    every = max(settings.steps // max(recipe.stages - 1, 1), 1)
-    return replace(settings, checkpoint_every=every, keep_checkpoints=0)
+    evaluators = chosen.get("evaluators", int(settings.stop_reward is not None))
+    named = {"steps": STEPS[game.cheap], "history_size": 1, **named, "evaluators": evaluators}
+    measures = measure(game)
+    return Order(named, folder, options.stages, game, relation_of(game), measures.mean_length)
 
 
-def _train_members(
-    settings: Settings, recipe: PoolSettings, folder: Path, number: int, chosen: Mapping[str, Any]
-) -> list[Member]:
-    seed = settings.seed + number
-    run = folder / "runs" / f"seed-{seed}"
-    train_to_the_end(replace(settings, seed=seed, out=str(run)), chosen)
-    # The untrained network comes first: played greedily, it has habits that no training leaves.
-    *earlier, last = checkpoints_of(run)
-    stages = [*earlier[: recipe.stages - 1], last]
-    members = []
-    for stage, path in enumerate(stages):
-        # Shifted for each seed, so that every stage comes at every temperature.
-        temperature = recipe.temperatures[(number + stage) % len(recipe.temperatures)]
-        members.append(Member(folder / f"seed{seed}-stage{stage + 1}.ckpt", temperature))
-        write_checkpoint(members[-1].path, replace(read_checkpoint(path), training=None))
+def _populations(order: Order, options: PoolSettings) -> tuple[Population, Population]:
+    """That for training, and that which is held out."""
+    first, usual = order.named.get("seed", Settings.seed), default_recipe(order)
+    seeds = range(first, first + options.seeds)
+    held_out = options.held_out or max(options.seeds // 3, 1)
+
+    def population(option: str, name: str, seeds: range) -> Population:
+        recipe = look_up(POOL_RECIPES, name, PoolRecipe)(order)
+        if objection := recipe.objection():
+            other = f" The default here is {usual}." * (name != usual)
+            raise InputError(f"{flag(option)} {name} {objection}{other}")
+        if getattr(options, option) and len(seeds) < recipe.least_seeds:
+            raise InputError(
+                f"{flag(option)} {name} sets members against each other, which takes "
+                f"{recipe.least_seeds} seeds, and it has {len(seeds)}: of the {options.seeds} "
+                f"--seeds, {held_out} are --held-out. Raise those."
+            )
+        return Population(name, recipe, seeds)
+
+    train = population("recipe", options.recipe or usual, seeds[:-held_out])
+    name = options.held_out_recipe or train.name
+    return train, population("held_out_recipe", name, seeds[-held_out:])
+
+
+def _claim(order: Order, named: Mapping[str, Any], options: PoolSettings) -> None:
+    """An unfinished pool goes on only as it was begun, or its members would not belong together."""
+    free = marked("incidental") - {"seed"} | {"temperatures", "cross_play_passes"}
+    asked = {**stored.anchored(named), **asdict(options)}
+    asked = json.loads(to_json({name: asked[name] for name in asked.keys() - free}))
+    file = order.folder / ORDER_FILE
+    try:
+        before = (
+            json.loads(file.read_bytes())["asked"] if any(order.folder.glob("runs/*")) else asked
+        )
+        for name in sorted(before.keys() | asked.keys()):
+            if before.get(name) != asked.get(name):
+                was = f"{flag(name)} {before[name]}" if before.get(name) else f"no {flag(name)}"
+                raise InputError(
+                    f"{order.folder} holds an unfinished pool that was begun with {was}. "
+                    "Give the same to go on with it, or choose another --out."
+                )
+        write_json(file, {"asked": asked})
+    except OSError as error:
+        raise InputError(
+            f"{file} cannot be written: {error.strerror}. Use another --out."
+        ) from None
+    except (json.JSONDecodeError, KeyError):
+        raise InputError(f"{file} is damaged. Choose another --out.") from None
+
+
+def _rounds(populations: Sequence[Population]) -> Iterator[list[Settings]]:
+    """The populations grow at the same time."""
+    for together in zip_longest(*(one.recipe.rounds(one.seeds) for one in populations)):
+        yield list(chain(*filter(None, together)))
+
+
+def _train(trainings: Sequence[Settings]) -> None:
+    first = trainings[0]
+    outcomes = side_by_side(list(map(Task, trainings)), actors=first.actors, address=first.address)
+    for outcome in outcomes:
+        if outcome.error:
+            raise RunError(
+                f"{outcome.run} failed: {outcome.error}\nThe other runs are kept. "
+                f"{_to_go_on(outcome.run.parents[1])}"
+            )
+
+
+def _to_go_on(folder: Path) -> str:
+    return f"To go on with the pool, give the same command with --out {quote(str(folder))}"
+
+
+def _members(population: Population, options: PoolSettings, first_seed: int) -> list[Member]:
+    """They are copied out of their runs, without what only training needs."""
+    recipe, members = population.recipe, []
+    temperatures = options.temperatures or recipe.temperatures
+    for seed in population.seeds:
+        stages = recipe.stages(seed)
+        for stage, source in enumerate(stages):
+            # Shifted for each seed, so that every stage comes at every temperature.
+            temperature = temperatures[(seed - first_seed + stage) % len(temperatures)]
+            path = recipe.order.folder / f"seed{seed}-stage{stage + 1}.ckpt"
+            write_checkpoint(path, replace(read_checkpoint(source), training=None))
+            members.append(Member(path, temperature, source == stages[-1]))
     return members

@@ -47,7 +47,7 @@ def run_saved_test(
         plan = plan_saved_test(checkpoint, overrides)
     if dump_latents and plan.settings.encoder == "none":
         raise InputError("--dump-latents needs a history, and this policy has --encoder none.")
-    with closing(Evaluator(plan.settings, plan.test)) as evaluator, _watched(plan.settings):
+    with closing(Evaluator(plan.settings, plan.test)) as evaluator, watched_test(plan.settings):
         if PLACEHOLDER in str(run):
             outcomes = _play_specialists(str(run), plan, dump_latents)
         else:
@@ -76,7 +76,7 @@ def run_saved_test(
 
 
 @contextmanager
-def _watched(settings: Settings) -> Iterator[None]:
+def watched_test(settings: Settings) -> Iterator[None]:
     deadline_s = settings.deadline_s
     try:
         with watched(deadline_s):

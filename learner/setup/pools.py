@@ -8,12 +8,14 @@ from dataclasses import replace
 from envs.game import Game
 from learner.setup.opponents import names_pool, read_opponents
 from learner.setup.seating import Seating, has_league, identities
-from learner.storage.pool_file import Part
+from learner.storage.pool_file import Part, warnings_of
+from protocols.checkpoint import find_checkpoint
 from protocols.errors import InputError
-from protocols.messages import Lineup
+from protocols.messages import Lineup, Occupant
 from protocols.settings import Settings
 
 NAMED_IN_WARNING = 3
+APART_SHARES = {"self": 0.5, "crossed": 0.3, "mixed": 0.2}  # of the games, with --cross-play-weight
 
 
 def anchored_pools(settings: Settings, game: Game) -> Settings:
@@ -30,6 +32,9 @@ def anchored_pools(settings: Settings, game: Game) -> Settings:
             )
         )
 
+    for text in settings.opponents:
+        for warning in warnings_of(text):
+            logging.getLogger("sparring").warning("Warning about %s: %s", text, warning)
     tested = settings.test_opponents
     if not tested and not _tests_on_training_pool(settings):
         tested = tuple(text for text in settings.opponents if names_pool(text, game))
@@ -37,6 +42,7 @@ def anchored_pools(settings: Settings, game: Game) -> Settings:
         settings,
         opponents=anchored(settings.opponents, "train"),
         test_opponents=anchored(tested, "test"),
+        population=tuple(str(find_checkpoint(run).resolve()) for run in settings.population),
         frozen={policy: anchored([run], "train")[0] for policy, run in settings.frozen.items()},
     )
 
@@ -44,7 +50,30 @@ def anchored_pools(settings: Settings, game: Game) -> Settings:
 def choose_training_pool(settings: Settings, seating: Seating) -> Sequence[Lineup]:
     game = seating.game
     texts = settings.opponents or (() if seating.everyone_learns else game.pools.get("train", ()))
-    return seating.lineups(read_opponents(texts, game)) if texts else seating.without_opponents()
+    pool = seating.lineups(read_opponents(texts, game)) if texts else seating.without_opponents()
+    return _apart_from(pool, settings, seating) if settings.cross_play_weight else pool
+
+
+def _apart_from(crossed: Sequence[Lineup], settings: Settings, seating: Seating) -> list[Lineup]:
+    """Self-play, the `crossed` line-ups, and the same with a handover to self-play."""
+    kinds = {who.kind for lineup in crossed for who in lineup.occupants}
+    if kinds != {"learner", "saved"} or seating.chosen or settings.encoder != "none":
+        raise InputError(
+            "--cross-play-weight trains every seat of a policy without history, apart from saved "
+            "runs. Name those in --opponents, and leave out --seat, --history-size and --encoder."
+        )
+
+    def handed_over(who: Occupant) -> Occupant:
+        return replace(who, handover=settings.handover_steps) if who.kind == "saved" else who
+
+    mixed = [replace(one, occupants=tuple(map(handed_over, one.occupants))) for one in crossed]
+    parts = {"self": seating.without_opponents(), "crossed": crossed}
+    parts |= {"mixed": mixed} if settings.handover_steps else {}
+    return [
+        replace(one, weight=APART_SHARES[name] * one.weight / sum(each.weight for each in part))
+        for name, part in parts.items()
+        for one in part
+    ]
 
 
 def choose_test_pool(

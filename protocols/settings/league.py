@@ -1,7 +1,8 @@
-"""Settings: the league, the user's opponents, and the making of a pool."""
+"""Settings: the league, the user's opponents, the making of a pool, and best responses."""
 
 from typing import Literal
 
+from protocols.registries import POOL_RECIPES
 from protocols.settings.fields import section, setting
 
 
@@ -15,6 +16,12 @@ class LeagueSettings:
     )
     snapshots_per_shard: int = setting(2, "snapshots that a shard meets at a time", low=1, high=16)
     league_size: int = setting(256, "snapshots in play; more are thinned out", low=2, high=1024)
+    cross_play_weight: float = setting(
+        0.0, "do well in self-play, and this much less so with --opponents", low=0, released=0.0
+    )
+    handover_steps: int = setting(
+        0, "with that, some episodes turn into self-play within so many steps", low=0, released=0
+    )
     opponent_timeout_s: float | None = setting(
         60.0,
         "seconds that one call of your opponent may take; none waits",
@@ -29,10 +36,31 @@ class LeagueSettings:
 class PoolSettings:
     """The pool."""
 
-    seeds: int = setting(6, "training runs, from --seed upwards", low=2, high=1000)
-    held_out: int | None = setting(None, "seeds kept for the test (a third)", low=1)
-    stages: int = setting(3, "members taken from each run, from untrained to trained", low=1)
-    temperatures: tuple[float, ...] = setting(
-        (0.0, 0.5, 1.0), "dealt to the members in turn; 0 is greedy", low=0
+    recipe: str | None = setting(
+        None, "how members are made (fcp for a team, psro for two rivals)", choices=POOL_RECIPES
     )
-    cross_play_passes: int = setting(50, "trials of each pair in each seating", low=1)
+    seeds: int = setting(6, "training runs of --steps each, from --seed upwards", low=2, high=1000)
+    held_out: int | None = setting(None, "seeds kept for the test (a third)", low=1)
+    held_out_recipe: str | None = setting(None, "theirs (--recipe)", choices=POOL_RECIPES)
+    stages: int = setting(3, "members taken from each run, from weak to trained", low=1, high=100)
+    temperatures: tuple[float, ...] | None = setting(
+        None, "dealt to the members in turn; 0 is greedy (1; for habits 0 0.5 1)", low=0
+    )
+    cross_play_passes: int | None = setting(
+        None, "trials of each pair in each seating (fitted to the game)", low=1
+    )
+
+
+@section()
+class ResponseSettings:
+    """Scores relative to a best response."""
+
+    normalise: bool = setting(False, "score as a share of each opponent's best response")
+    response_steps: int | None = setting(
+        None, "steps that each response trains for (a quarter of the run's, or 200k)", low=1
+    )
+    responses: str | None = setting(
+        None, "the folder that keeps them (~/.cache/sparring/responses)"
+    )
+    actors: int | None = setting(None, "responses that train at once (as in the run)", low=0)
+    address: str | None = setting(None, "a Ray cluster to train them on")

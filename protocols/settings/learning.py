@@ -115,7 +115,14 @@ class TermSettings(SeedSettings):
     """Further losses and rewards."""
 
     habit_weight: float = setting(
-        0.0, "size of a random training reward for each action, in units of the reward scale", low=0
+        0.0, "size of a random training reward for each action, in units of --habit-unit", low=0
+    )
+    habit_unit: Literal["return", "step"] = setting(
+        "return", "the reward scale, or what the game pays for a step", released="return"
+    )
+    population: tuple[str, ...] = setting((), "checkpoints to act unlike (MEP)", released=())
+    population_weight: float = setting(
+        0.2, "size of the reward for that, in what the game pays for a step", low=0, released=0.2
     )
     novelty_weight: float = setting(
         0.0, "size of a training reward for rare observations, which falls to 0 at --steps", low=0

@@ -6,6 +6,7 @@ from actors.policy.distribution import action_features
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
+from learner.algorithms.rewards.pay import step_pay
 from learner.algorithms.seams import RewardTerm
 from protocols.arrays import Floats
 from protocols.settings.learning import TermSettings
@@ -13,6 +14,8 @@ from protocols.streams import Purpose, stream
 
 
 class Habit(RewardTerm):
+    reads_outputs = False
+
     def __init__(self, policy: Policy, settings: TermSettings) -> None:
         super().__init__(policy, settings)
         self.weight, options = settings.habit_weight, policy.spec.seat.action.options
@@ -24,4 +27,5 @@ class Habit(RewardTerm):
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Floats:
         action = batch.trajectory.entries.action[batch.steps.rows]
         liked = action_features(self.policy.spec.seat.action, action) @ self.liking
-        return np.asarray(batch.reward_scale * (self.weight * liked), np.float32)
+        unit = step_pay(batch) if self.settings.habit_unit == "step" else batch.reward_scale
+        return np.asarray(unit * (self.weight * liked), np.float32)

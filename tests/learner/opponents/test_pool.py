@@ -9,19 +9,21 @@ import pytest
 
 import learner
 from learner.cli.pool import describe_pool
-from learner.jobs.pool import Member, cross_play, make_pool
+from learner.jobs.pool import make_pool
+from learner.jobs.pools.cross_play import Member, cross_play
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
 from tests.support import CONSTANTS, make_plan, sparring, train
 
 GUESS = {"game": "tests.games:Guess", "shards": 1, "hidden": 8, "actors": 0, "metrics_port": 0}
+TEAM = "tests.learner.opponents.teams:Conventions"
 
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):
     out = tmp_path_factory.mktemp("pools") / "pool"
     small = GUESS | {"steps": 128, "games_per_shard": 16}
-    return make_pool(out=out, seeds=3, stages=2, cross_play_passes=4, **small)
+    return make_pool(out=out, recipe="habits", seeds=3, stages=2, cross_play_passes=4, **small)
 
 
 def members(lineups):
@@ -50,7 +52,8 @@ def test_the_folder_gives_training_and_test_their_own_parts(pool, tmp_path, capl
     tested = learner.test(folder / "seed1-stage1.ckpt", opponents=folder, test_pass=1)["opponents"]
     assert len(tested) == 4
     assert all("seed3" in name for name in tested)
-    assert not caplog.records
+    assert all(said.startswith(f"Warning about {folder}: ") for said in caplog.messages)
+    assert "incompetent" in caplog.text
 
 
 def test_cross_play_has_the_known_returns(tmp_path):
@@ -59,7 +62,7 @@ def test_cross_play_has_the_known_returns(tmp_path):
         settings = {"seat": "guesser", "opponents": constant, "steps": 160, "learning_rate": 0.05}
         train(tmp_path / str(number), evaluators=0, **GUESS | settings)
         specialists.append(Member(max((tmp_path / str(number) / "checkpoints").iterdir()), 0.0))
-    assert cross_play(specialists, passes=5).tolist() == [[1, 0], [0, 1]]
+    assert cross_play(specialists, passes=5).mean((2, 3)).tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_habit_outweighs_the_game_and_stays_out_of_reported_rewards(tmp_path):
@@ -86,8 +89,9 @@ def test_an_empty_or_incomplete_pool_is_refused(pool, tmp_path):
 
 def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
     flags = "--seeds 2 --stages 1 --steps 50 --games-per-shard 8 --minibatches 1 --actors 0 --json"
+    flags += " --cross-play-passes 2"
     status, out, _ = sparring(capfd, "pool", "--out", tmp_path, "--metrics-port", 0, *flags.split())
-    assert (status, json.loads(out)["test"]) == (0, ["seed2-stage1.ckpt~0.5"])
+    assert (status, json.loads(out)["test"]) == (0, ["seed2-stage1.ckpt~1"])
     seats = read_checkpoint(tmp_path / "seed2-stage1.ckpt").weights.policy_of_seat
     assert list(seats) == ["player_0", "player_1"]
 
@@ -99,6 +103,12 @@ def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
         ("--seeds 1", "--seeds must be at least 2"),
         ("--game tests.games:Bandit", "has one seat"),
         ("--out tests", "already exists"),
+        ("--recipe brdiv", "do not share their rewards. The default here is psro."),
+        ("--held-out-recipe brdiv", "--held-out-recipe brdiv is for a team"),
+        (f"--recipe psro --game {TEAM}", "is for rivals"),
+        (f"--recipe mep --game {TEAM} --history-size 2", "without history"),
+        ("--recipe psro --seat player_0 --opponents random", "seats its members itself"),
+        ("--recipe psro --seeds 2", "takes 2 seeds, and it has 1"),
     ],
 )
 def test_wrong_options_are_refused(flags, message, capfd):
