@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from envs.adapters.batch import DriverBatch
 from envs.adapters.game import AdaptedGame
+from envs.adapters.separate import DriverBatch
 from envs.adapters.twins import foragers
 from envs.adapters.twins.field import FIELD, Variant, copy_field, read_variant
 from envs.game import Batch, Game, View
