@@ -1,11 +1,14 @@
 """Ends work in this process that hangs, or that holds up a stop, and tells where it was."""
 
+import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import FrameType
 
 from protocols.imports import OUR_PACKAGES, OUR_ROOT
@@ -21,38 +24,80 @@ class Stuck(BaseException):
     """Its text is where the work was. Not an Exception, which a game might catch and ignore."""
 
 
+@dataclass(eq=False)
+class Watch:
+    """Looks are counted, since a clock would go on while the process is suspended."""
+
+    deadline_s: float
+    interrupted: Callable[[], bool]
+    over: bool = False
+    call: object = None
+    same: int = 0  # looks that found that call
+    asked: int = 0  # looks since the user asked to stop
+
+    def is_due(self, call: object) -> bool:
+        self.call, self.same = call, self.same + 1 if call and call == self.call else 0
+        self.asked = self.asked + 1 if self.interrupted() else 0
+        return self.same * LOOK_EVERY_S >= self.deadline_s or self.asked * LOOK_EVERY_S >= GRACE_S
+
+    def end(self, _: int, frame: FrameType | None) -> None:
+        if not self.over:
+            raise Stuck("".join(traceback.format_stack(frame, SHOWN_FRAMES)).rstrip())
+
+
+class Watcher:
+    """One thread serves job after job, as starting one costs a millisecond. It ends when idle."""
+
+    def __init__(self) -> None:
+        self.watches: list[Watch] = []
+        self.lock, self.awake = threading.Lock(), False
+
+    def add(self, watch: Watch) -> None:
+        with self.lock:
+            self.watches.append(watch)
+            if not self.awake:
+                threading.Thread(target=self._look, name="watchdog", daemon=True).start()
+                self.awake = True
+
+    def remove(self, watch: Watch) -> None:
+        with self.lock:  # No nudge follows.
+            self.watches = [other for other in self.watches if other is not watch]
+
+    def _look(self) -> None:
+        main = threading.main_thread().ident or 0
+        while True:
+            time.sleep(LOOK_EVERY_S)
+            with self.lock:
+                if not self.watches:
+                    self.awake = False
+                    return
+                call = _current_call(sys._current_frames()[main])
+                if [watch for watch in self.watches if watch.is_due(call)]:
+                    signal.pthread_kill(main, NUDGE)
+                del call  # Its frames hold their arrays.
+
+
+_watcher = Watcher()
+os.register_at_fork(after_in_child=_watcher.__init__)  # type: ignore[misc]
+
+
 @contextmanager
 def watched(deadline_s: float, interrupted: Callable[[], bool] = lambda: False) -> Iterator[None]:
     """Raises `Stuck` once a single call has lasted `deadline_s`. Work that gets on may take long.
 
     It works by a signal: only in the main thread, and not on compiled code that never returns.
     """
-    main, over = threading.main_thread(), threading.Event()
-    if threading.current_thread() is not main:
+    if threading.current_thread() is not threading.main_thread():
         yield
         return
-
-    def watch() -> None:
-        # Looks are counted, since a clock would go on while the process is suspended.
-        call, same, asked = None, 0, 0
-        while not over.wait(LOOK_EVERY_S):
-            latest = _current_call(sys._current_frames()[main.ident or 0])
-            call, same = latest, same + 1 if latest and latest == call else 0
-            asked = asked + 1 if interrupted() else 0
-            if same * LOOK_EVERY_S >= deadline_s or asked * LOOK_EVERY_S >= GRACE_S:
-                signal.pthread_kill(main.ident or 0, NUDGE)
-
-    def end(_: int, frame: FrameType | None) -> None:
-        if not over.is_set():
-            raise Stuck("".join(traceback.format_stack(frame, SHOWN_FRAMES)).rstrip())
-
-    before, watcher = signal.signal(NUDGE, end), threading.Thread(target=watch, daemon=True)
-    watcher.start()
+    watch = Watch(deadline_s, interrupted)
+    before = signal.signal(NUDGE, watch.end)
     try:
+        _watcher.add(watch)
         yield
     finally:
-        over.set()
-        watcher.join()
+        watch.over = True
+        _watcher.remove(watch)
         signal.signal(NUDGE, before or signal.SIG_DFL)
 
 
