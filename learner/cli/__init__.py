@@ -13,7 +13,7 @@ from protocols.errors import InputError, RunError, suggestion
 
 COMMANDS = (
     *("train", "test", "check", "watch", "report"),
-    *("pool", "exploit"),
+    *("pool", "exploit", "experiment"),
     *("record", "estimate", "clone"),
 )
 
@@ -32,6 +32,12 @@ def run_command(arguments: list[str]) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     parser = Parser(prog="sparring", description="Train agents that adapt to strangers.")
+    parser.add_argument("--version", action="store_true", help="show Sparring's version")
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"sparring {version('sparring')}")
+        return 0
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
@@ -45,7 +51,7 @@ def _dispatch(arguments: list[str]) -> int:
             with allowing(getattr(given, "trust", ()), getattr(given, "moved", ())):
                 status: int | None = module.run(given)
             return status or 0
-    if arguments[:1] not in ([], ["-h"], ["--help"]):
+    if arguments[:1] not in ([], ["-h"], ["--help"], ["--help-all"]):
         raise InputError(
             f"There is no command {arguments[0]!r}.{suggestion(arguments[0], COMMANDS)} "
             f"The commands are {', '.join(COMMANDS)}."

@@ -15,10 +15,39 @@ from protocols.errors import InputError, suggestion
 from protocols.settings import Settings
 from protocols.settings.fields import about, flag, groups
 
+# What --help shows of the settings, unless a command takes few. --help-all has the rest.
+BRIEF = (
+    *("game", "game_args", "horizon", "out", "steps", "time_limit_s", "seed", "start_from"),
+    *("seat", "opponents", "test_opponents", "history_size", "algo", "baseline", "learning_rate"),
+    *("test_pass", "test_episodes", "greedy"),
+    *("actors", "address", "device", "tensorboard", "wandb"),
+)
+FEW = 20
+
+
+class Help(argparse.Action):
+    """Its `const` says whether to show every setting."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+        assert isinstance(parser, Parser)
+        if parser.rare and not self.const:
+            for action in parser.rare:
+                action.help = argparse.SUPPRESS
+            parser.fold()
+            more = f"--help-all has {len(parser.rare)} more settings."
+            parser.epilog = " ".join(filter(None, [parser.epilog, more]))
+        parser.print_help()
+        parser.exit()
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
+        layout = partial(argparse.HelpFormatter, max_help_position=30)
+        super().__init__(allow_abbrev=False, add_help=False, formatter_class=layout, **options)
+        self.rare: list[argparse.Action] = []
+        add = partial(self.add_argument, action=Help, nargs=0, default=argparse.SUPPRESS)
+        add("-h", "--help", const=False, help="show the usual options")
+        add("--help-all", const=True, help="show them all")
         self._negative_number_matcher = re.compile(r"-\.?\d")  # Its own misses -1e-3 and -5k.
 
     def parse(self, arguments: list[str]) -> argparse.Namespace:
@@ -27,6 +56,17 @@ class Parser(argparse.ArgumentParser):
             nearest = suggestion(word.partition("=")[0], self._option_string_actions)
             self.error(f"There is no {'flag' if word[:1] == '-' else 'place for'} {word}.{nearest}")
         return namespace
+
+    def fold(self) -> None:
+        """So few settings need no headings. They stand in BRIEF's order."""
+        usual = self.add_argument_group("Usual settings")
+        _, _, *groups, _ = self._action_groups
+        by_name = {}
+        for group in groups:
+            by_name |= {action.dest: action for action in group._group_actions}
+            group._group_actions = [a for a in group._group_actions if a.dest not in BRIEF]
+        usual._group_actions = [by_name[name] for name in BRIEF if name in by_name]
+        self._action_groups.insert(2, self._action_groups.pop())
 
     def error(self, message: str) -> NoReturn:
         sentence = message if message.endswith((".", "?")) else f"{message}."
@@ -44,21 +84,25 @@ def add_settings(
     *,
     schema: type = Settings,
     defaults: bool = True,
+    brief: Collection[str] = BRIEF,
 ) -> None:
     """A flag for each setting in `names`. Values stay text, for `convert` to read."""
+    many = len(dataclasses.fields(schema) if names is None else names) > FEW
     for title, fields in groups(schema):
         chosen = [field for field in fields if names is None or field.name in names]
         group = parser.add_argument_group(title)
         for field in chosen:
             info = about(field)
             default = _default(field) if defaults else ""
-            group.add_argument(
+            action = group.add_argument(
                 *map(flag, filter(None, [field.name, info.alias])),
                 dest=field.name,
                 default=argparse.SUPPRESS,
                 help=f"{info.help}{default}".replace("%", "%%"),
                 **_shape(field.type, info.choices),
             )
+            if many and field.name not in brief and isinstance(parser, Parser):
+                parser.rare.append(action)
 
 
 def add_consent(parser: argparse.ArgumentParser) -> None:

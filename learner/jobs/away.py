@@ -35,9 +35,13 @@ class Luggage:
         opponents = [code for lineup in plan.train + plan.test for code in lineup.sources("code")]
         parts = [code for _, code in trust.parts_of(settings)]
         data = [*map(Path, plan.saved), *map(Path, filter(None, [settings.offline_data]))]
+        # Checkpoints that no line-up holds, such as those that a reward term reads.
+        lists = (value for value in vars(settings).values() if isinstance(value, tuple))
+        files = (file for own in lists for item in own for file in NAMED_FILE.findall(str(item)))
+        data += [Path(file) for file in files if file.endswith(".ckpt")]
         if settings.start_from:
             data.append(consent.full(find_checkpoint(settings.start_from)))
-        return Luggage(plan.files, sorted({settings.game, *opponents, *parts}), data)
+        return Luggage(plan.files, sorted({settings.game, *opponents, *parts}), sorted({*data}))
 
 
 @dataclass(frozen=True)

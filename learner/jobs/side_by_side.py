@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
@@ -25,7 +25,7 @@ from learner.jobs.signals import stop_requests
 from learner.jobs.test import run_saved_test
 from learner.jobs.train import resume_run, start_run
 from learner.setup import stored
-from learner.setup.plan import Plan, plan_training
+from learner.setup.plan import plan_training
 from learner.storage.run_folder import RunFolder, check_unused, to_json, write_json
 from protocols import consent
 from protocols.checkpoint import checkpoints_of
@@ -61,7 +61,7 @@ class Outcome:
     reused: bool = False  # whether it was all there already
 
 
-def _to_stderr(text: str) -> None:
+def to_stderr(text: str) -> None:
     with suppress(OSError):  # A reader that has gone is no reason to lose the runs.
         print(text, file=sys.stderr, flush=True)
 
@@ -71,7 +71,7 @@ def side_by_side(
     *,
     actors: int | None = None,
     address: str | None = None,
-    say: Callable[[str], None] = _to_stderr,
+    say: Callable[[str], None] = to_stderr,
 ) -> list[Outcome]:
     """An outcome for each task, with the weights that a lone `sparring train` would give.
 
@@ -105,26 +105,37 @@ def _pack(task: Task) -> tuple[Task, Luggage]:
     plan = plan_training(own)
     stored.remember(plan.settings, plan.train + plan.test)
     if checkpoints_of(task.run):
-        _check_same(plan, task.run)
+        _check_same(plan.settings, task.run)
     else:
         check_unused(task.run)
     return replace(task, settings=plan.settings), Luggage.of(plan)
 
 
-def _check_same(plan: Plan, run: Path) -> None:
-    checkpoint = RunFolder(run).newest_whole_checkpoint(lambda _: None)
-    theirs, ours = asdict(stored.settings_of(checkpoint)), asdict(plan.settings)
-    for name in sorted(ours.keys() - (marked("incidental") - {"seed", "time_limit_s"})):
-        if theirs[name] != ours[name]:
-            raise InputError(
-                f"{run} holds a run with {name} {theirs[name]!r}, and now it is {ours[name]!r}. "
-                f"Choose another --out, or begin that run anew after: rm -r {quote(str(run))}"
-            )
+def settings_in(run: Path) -> Settings:
+    return stored.settings_of(RunFolder(run).newest_whole_checkpoint(lambda _: None))
+
+
+def differences(one: Settings, other: Settings) -> set[str]:
+    """The settings that make them two runs."""
+    names = vars(one).keys() - (marked("incidental") - {"seed", "time_limit_s"})
+    return {name for name in names if getattr(one, name) != getattr(other, name)}
+
+
+def is_finished(run: Path) -> bool:
+    return RunFolder(run).stopped_by() not in (None, "signal")
+
+
+def _check_same(ours: Settings, run: Path) -> None:
+    for name in sorted(differences(ours, theirs := settings_in(run))):
+        raise InputError(
+            f"{run} holds a run with {name} {getattr(theirs, name)!r}, and now it is "
+            f"{getattr(ours, name)!r}. Choose another --out, or begin that run anew after: "
+            f"rm -r {quote(str(run))}"
+        )
 
 
 def _summary(run: Path) -> Summary | None:
-    """Of a run that has come to its end."""
-    if RunFolder(run).stopped_by() in (None, "signal"):
+    if not is_finished(run):
         return None
     summary: Summary = json.loads((run / "summary.json").read_bytes())
     return summary | {"run": str(run)}
@@ -155,10 +166,11 @@ def _complete(task: Task) -> Outcome:
     run, settings = task.run, task.settings
     try:
         with _output_kept(run):
-            if _summary(run) is None and checkpoints_of(run):
-                resume_run(run, {n: getattr(settings, n) for n in _free_on_resume()}, {})
-            elif _summary(run) is None:
+            if not checkpoints_of(run):
                 start_run(settings, {})
+            elif not is_finished(run):
+                free = marked("resume") & marked("incidental")
+                resume_run(run, {name: getattr(settings, name) for name in free}, {})
             if (summary := _summary(run)) is None:
                 raise KeyboardInterrupt  # A handler of the caller's let the signal pass.
             tested = _tested(run)
@@ -171,10 +183,6 @@ def _complete(task: Task) -> Outcome:
     except Exception as error:
         return Outcome(run, error="".join(format_exception(error)).rstrip())
     return Outcome(run, summary, [tested[_key(summary, test)] for test in task.tests])
-
-
-def _free_on_resume() -> set[str]:
-    return marked("resume") & marked("incidental")
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def flags():
     found = {}
     for name in COMMANDS.split():
         found[name] = own = set()
-        for entry in re.findall(r"^  (-\S.*?)(?:  |$)", output(f"{name} --help"), re.MULTILINE):
+        for entry in re.findall(r"^  (-\S.*?)(?:  |$)", output(f"{name} --help-all"), re.M):
             words = re.findall(r"(?<![\w-])--[\w-]+", entry)
             choices = re.search(r"\w[\w-]*(\|[\w-]+)+", entry)
             own |= (

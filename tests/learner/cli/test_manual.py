@@ -19,6 +19,7 @@ SHORT = {
     "train": f"{TRAINING} --test-every 1B",
     "pool": f"{TRAINING} --seeds 3 --stages 1 --cross-play-passes 1",
     "exploit": TRAINING,
+    "experiment": f"{TRAINING} --evaluators 0 --seeds 1",
     "test": "--test-pass 2",
     "record": "--episodes 500 --actors 0",
     "clone": "--steps 300",

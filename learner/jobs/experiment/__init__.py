@@ -1,0 +1,1 @@
+"""`sparring experiment`: from one file to runs, statistics, tables and a report."""
