@@ -1,50 +1,37 @@
-"""The games in examples/: what each learns, and how long it takes.
+"""What games.yaml cannot say of the games in examples/: yardsticks, legal play, and memory.
 
 python -m benchmarks.games [--out FOLDER] [--inline] [NAME ...]
 
-Without names, all the games that have a goal. The long ones only run when they are named.
+Without names, all the games of games.yaml. The long ones only run when they are named.
 """
 
 import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pettingzoo
 
 import actors
-import learner
 from benchmarks import yardsticks
 from benchmarks.harness import EXAMPLES, options, train
+from learner.jobs.experiment.job import run_experiment
 from learner.maths.intervals import mean_and_error
 from learner.metrics.tables import with_error
 from learner.storage.run_folder import read_metrics
 
+FILE = Path(__file__).with_suffix(".yaml")
 TEST_SEED = 1000  # Not the training's.
 
 
-def tested(run: Path, passes: int) -> str:
-    result = learner.test(run, test_pass=passes, seed=TEST_SEED)
-    return with_error(result["reward"], result["reward_stderr"])
-
-
-def leduc(run: Path) -> str:
-    return f"{tested(run, 100_000)}; best response {yardsticks.leduc_best_response():.4f}"
-
-
-def simple_spread(run: Path) -> str:
+def simple_spread(_: Path) -> str:
     rng = np.random.default_rng(0)
     random, scripted = (
         with_error(*mean_and_error(yardsticks.spread_returns(play, 1000)))
         for play in (lambda *_: int(rng.integers(5)), yardsticks.go_to_own_landmark)
     )
-    return f"{tested(run, 1000)}; random {random}; scripted {scripted}"
-
-
-def speaker_listener(run: Path) -> str:
-    return f"{tested(run, 5000)}; a deaf listener at best {yardsticks.deaf_listener_bound():.2f}"
+    return f"random {random}; scripted {scripted}"
 
 
 def board_game(name: str, run: Path, games: int = 2000) -> str:
@@ -84,30 +71,32 @@ def endurance(run: Path) -> str:
     )
 
 
-GOALS: dict[str, Callable[[Path], str]] = {
-    "leduc": leduc,
+REMARKS: dict[str, Callable[[Path], str]] = {
+    "leduc": lambda _: f"best response {yardsticks.leduc_best_response():.4f}",
     "simple_spread": simple_spread,
-    "speaker_listener": speaker_listener,
+    "speaker_listener": lambda _: f"a deaf listener at best {yardsticks.deaf_listener_bound():.2f}",
     "tictactoe": partial(board_game, "classic/tictactoe-v3"),
     "connect_four": partial(board_game, "classic/connect_four-v3"),
-    "rps_rock": partial(tested, passes=1000),
     "rps": both_learning,
-    "cartpole": partial(tested, passes=1000),
-    "taxi": partial(tested, passes=5000),
-    "frozen_lake": partial(tested, passes=5000),
 }
-LONG = dict.fromkeys(["pistonball", "pong", "knights_archers_zombies", "traffic"], endurance)
+LONG = ("pistonball", "pong", "knights_archers_zombies", "traffic")
 
 
 def main() -> None:
     parser = options(__doc__, "games")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(GOALS | LONG))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"or {', '.join(LONG)}")
     arguments = parser.parse_args()
-    for name in arguments.names or GOALS:
-        judge, run = (GOALS | LONG)[name], arguments.out / name
-        summary: dict[str, Any] = train(run, EXAMPLES / f"{name}.yaml", *arguments.machine)
+    short = [name for name in arguments.names if name not in LONG]
+    if short or not arguments.names:
+        at_once = 0 if arguments.machine else None
+        for run in run_experiment(FILE, out=arguments.out, games=short, actors=at_once)["runs"]:
+            name, cost = run["game"], f"{run['steps']:,} steps in {run['wall_s']:.0f} s"
+            remark = f"; {REMARKS[name](Path(run['run']))}" if name in REMARKS else ""
+            print(f"{name}: {with_error(run['value'], run['stderr'])}{remark} ({cost})", flush=True)
+    for name in (name for name in arguments.names if name in LONG):
+        summary = train(arguments.out / name, EXAMPLES / f"{name}.yaml", *arguments.machine)
         cost = f"{summary['steps']:,} steps in {summary['command_s']:.0f} s"
-        print(f"{name}: {judge(run)} ({cost})", flush=True)
+        print(f"{name}: {endurance(arguments.out / name)} ({cost})", flush=True)
 
 
 if __name__ == "__main__":

@@ -188,11 +188,12 @@ def test_ultimatum_and_advisers_state_the_policies_that_they_play():
 
 def test_the_benchmark_gives_the_later_games_a_mean_of_their_own(capsys, monkeypatch):
     shares = {"hideout": 0.2, "doors": 0.9, "advisers": 0.6}
-    marks = [load_game(f"suite/{name}").limits["reward"].values() for name in shares]
-    rewards = [np.interp(s, (0, 1), list(m)) for s, m in zip(shares.values(), marks, strict=True)]
-    monkeypatch.setattr(
-        benchmark, "results", lambda *_: (benchmark.Result(r, 0, 0) for r in rewards)
-    )
+    runs = [
+        {"game": f"suite/{name}", "value": share, "score": share, "stderr": 1e-9, "wall_s": 0}
+        for name, share in shares.items()
+    ]
+    result = {"runs": runs, "marks": {run["game"]: [0, 1] for run in runs}, "failures": []}
+    monkeypatch.setattr(benchmark, "results", lambda *_: result)
     benchmark.main([*shares, "--seeds", "1"])
     assert capsys.readouterr().out.splitlines()[-3:] == [
         "mean share    0.900 ± 0.000",

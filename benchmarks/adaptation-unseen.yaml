@@ -1,0 +1,6 @@
+# The kitchen, tested on recipes that no training partner wanted.
+games:
+  kitchen: {split: unseen, figure: success_rate}
+seeds: 1
+settings: {evaluators: 0}
+test: {test_pass: 200}

@@ -1,0 +1,20 @@
+# The share of the gap from the best play without history to a Bayesian's that training closes.
+seeds: 3
+settings: {steps: 400k, evaluators: 0}
+test: {test_pass: 40}  # 4,000 trials; smaller pools take more passes.
+marks: [best without history, Bayesian player]
+games:
+  suite/naming: {history_size: 16}
+  suite/gifts: {history_size: 20, test: {test_pass: 1000}}
+  suite/dilemma: {history_size: 8}
+  suite/doors: {history_size: 8, test: {test_pass: 400}}
+  suite/routine: {history_size: 5}
+  suite/auction: {history_size: 12}
+  suite/penalties: {history_size: 60}
+  suite/market: {history_size: 6}
+  suite/barter: {history_size: 10}
+  suite/tells: {history_size: 5}
+  suite/catch: {history_size: 10}
+  suite/ultimatum: {history_size: 12}
+  suite/advisers: {history_size: 24}
+  suite/hideout: {history_size: 6, test: {test_pass: 364}}
