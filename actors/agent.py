@@ -1,7 +1,7 @@
 """A saved agent, for a plain PettingZoo or Gymnasium loop."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,13 @@ from envs.adapters.reading import Reading
 from envs.adapters.spaces import MASK, SeatCodec, plain_codec
 from envs.catalogue import BUILT_IN
 from envs.game import View
+from protocols import handed
 from protocols.arrays import Array, Bools
 from protocols.checkpoint import Opened, read_checkpoint
 from protocols.consent import Moved, Trust, allowing
 from protocols.errors import InputError
 from protocols.settings import Settings
+from protocols.settings.code import text_of
 from protocols.settings.fields import part
 from protocols.settings.schema import as_released
 from protocols.settings.values import convert
@@ -78,14 +80,17 @@ def load_agent(
     *,
     greedy: bool = False,
     seed: int | None = None,
+    network: str | Callable[..., Any] | None = None,
+    encoder: str | type | None = None,
     trust: Trust = (),
     moved: Moved = (),
 ) -> Agent:
     """The agent of a run or checkpoint, for `seat` (the first that learned).
 
     It makes no game and starts no Ray. `trust` and `moved` are as the flags of those names.
+    A `network` or `encoder` that was given as a Python object has to be given again.
     """
-    with allowing(trust, moved):
+    with allowing(trust, moved), allowing(moved=_given_again(run, network=network, encoder=encoder)):
         checkpoint = read_checkpoint(run)
         weights = checkpoint.weights
         seat = seat or next(iter(weights.policy_of_seat))
@@ -102,6 +107,18 @@ def load_agent(
     policy, params = policy_of(weights.specs[name]), weights.arrays[name]
     player = NetworkPlayer(table, policy, params, temperature=0.0 if greedy else 1.0)
     return Agent(seat, player, codec, seed)
+
+
+def _given_again(run: str | Path, **parts: object) -> dict[str, object]:
+    given = {role: own for role, own in parts.items() if own is not None}
+    stored = read_checkpoint(run, to_play=False).settings if given else {}
+    for role, own in given.items():
+        if not handed.is_name(str(stored.get(role))) and text_of(own) != stored.get(role):
+            raise InputError(
+                f"{run} needs no {role} from you: it has {stored.get(role) or 'the usual one'}. "
+                "Leave it out. If a file has moved, say so with the keyword moved."
+            )
+    return {stored[role]: own for role, own in given.items() if handed.is_name(stored[role])}
 
 
 def _codec(checkpoint: Opened, seat: SeatSpec) -> SeatCodec:

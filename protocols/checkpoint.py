@@ -22,6 +22,7 @@ from protocols.settings import PolicySettings
 MAGIC = "sparring checkpoint"
 FORMAT_VERSION = 1
 DIGEST_BYTES = 32
+BEST = ":best"  # after a run's name
 
 
 class DamagedCheckpoint(InputError):
@@ -60,6 +61,24 @@ class OfflineState:
 
 
 @dataclass(frozen=True)
+class Score:
+    """What one version of the weights earned on the validation pool."""
+
+    weights_version: int
+    steps: int
+    reward: float
+    reward_stderr: float | None
+
+
+@dataclass(frozen=True)
+class ValidationState:
+    pending: list[PendingTest] = field(default_factory=list)
+    steps: int = 0  # of the latest candidate that was due
+    best: tuple[Score, Weights] | None = None  # of those candidates
+    last: Score | None = None  # of weights that were tried only because the run was ending
+
+
+@dataclass(frozen=True)
 class TrainingState:
     """What the next updates need besides the newest weights."""
 
@@ -73,6 +92,7 @@ class TrainingState:
     metrics_bytes: int = 0  # the length of metrics.jsonl at this moment
     offline: OfflineState = field(default_factory=OfflineState)
     reached: tuple[int, float] | None = None  # the first test at --stop-reward: version and reward
+    validation: ValidationState = field(default_factory=ValidationState)
 
 
 @dataclass(frozen=True)
@@ -101,11 +121,31 @@ def checkpoints_of(run: Path) -> list[Path]:
     return sorted(path for path in paths if re.fullmatch(r"update-\d+", path.stem))
 
 
+def best_path(run: Path) -> Path:
+    return run / "checkpoints" / "best.ckpt"
+
+
+def run_of(source: str | Path) -> Path:
+    """RUN for `RUN:best`, unless something has that whole name. Any other path stays as it is."""
+    path = Path(source).expanduser()
+    if not str(path).endswith(BEST) or os.path.exists(path):  # noqa: PTH110
+        return path
+    run = Path(str(path).removesuffix(BEST))
+    return run if (run / "checkpoints").is_dir() else path
+
+
 def find_checkpoint(source: str | Path) -> Path:
-    """`source` if it is a file, else the newest checkpoint of the run that it names."""
+    """`source` if it is a file, else the newest checkpoint of RUN or the best of `RUN:best`."""
     path = Path(source).expanduser()
     if path.is_file():
         return path
+    if (run := run_of(path)) != path:
+        if not best_path(run).is_file():
+            raise InputError(
+                f"{run} has no best checkpoint. That takes --evaluators and validation opponents "
+                "who are not the test's: train with --validation-opponents, or leave out :best."
+            )
+        return best_path(run)
     if not path.is_dir():
         raise InputError(f"There is no run or checkpoint {source}. Check the path.")
     if not (found := checkpoints_of(path)):
@@ -134,13 +174,18 @@ def read_checkpoint(source: str | Path, *, to_play: bool = True) -> Opened:
         return replace(weights, specs=specs)
 
     if state := stored.training:
-        tests, pending = (
+        validation = state.validation
+        tests, pending, candidates = (
             [replace(test, weights=found(test.weights)) for test in own]
-            for own in (state.tests, state.offline.pending)
+            for own in (state.tests, state.offline.pending, validation.pending)
         )
-        acting, offline = list(map(found, state.acting_weights)), state.offline
+        best = validation.best and (validation.best[0], found(validation.best[1]))
         state = replace(
-            state, acting_weights=acting, tests=tests, offline=replace(offline, pending=pending)
+            state,
+            acting_weights=list(map(found, state.acting_weights)),
+            tests=tests,
+            offline=replace(state.offline, pending=pending),
+            validation=replace(validation, pending=candidates, best=best),
         )
     return Opened(stored.settings, found(stored.weights), state, stored.spaces, origin=origin)
 

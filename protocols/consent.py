@@ -10,18 +10,21 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from protocols import handed, imports
 from protocols.errors import InputError
+from protocols.settings import code
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Trust = str | Path | Iterable[str | Path]
-Moved = str | Iterable[str] | Mapping[str | Path, str | Path]
+Moved = str | Iterable[str] | Mapping[Any, Any]
 
 
 @dataclass(frozen=True)
 class Consent:
     trusted: tuple[str, ...] = ()  # import paths, ids, modules, files or folders
     moves: tuple[tuple[Path, Path], ...] = ()  # old and new places, the latest word first
+    renames: tuple[tuple[str, str], ...] = ()  # handed code's stored name, and its name today
 
 
 _consent: ContextVar[Consent] = ContextVar("consent", default=Consent())  # noqa: B039
@@ -36,12 +39,24 @@ def current() -> Consent:
 def allowing(trust: Trust = (), moved: Moved = ()) -> Iterator[None]:
     """`--trust` and `--moved`. They are no settings, so that no file can give them."""
     names = tuple(map(str, [trust] if isinstance(trust, str | Path) else trust))
-    before = current()
-    token = _consent.set(Consent(names + before.trusted, tuple(_moves(moved)) + before.moves))
-    try:
-        yield
-    finally:
-        _consent.reset(token)
+    with handed.one_call():
+        before, pairs = current(), list(_pairs(moved))
+        moves = tuple((full(old), full(new)) for old, new in pairs if not handed.is_name(old))
+        renames = tuple((old, _named(new)) for old, new in pairs if handed.is_name(old))
+        names += tuple(new for _, new in renames)
+        token = _consent.set(
+            Consent(names + before.trusted, moves + before.moves, renames + before.renames)
+        )
+        try:
+            yield
+        finally:
+            _consent.reset(token)
+
+
+def renamed(text: str) -> str:
+    """An import path or a SPEC, with handed code as the user has given it again."""
+    renames = dict(reversed(current().renames))
+    return handed.NAME.sub(lambda old: renames.get(old[0], old[0]), text)
 
 
 def with_consent(job: Callable[P, T]) -> Callable[P, T]:
@@ -64,6 +79,8 @@ def full(path: str | Path) -> Path:
 def remember(text: str) -> None:
     """Note that the user has named this code themselves."""
     _remembered.add(text)
+    if handed.is_name(text):  # It means nothing to another process.
+        return
     with suppress(OSError):
         _note(text).parent.mkdir(parents=True, exist_ok=True)
         _note(text).write_bytes(os.fsencode(f"{text}\n"))
@@ -78,13 +95,22 @@ def _note(text: str) -> Path:
     return state / "sparring" / "trusted" / hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
-def _moves(moved: Moved) -> Iterator[tuple[Path, Path]]:
+def _named(new: object) -> str:
+    if not imports.is_import_path(text := code.text_of(new)):
+        raise InputError(f"--moved needs module:name or file.py:name for code, not {text!r}.")
+    return imports.anchor(text)
+
+
+def _pairs(moved: Moved) -> Iterator[tuple[str, Any]]:
     if isinstance(moved, Mapping):
-        yield from ((full(old), full(new)) for old, new in moved.items())
+        yield from ((str(old), new) for old, new in moved.items())
         return
     for text in [moved] if isinstance(moved, str) else moved:
+        if handed.is_name(text):
+            yield text.partition("=")[::2]
+            continue
         cuts = [i for i, sign in enumerate(text) if sign == "=" and 0 < i < len(text) - 1]
         # A folder's name may hold an equals sign too.
         if not (fitting := [i for i in cuts if full(text[i + 1 :]).exists()]):
             raise InputError(f"--moved must be OLD=NEW with a NEW that exists, not {text!r}.")
-        yield full(text[: fitting[0]]), full(text[fitting[0] + 1 :])
+        yield text[: fitting[0]], text[fitting[0] + 1 :]

@@ -4,37 +4,61 @@ import hashlib
 import importlib
 import importlib.util
 import os
+import re
 import sys
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from protocols import handed
 from protocols.errors import InputError, blame, suggestion
 
 OUR_PACKAGES = ("protocols", "envs", "actors", "learner")
 OUR_ROOT = Path(__file__).parent.parent
+WITH_ARGUMENTS = re.compile(r"(.+?):([\w.]+)\((.*)\)", re.DOTALL)
 
 _copy: Path | None = None  # On another node than the driver's: the root of the copied files.
 added_folders: set[str] = set()  # Those on `sys.path` that the user has not put there.
 
 
-def is_import_path(text: str) -> bool:
+def split(text: str) -> tuple[str, str, str]:
+    """The module or file, the name, and what stands in the brackets of `name(p=0.3)`."""
+    if found := WITH_ARGUMENTS.fullmatch(text):
+        return found[1], found[2], found[3]
     source, _, name = text.rpartition(":")
+    return source, name, ""
+
+
+def is_import_path(text: str) -> bool:
+    source, name, _ = split(text)
     return bool(source) and all(part.isidentifier() for part in name.split("."))
 
 
 def anchor(text: str) -> str:
     """The same import path with its file made absolute, so that it works from any folder."""
-    source, _, name = text.rpartition(":")
-    return f"{Path(source).expanduser().absolute()}:{name}" if source.endswith(".py") else text
+    source = split(text)[0]
+    if not source.endswith(".py"):
+        return text
+    return f"{Path(source).expanduser().absolute()}{text.removeprefix(source)}"
 
 
 def load(text: str) -> Any:
-    """The object that `module:name` or `file.py:name` names."""
+    """The object that `module:name` or `file.py:name` names, with its arguments filled in."""
+    from protocols.settings import code, values  # They build on this module.
+
     if not is_import_path(text):
         raise InputError(f"{text!r} is no import path. Write module:name or file.py:name.")
-    source, _, name = text.rpartition(":")
+    source, name, arguments = split(text)
+    found = _find(source, name)
+    if arguments:
+        found = code.applied(found, f"{source}:{name}", values.arguments_of(arguments, found))
+    return code.as_class(found)
+
+
+def _find(source: str, name: str) -> Any:
+    if handed.is_name(f"{source}:{name}"):
+        return handed.get(f"{source}:{name}")
     module = _import_file(source) if source.endswith(".py") else _import_module(source)
     try:
         return reduce(getattr, name.split("."), module)

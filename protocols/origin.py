@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,9 +47,10 @@ class Origin:
                 return new / path.relative_to(old)
         return next(filter(os.path.exists, self._places(path)), Path(stored))
 
-    def relocated(self, text: str) -> str:
-        """An import path or a SPEC, with its files in today's places."""
-        return NAMED_FILE.sub(lambda found: str(self.place(found[0])), text)
+    def relocated(self, text: str, place: Callable[[str], object] | None = None) -> str:
+        """An import path or a SPEC, with its files and its handed code in today's places."""
+        find = place or self.place
+        return consent.renamed(NAMED_FILE.sub(lambda found: str(find(found[0])), text))
 
     def _places(self, path: Path) -> Iterator[Path]:
         if self.run and self.written_in and not self.stayed:

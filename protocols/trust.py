@@ -9,13 +9,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from protocols import consent, imports
+from protocols import consent, handed, imports
 from protocols.consent import full
 from protocols.errors import InputError
 from protocols.origin import Origin
 from protocols.project import file_of, is_installed, is_own
 from protocols.settings import Settings
 from protocols.settings.fields import about
+from protocols.settings.values import arguments_of
 
 PLUGGABLE = tuple(field.name for field in fields(Settings) if about(field).pluggable)
 
@@ -45,13 +46,27 @@ def parts_of(settings: object) -> Iterator[tuple[str, str]]:
 
 def check_code(code: str, origin: Origin, role: str) -> None:
     """`code` is an import path that the file at `origin` names."""
-    if not (is_allowed(code) or consent.is_remembered(code) or is_users(code, origin)):
+    if handed.is_name(code):
+        check_handed(code, origin, role)
+    elif not (is_allowed(code) or consent.is_remembered(code) or is_users(code, origin)):
         check_present(code, origin)
         raise Untrusted(origin, role, code, code)
 
 
+def check_handed(code: str, origin: Origin, role: str) -> None:
+    """What the user has handed over in this process is theirs, and nothing else has its name."""
+    if not (handed.NAME.fullmatch(code) and handed.is_here(code)):
+        name = next(handed.NAME.finditer(code))[0]
+        keyword = role if role in ("game", *PLUGGABLE) else f"{role.replace(' ', '_')}s"
+        raise InputError(
+            f"{origin.path} needs its {role} {imports.split(name)[1]}, which was given as a Python "
+            f"object and is in no file of the run. Give it again with the keyword {keyword}, or as "
+            f"moved={{{name!r}: ...}}. On the command line, add --moved '{name}=FILE.py:NAME'."
+        )
+
+
 def check_present(code: str, origin: Origin) -> None:
-    source = code.rpartition(":")[0]
+    source = imports.split(code)[0]
     if source.endswith(".py") and source.isprintable() and not file_of(source):
         raise InputError(
             f"{origin.path} needs {source}, and there is no such file. Name its new place with "
@@ -61,10 +76,10 @@ def check_present(code: str, origin: Origin) -> None:
 
 def is_allowed(code: str) -> bool:
     """Whether `--trust` names it, its module, its file, or a folder above that."""
-    source = code.rpartition(":")[0]
+    source, own_name, _ = imports.split(code)
     file = file_of(source) if consent.current().trusted else None
     return any(
-        imports.anchor(name) == imports.anchor(code)
+        imports.anchor(name) in (imports.anchor(code), imports.anchor(f"{source}:{own_name}"))
         or name == source
         or (name and file and file.is_relative_to(full(name)))
         for name in consent.current().trusted
@@ -73,8 +88,10 @@ def is_allowed(code: str) -> bool:
 
 def is_users(code: str, origin: Origin) -> bool:
     """Whether the user's own project defines it. To import it from a library is not enough."""
-    source, _, name = code.rpartition(":")
+    source, name, arguments = imports.split(code)
     if not is_users_module(source, origin):
+        return False
+    if arguments and may_load(arguments_of(arguments), origin, strict=False):
         return False
     if not imports.is_import_path(code):  # An id that the module registers.
         return True
@@ -100,7 +117,7 @@ def is_users_module(source: str, origin: Origin) -> bool:
 
 def was_named(code: str) -> bool:
     """Whether the user once chose it. A library's function counts only with its arguments."""
-    file = file_of(code.rpartition(":")[0])
+    file = file_of(imports.split(code)[0])
     return bool(file and not is_installed(file) and consent.is_remembered(code))
 
 
@@ -119,7 +136,7 @@ def may_load(value: Any, origin: Origin, *, strict: bool) -> bool:
         return any(may_load(item, origin, strict=strict) for item in value)
     if not isinstance(value, str):
         return False
-    source = value.rpartition(":")[0]
+    source = imports.split(value)[0]
     if source and (file_of(source) or source in sys.builtin_module_names):
         return not (is_allowed(value) or is_users(value, origin))
     if not re.search(r"[:/\\(]|[^\W\d]\w*\.[^\W\d]", value):

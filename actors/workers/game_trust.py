@@ -5,7 +5,7 @@ from functools import cache
 from importlib import metadata
 
 from envs.catalogue import BUILT_IN
-from protocols import consent, imports, trust
+from protocols import consent, handed, imports, trust
 from protocols.origin import Origin
 from protocols.project import file_of, is_installed
 from protocols.settings.game import GameSettings
@@ -19,9 +19,11 @@ def check_game(settings: GameSettings, origin: Origin) -> None:
     """Refuse a game that the file at `origin` names, unless it is known, the user's or allowed."""
     name, arguments = settings.game, settings.game_keywords
     call = trust.call_text(name, arguments)
+    if handed.is_name(name):
+        trust.check_handed(name, origin, "game")
     if name in BUILT_IN or trust.is_allowed(name) or consent.is_remembered(call):
         return
-    own = trust.was_named(name) or trust.is_users(name, origin)
+    own = handed.is_name(name) or trust.was_named(name) or trust.is_users(name, origin)
     opens = own or _is_known(name) or _is_passed_on(name, origin)
     if opens and not trust.may_load(arguments, origin, strict=not own):
         return

@@ -18,6 +18,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 from envs.adapters.errors import unknown_option
 from protocols import imports
 from protocols.errors import InputError, RunError, user_code_error
+from protocols.settings import code
 
 EXTRAS = {  # by the family of games that each brings
     **dict.fromkeys(("butterfly", "classic", "mpe", "sisl"), "'.[games]'"),
@@ -82,7 +83,7 @@ class Source(ABC):
         """The options that the game takes as text, and whether each may be None too."""
         try:
             with own_flags():
-                return _text_options(self._maker())
+                return code.text_options(self._maker())
         except (ImportError, TypeError, ValueError):  # `make` will say what is wrong.
             return {}
 
@@ -213,18 +214,3 @@ def _resolved(entry_point: Any) -> Callable[..., Any]:
         pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
     )
     return maker
-
-
-def _text_options(make: Callable[..., Any]) -> dict[str, bool]:
-    """By annotation, else by default. Annotations are compared as text, as many are stored so."""
-    found = {}
-    for name, parameter in inspect.signature(make).parameters.items():
-        note = parameter.annotation
-        if note is parameter.empty:
-            words = {type(parameter.default).__name__}
-        else:
-            text = note.__name__ if type(note) is type else str(note)
-            words = set(re.findall(r"\w+", re.sub(r"'[^']*'|\"[^\"]*\"", "str", text)))
-        if words - {"typing", "Literal", "Union", "Optional", "None", "NoneType"} == {"str"}:
-            found[name] = parameter.default is None or bool(words & {"Optional", "None"})
-    return found

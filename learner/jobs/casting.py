@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from actors.workers.games import open_game
@@ -15,7 +14,7 @@ from learner.setup import resolve
 from learner.setup.checks import check_fits
 from learner.setup.opponents import read_occupant
 from learner.setup.plan import Plan, plan_training
-from protocols.checkpoint import read_checkpoint
+from protocols.checkpoint import read_checkpoint, run_of
 from protocols.errors import InputError
 from protocols.messages import Lineup, Occupant, Weights
 
@@ -58,7 +57,7 @@ class Casting:
 
 def cast(player: str, overrides: Mapping[str, Any]) -> Casting:
     """`player` is a run, a checkpoint or an opponent's SPEC."""
-    path = Path(player).expanduser()
+    path = run_of(player)
     return (_cast_run if path.exists() and path.suffix != ".py" else _cast_spec)(player, overrides)
 
 

@@ -2,6 +2,7 @@
 
 SPEC = OPPONENT or SEAT=OPPONENT+SEAT=OPPONENT..., then optionally @WEIGHT
 OPPONENT = a pool, or one occupant with optionally ~TEMPERATURE
+An occupant of your own code may end in arguments: file.py:name(KEY=VALUE,...)
 """
 
 import math
@@ -16,12 +17,16 @@ from envs.catalogue import BUILT_IN
 from envs.game import Game
 from learner.storage.pool_file import PARTS, Part, is_pool, read_pool
 from protocols import imports
-from protocols.checkpoint import find_checkpoint
+from protocols.checkpoint import find_checkpoint, run_of
 from protocols.errors import InputError, suggestion
 from protocols.messages import Occupant
+from protocols.settings import code
 
 ANY_SEAT = ""
 LEAGUE = "league"  # The source of a `self` whose seat the league gives to its snapshots.
+# An argument's = names no seat, so it is hidden while a SPEC is split.
+ARGUMENTS = re.compile(r"(?<=:)[\w.]+\(.*?\)(?=$|[@~][^()]*$|\+[^()=]+=)", re.DOTALL)
+HIDDEN_EQUALS = "\ue000"
 KEYWORDS = {
     "random": Occupant("random"),
     "self": Occupant("self"),
@@ -83,9 +88,14 @@ def _read_plain(text: str, game: Game) -> Occupant:
         if prefix != game.spec.name:
             raise InputError(f"{text} is an opponent in {prefix}, not in {game.spec.name}.")
         return Occupant("script", text)
+    source, name, arguments = imports.split(text)
+    if text.endswith(")") and imports.is_import_path(text) and not _is_there(text):
+        # In one order, so that one opponent has one name.
+        given = ",".join(map("=".join, sorted(code.written(arguments).items())))
+        return Occupant("code", imports.anchor(f"{source}:{name}") + (given and f"({given})"))
     if path.suffix == ".ckpt":  # Not looked for yet: a test does without the training pool.
         return Occupant("saved", str(path.resolve()))
-    if text and path.exists() and path.suffix != ".py":
+    if text and run_of(path).exists() and path.suffix != ".py":
         return Occupant("saved", str(find_checkpoint(path).resolve()))
     if imports.is_import_path(text):
         return Occupant("code", imports.anchor(text))
@@ -118,13 +128,15 @@ def _members(text: str, game: Game, part: Part) -> Sequence[str]:
 def _parsed(text: str, game: Game) -> tuple[dict[str, str], float]:
     """The opponent of each seat, and the weight. Names of runs and seats may hold any sign."""
     pairs = [(ANY_SEAT, text)]
-    if "=" in text and not _exists(text):
+    hidden = ARGUMENTS.sub(lambda found: found[0].replace("=", HIDDEN_EQUALS), text)
+    if "=" in hidden and not _exists(text):
         names = sorted(game.spec.seat_names, key=len, reverse=True)
         seat = "|".join(map(re.escape, names))
-        before, *rest = re.split(rf"(?:^|\+)({seat})=", text)
+        before, *rest = re.split(rf"(?:^|\+)({seat})=", hidden)
         pairs = [(ANY_SEAT, before)] * bool(before) + list(zip(rest[::2], rest[1::2], strict=True))
         # What is left may be a mistyped seat, which is worth telling apart from a missing run.
         pairs = [piece for pair in pairs for piece in _mistyped(*pair)]
+        pairs = [(seat, who.replace(HIDDEN_EQUALS, "=")) for seat, who in pairs]
     if len(pairs) > 1 and pairs[0][0] == ANY_SEAT:
         pairs = [(ANY_SEAT, text)]
     if len(seats := dict(pairs)) < len(pairs):

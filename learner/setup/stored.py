@@ -15,11 +15,11 @@ from envs.catalogue import text_options
 from learner.setup import resolve
 from learner.setup.opponents import read_opponents
 from learner.setup.titles import title
-from protocols import consent, imports, trust
+from protocols import consent, handed, imports, trust
 from protocols.checkpoint import Opened, read_checkpoint, with_occupants
 from protocols.errors import InputError
 from protocols.messages import Lineup, Occupant
-from protocols.origin import NAMED_FILE, Origin, kept_path
+from protocols.origin import Origin, kept_path
 from protocols.settings import PolicySettings, Settings
 from protocols.settings.fields import part
 from protocols.settings.files import is_of_a_run, read_settings
@@ -27,7 +27,7 @@ from protocols.settings.values import convert
 
 Values = dict[str, Any]  # of settings, by name
 
-POOLS = ("opponents", "test_opponents", "frozen")
+POOLS = ("opponents", "test_opponents", "validation_opponents", "frozen")
 DATASET_KEYS = ("game", "max_items", "game_args", "horizon", "history_size", "encoder")
 
 
@@ -38,7 +38,7 @@ def settings_of(checkpoint: Opened, game: str | None = None) -> Settings:
     if game is None or imports.anchor(game) == settings.game:
         check_game(settings, checkpoint.origin)
         return settings
-    if not _is_same(game, settings.game):
+    if not (_is_same(game, settings.game) or _may_be_same(game, settings.game)):
         raise InputError(
             f"The run was trained on {settings.game}, and --game can only name that game's new "
             "place. Leave it out, or begin a new run."
@@ -57,7 +57,7 @@ def to_resume(checkpoint: Opened, game: str | None) -> tuple[Opened, Settings]:
 
     def found(who: Occupant) -> Occupant:
         if who.kind in ("code", "saved"):
-            who = replace(who, source=NAMED_FILE.sub(lambda file: place(file[0]), who.source))
+            who = replace(who, source=origin.relocated(who.source, place))
         _check_opponents([who], origin)
         return who
 
@@ -121,17 +121,33 @@ def remember(settings: Settings, lineups: Iterable[Lineup] = ()) -> None:
 
 
 def moving(run: str | Path, changes: Mapping[str, Any]) -> AbstractContextManager[None]:
-    """While it lasts, a file of the run's whose new place is among `changes` counts as moved."""
-    named, moves = convert(Settings, changes), dict[str | Path, str | Path]()
-    if any(".py:" in text for text in _texts(named.values())):
+    """While it lasts, what `changes` give again counts as moved: a file, or handed code."""
+    named, moves = convert(Settings, changes), dict[str, str]()
+    names = named.keys() & {*trust.PLUGGABLE, *POOLS}
+    if any(":" in text for text in _texts(named[name] for name in names)):
         with suppress(InputError):  # Whoever reads the run next will say so.
             stored = read_checkpoint(run, to_play=False).settings
-            for name in named.keys() & {*trust.PLUGGABLE, *POOLS}:
+            for name in sorted(names):
                 pairs = zip(_texts([stored.get(name)]), _texts([named[name]]), strict=False)
                 for old, new in pairs:
-                    if ".py:" in old and ".py:" in new and _is_same(old, new):
-                        moves[old.rpartition(":")[0]] = new.rpartition(":")[0]
-    return consent.allowing(list(map(str, moves.values())), moves)
+                    moves |= _moves(old, new)
+    return consent.allowing(list(moves.values()), moves)
+
+
+def _moves(old: str, new: str) -> dict[str, str]:
+    if gone := handed.NAME.findall(old):  # A line-up may hold several.
+        whole = handed.NAME.fullmatch(old) and imports.is_import_path(new)
+        return dict(zip(gone, [new] if whole else handed.NAME.findall(new), strict=False))
+    if ".py:" in old and ".py:" in new and _is_same(old, new):
+        return {imports.split(old)[0]: imports.split(new)[0]}
+    return {}
+
+
+def needs(settings: Settings) -> dict[str, list[str]]:
+    """By setting, the code that is in no file, and that whoever opens the run has to give."""
+    texts = {n: _texts([getattr(settings, n)]) for n in ("game", *trust.PLUGGABLE, *POOLS)}
+    found = {name: handed.NAME.findall(" ".join(own)) for name, own in texts.items()}
+    return {name: own for name, own in found.items() if own}
 
 
 def anchored(changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -151,7 +167,7 @@ def _check_training(settings: Settings, origin: Origin, whole: Settings | None =
 def _relocated(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
     result, place = dict(values), cache(partial(_place, origin))
     for name in values.keys() & {"game", *trust.PLUGGABLE, *POOLS}:
-        result[name] = _mapped(partial(NAMED_FILE.sub, lambda file: place(file[0])), values[name])
+        result[name] = _mapped(partial(origin.relocated, place=place), values[name])
     for name in values.keys() & {"offline_data", "start_from"}:
         if values[name] and values[name].startswith("/"):
             result[name] = str(origin.place(values[name]))
@@ -176,6 +192,11 @@ def _is_same(new: str, old: str) -> bool:
     """Whether two names can mean one thing in two places."""
     factories = {re.split(r"[:.]", name)[-1] for name in (new, old)}
     return title(new) == title(old) or (":" in new and ":" in old and len(factories) == 1)
+
+
+def _may_be_same(new: str, old: str) -> bool:
+    """The name of handed code tells nothing, so there the user's word counts."""
+    return handed.is_name(old) or (handed.is_name(new) and ":" in old)
 
 
 def _merged(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class About:
     infinite: bool = False  # whether `inf` has a meaning
     choices: Collection[str] = ()  # a registry's names
     pluggable: bool = False  # names the user's own class, as file.py:name or module:name
+    code: bool = False  # may be a function or class from Python, as all that is pluggable may
     alias: str | None = None  # a second name, such as the singular of a repeated flag
     # Every setting that is newer than the first release says what a file without it meant.
     released: object = ...

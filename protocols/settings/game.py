@@ -67,7 +67,10 @@ class GameSettings(GameOptions, ReadingSettings):
     """The game."""
 
     game: str = setting(
-        "kuhn", "a built-in game, an id, module:factory or file.py:factory", "record clone decided"
+        "kuhn",
+        "a built-in game, an id, module:factory or file.py:factory",
+        "record clone decided",
+        code=True,
     )
     game_args: dict[str, Any] = setting(
         {}, "a keyword for the game", "test check watch record clone", alias="game_arg"

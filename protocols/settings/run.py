@@ -40,6 +40,20 @@ class RunSettings:
     test_every: int | None = setting(
         None, "steps between online tests (a tenth of --steps)", "incidental", low=1
     )
+    validate_every: int | None = setting(
+        None,
+        "steps between candidates for RUN:best (a tenth of --steps, or --test-every if longer)",
+        "incidental",
+        low=1,
+        released=None,
+    )
+    validation_pass: int | None = setting(
+        None,
+        "repeats against each validation opponent; 0 keeps no best (a quarter of a test's trials)",
+        "incidental",
+        low=0,
+        released=0,
+    )
 
 
 @section()
@@ -53,10 +67,17 @@ class SeatSettings:
         None, "the same as --seat, by the seat's number", "test record decided", low=0
     )
     opponents: tuple[str, ...] = setting(
-        (), "the training pool (the game's own)", "test record clone decided"
+        (), "the training pool (the game's own)", "test record clone decided", code=True
     )
     test_opponents: tuple[str, ...] = setting(
-        (), "the test pool (the game's own, else the above)", "clone decided"
+        (), "the test pool (the game's own, else the above)", "clone decided", code=True
+    )
+    validation_opponents: tuple[str, ...] = setting(
+        (),
+        "the pool that picks RUN:best (the game's own, else the training pool)",
+        "incidental",
+        code=True,
+        released=(),
     )
     sharing: Literal["spaces", "role", "agent", "all"] = setting(
         "spaces", "one policy for each set of equal spaces, role or agent, or one for all", "clone"
@@ -83,5 +104,6 @@ class MachineSettings:
     metrics_port: int | None = setting(
         None, "Prometheus's port (9464, or a free one)", low=0, high=65535
     )
-    tensorboard: bool = setting(False, "also write TensorBoard event files")
     metrics_host: str = setting("127.0.0.1", "the address that serves it")
+    tensorboard: bool = setting(False, "also write TensorBoard event files")
+    wandb: bool = setting(False, "also log to Weights & Biases", released=False)

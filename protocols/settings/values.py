@@ -8,11 +8,13 @@ import re
 import types
 import typing
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal
 
 from protocols.errors import InputError, suggestion
 from protocols.imports import is_import_path
+from protocols.settings import code
 from protocols.settings.fields import About, about, flag
 from protocols.settings.syntax import Bare, parse_yaml
 
@@ -52,6 +54,18 @@ def convert(schema: type, given: Mapping[str, Any], text: Text | None = None) ->
         except ValueError as error:
             raise InputError(f"{flag(name)} must be {error}, not {_shown(value)}.") from None
     return result
+
+
+def arguments_of(text: str, target: Any = None) -> dict[str, Any]:
+    """Those in the brackets of `name(p=0.3)`, read as a game's are. `target` is what takes them."""
+    as_text: Text = {}
+    with suppress(TypeError, ValueError):
+        as_text = code.text_options(target)
+    pairs = _pairs([f"{key}={value}" for key, value in code.written(text).items()])
+    try:
+        return {key: guess(_as_text(value, as_text.get(key))) for key, value in pairs.items()}
+    except ValueError as error:
+        raise InputError(f"({text}) must hold {error}.") from None
 
 
 def guess(value: Any) -> Any:
@@ -100,6 +114,9 @@ def _typed(value: Any, kind: Any, limits: About) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if _is_nothing(value) else _typed(value, arguments[0], limits)
+    is_object = not isinstance(value, str | os.PathLike | numbers.Number | list | tuple | None)
+    if kind is str and is_object and (limits.code or limits.pluggable):
+        return code.text_of(value)
     if choices := arguments if origin is Literal else limits.choices:
         spellings = {key_of(choice): choice for choice in choices}
         if key_of(str(value)) in spellings:
@@ -108,6 +125,7 @@ def _typed(value: Any, kind: Any, limits: About) -> Any:
             raise ValueError(f"one of {', '.join(choices)}{', or file.py:name' * limits.pluggable}")
     if origin is tuple:
         items = _items(value, arguments[0])
+        items = _rejoined(items) if limits.code else items
         if arguments[0] is int:
             _check_grouping(value, items, limits)
         return tuple(_typed(item, arguments[0], limits) for item in items)
@@ -136,6 +154,19 @@ def _items(value: Any, kind: type) -> list[Any]:
     if kind is str:
         return list(items)
     return [word for item in items for word in re.findall(r"[^\s,\[\]()]+", str(item)) or [item]]
+
+
+def _rejoined(items: list[Any]) -> list[Any]:
+    """In [bots:Bot(a=1, b=2), random], YAML splits at every comma."""
+    whole: list[Any] = []
+    for item in items:
+        last = whole[-1] if whole and isinstance(whole[-1], Bare) else ""
+        is_open = re.search(r":[\w.]+\(", last) and last.count("(") > last.count(")")
+        if is_open and isinstance(item, Bare):
+            whole[-1] = Bare(f"{last},{item}")
+        else:
+            whole.append(item)
+    return whole
 
 
 def _check_grouping(value: Any, items: list[Any], limits: About) -> None:
