@@ -90,7 +90,10 @@ def load_agent(
     It makes no game and starts no Ray. `trust` and `moved` are as the flags of those names.
     A `network` or `encoder` that was given as a Python object has to be given again.
     """
-    with allowing(trust, moved), allowing(moved=_given_again(run, network=network, encoder=encoder)):
+    with (
+        allowing(trust, moved),
+        allowing(moved=_given_again(run, network=network, encoder=encoder)),
+    ):
         checkpoint = read_checkpoint(run)
         weights = checkpoint.weights
         seat = seat or next(iter(weights.policy_of_seat))

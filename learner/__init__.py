@@ -1,6 +1,7 @@
-"""Training and testing. From Python: `learner.train(...)` and `learner.test(...)`."""
+"""Training and testing. From Python: see docs/python.md."""
 
 import importlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,21 +9,27 @@ from protocols.consent import with_consent
 from protocols.imports import add_project
 
 if TYPE_CHECKING:
-    from protocols.results import TestResult
-    from protocols.rows import Summary
+    from protocols.results import ExploitResult, PoolResult, TestResult
+    from protocols.rows import Row, Summary
 
-__all__ = ["test", "train"]
+__all__ = ["exploit", "pool", "test", "train"]
 
 add_project(Path.cwd())  # Before anything imports `envs`, which the user may have one of too.
 
 
 @with_consent
 def train(
-    file: str | Path | None = None, *, resume: str | Path | None = None, **settings: Any
+    file: str | Path | None = None,
+    *,
+    resume: str | Path | None = None,
+    callbacks: "Callable[[Row], object] | Iterable[Callable[[Row], object]] | None" = None,
+    **settings: Any,
 ) -> "Summary":
     """Train as `sparring train` does, and return what summary.json holds.
 
     Each flag is a keyword, which overrides the settings `file`. Wrong input is a ValueError.
+    A game, opponents and a network may be functions or classes.
+    Each of `callbacks` gets every row of metrics.jsonl, and ends the run by returning True.
     After Ctrl-C or SIGTERM it saves, and then raises KeyboardInterrupt or SystemExit.
     """
     from learner.setup import resolve, stored
@@ -31,11 +38,11 @@ def train(
     if resume is not None:
         from learner.jobs.train import resume_run
 
-        return resume_run(resume, named, chosen)
+        return resume_run(resume, named, chosen, callbacks or ())
     resolved = resolve.sized(None, named)
     from learner.jobs.train import start_run
 
-    return start_run(resolved, chosen)
+    return start_run(resolved, chosen, callbacks or ())
 
 
 @with_consent
@@ -44,6 +51,24 @@ def test(run: str | Path, *, dump_latents: bool = False, **settings: Any) -> "Te
     from learner.jobs.test import run_saved_test
 
     return run_saved_test(run, settings, dump_latents)
+
+
+@with_consent
+def pool(file: str | Path | None = None, **settings: Any) -> "PoolResult":
+    """Make a pool of opponents as `sparring pool` does, and return what `--json` prints."""
+    from learner.jobs.pool import make_pool
+
+    return make_pool(file, **settings)
+
+
+@with_consent
+def exploit(run: str | Path, file: str | Path | None = None, **settings: Any) -> "ExploitResult":
+    """Train an adversary as `sparring exploit` does, and return what `--json` prints."""
+    from learner.jobs import exploit as job
+    from learner.setup import stored
+
+    with stored.giving_again(run, settings) as others:
+        return job.exploit(run, file, **others)
 
 
 def __getattr__(name: str) -> Any:

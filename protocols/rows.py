@@ -37,6 +37,19 @@ class TestRow(TestResult):
     steps: int
 
 
+class ValidationRow(TypedDict):
+    kind: Literal["validation"]
+    weights_version: int
+    steps: int
+    reward: float
+    reward_stderr: float | None
+    statistics: dict[str, float]
+    best_version: int | None  # so far; None while no reward has been finite
+    best_reward: float | None
+    game_errors: int
+    first_game_error: NotRequired[str]
+
+
 class LeagueRow(TypedDict):
     kind: Literal["league"]
     update: int
@@ -62,7 +75,17 @@ class OfflineRow(TypedDict):
     episode_length: dict[str, float]
 
 
-Row = UpdateRow | TestRow | LeagueRow | OfflineRow
+Row = UpdateRow | TestRow | ValidationRow | LeagueRow | OfflineRow
+
+
+class Best(TypedDict):
+    """The checkpoint that RUN:best names, and what it earned on the validation pool."""
+
+    checkpoint: str
+    weights_version: int
+    steps: int
+    reward: float
+    reward_stderr: float | None
 
 
 class Summary(TypedDict):
@@ -77,6 +100,8 @@ class Summary(TypedDict):
     weights_sha256: str
     device: str
     test: TestRow | None
+    best: NotRequired[Best]
+    needs: NotRequired[dict[str, list[str]]]  # by setting: Python objects that no file holds
     offline: NotRequired[OfflineRow]  # a clone's
     # Of a run that plays:
     game_errors: NotRequired[int]  # attempts that were made again, in training and in its tests

@@ -21,7 +21,9 @@ def with_opponents(settings: Settings, game: Game) -> Settings:
     """The game's own opponents face its first seat. Random play fills any other gap."""
     names = game.spec.seat_names
     chosen = set(settings.seat if settings.player_id is None else names[settings.player_id :][:1])
-    needs_none = not chosen or chosen == set(names) or (game.pools and chosen == {names[0]})
+    needs_none = (
+        not chosen or chosen == set(names) or ("train" in game.pools and chosen == {names[0]})
+    )
     if settings.opponents or needs_none:
         return settings
     return replace(settings, opponents=("random",))

@@ -1,67 +1,72 @@
 """Brings a run up and takes it down: plan, folder, metrics, Ray, learner, summary."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from actors.fleet import Cluster, Interrupted, connect
-from actors.workers.rollout import RolloutWorker
 from envs.adapters import twins
+from learner.jobs.boards import check_boards, open_boards
 from learner.jobs.devices import check_device, choose_device
+from learner.jobs.fleets import connect_for, start_actors
 from learner.jobs.learners import make_learner
 from learner.jobs.signals import stop_requests
 from learner.metrics.exporter import Exporter, serve_metrics
 from learner.metrics.reporter import Reporter
-from learner.metrics.tensorboard import TensorBoard, check_tensorboard
 from learner.metrics.terminal import open_terminal
 from learner.setup import resolve, stored
 from learner.setup.plan import Plan, plan_training
 from learner.setup.unused import warn_of_unused
 from learner.storage import run_folder
 from learner.storage.run_folder import RunFolder, read_metrics
-from learner.training.matchmaking import make_matchmaker
 from learner.training.periodic.base import Periodic, Source
-from learner.training.periodic.online_tests import OnlineTests
-from learner.training.rollouts import Rollouts
+from learner.training.periodic.callbacks import Callback, Callbacks
+from learner.training.periodic.validations import Validations
 from learner.training.trainer import Trainer
-from protocols.checkpoint import Checkpoint, TrainingState, find_checkpoint
+from protocols import handed
+from protocols.checkpoint import Checkpoint, TrainingState, best_path, find_checkpoint, run_of
 from protocols.errors import InputError
-from protocols.imports import is_import_path
+from protocols.imports import is_import_path, split
 from protocols.messages import Weights
-from protocols.rows import Row, Summary, TestRow
+from protocols.rows import Best, Row, Summary, TestRow
 from protocols.settings import Settings
 from protocols.settings.fields import part
-from protocols.settings.learning import BatchSettings, ScheduleSettings
+from protocols.settings.learning import ScheduleSettings
 from protocols.settings.run import RunSettings
-from protocols.settings.schema import PlaySettings
 from protocols.settings.values import convert
 
 if TYPE_CHECKING:
     from learner.algorithms.learner import Learner
 
 
-def start_run(settings: Settings, chosen: Mapping[str, Any]) -> Summary:
+def start_run(
+    settings: Settings, chosen: Mapping[str, Any], callbacks: Callback | Iterable[Callback] = ()
+) -> Summary:
     """`chosen` are the settings that the user gave, who is told of those without effect."""
     launched = perf_counter()
     path = Path(settings.out or run_folder.default_path(settings.game)).expanduser().absolute()
     run_folder.check_unused(path)
     plan = plan_training(replace(settings, out=str(path)))
     warn_of_unused(plan, chosen)
-    return _train(plan, launched, path)
+    return _train(plan, launched, Callbacks(callbacks), path)
 
 
-def resume_run(run: str | Path, overrides: Mapping[str, Any], chosen: Mapping[str, Any]) -> Summary:
+def resume_run(
+    run: str | Path,
+    overrides: Mapping[str, Any],
+    chosen: Mapping[str, Any],
+    callbacks: Callback | Iterable[Callback] = (),
+) -> Summary:
     launched = perf_counter()
     path = Path(run).expanduser().absolute()
-    if find_checkpoint(path) == path:
+    if find_checkpoint(path) in (path, best_path(run_of(path))):
         raise InputError(f"--resume takes a run's folder. For {run}, use --start-from.")
     with RunFolder.claim(path) as folder, stored.moving(path, overrides):
         checkpoint = folder.newest_whole_checkpoint(partial(print, file=sys.stderr))
@@ -79,17 +84,22 @@ def resume_run(run: str | Path, overrides: Mapping[str, Any], chosen: Mapping[st
         spec = plan.game.spec  # It may have moved, and may report other figures now.
         game = replace(checkpoint.weights.game, name=spec.name, statistics=spec.statistics)
         checkpoint = replace(checkpoint, weights=replace(checkpoint.weights, game=game))
-        return _train(plan, launched, folder, checkpoint)
+        return _train(plan, launched, Callbacks(callbacks), folder, checkpoint)
 
 
 def _train(
-    plan: Plan, launched: float, folder: RunFolder | Path, checkpoint: Checkpoint | None = None
+    plan: Plan,
+    launched: float,
+    callbacks: Callbacks,
+    folder: RunFolder | Path,
+    checkpoint: Checkpoint | None = None,
 ) -> Summary:
     """A new run's `folder` is a path, so that a start that is refused leaves nothing behind."""
     settings = plan.settings
     check_device(settings.device)
-    if settings.tensorboard:
-        check_tensorboard()
+    check_boards(settings)
+    if settings.actors != 0:
+        handed.packed()  # What cannot be sent is refused before Ray starts.
     with ExitStack() as stack:
         enter = stack.enter_context
         stop, terminal = enter(stop_requests()), enter(open_terminal(settings.steps))
@@ -105,9 +115,9 @@ def _train(
             folder = enter(RunFolder.claim(folder))
             run_folder.check_unused(folder.path)  # Another learner may have come and gone.
             folder.keep_opponents(plan.saved)  # At once: their own runs may be pruning.
-        cluster = enter(_connect(plan, terminal.say, stop.is_set))
+        cluster = enter(connect_for(plan, terminal.say, stop.is_set))
 
-        rollouts, tests, others = _start_actors(plan, cluster, folder.path)
+        rollouts, tests, validations, others = start_actors(plan, cluster, folder)
         learner, (device, notice) = on_cpu.result(), choose_device(settings.device, cluster)
         if device != "cpu":
             learner = make_learner(plan, checkpoint, device=device)
@@ -119,7 +129,8 @@ def _train(
         ]
         reporter = Reporter(sinks, partial(_show_error, folder, terminal.say))
         rollouts.on_error = reporter.note_error
-        trainer = make_trainer(plan, folder, learner, rollouts, [tests, *others], reporter.record)
+        periodics = [tests, *others, *filter(None, [validations]), callbacks]
+        trainer = make_trainer(plan, folder, learner, rollouts, periodics, reporter.record)
         trainer.begin(checkpoint.training if checkpoint else None)
         if checkpoint:  # Only now, so that a resume that is refused leaves the folder as it was.
             exporter.recall(folder.latest_rows().values())
@@ -129,9 +140,7 @@ def _train(
             for row in read_metrics(folder.path):
                 reporter.recall(row)
                 tests.recall(row, stopped_by)
-        if settings.tensorboard:
-            board = enter(closing(TensorBoard(folder, trainer.progress.steps)))
-            reporter.sinks.append(board.record)
+        sinks += [enter(open_boards(settings, folder, trainer.progress.steps)), callbacks.record]
         terminal.say(_opening(settings, checkpoint))
         terminal.say(notice)
         if twins.is_twin(plan.game):
@@ -139,12 +148,31 @@ def _train(
         summary = summarise(
             trainer, settings.game, trainer.run(launched, stop.is_set), reporter.latest_test
         )
-        summary["game_errors"] = reporter.game_errors
-        summary["actor_restarts"] = reporter.actor_restarts
-        if error := folder.first_error():
-            summary["first_game_error"] = error
+        _complete(summary, settings, folder, reporter, validations)
         folder.write_summary(summary)
+    if callbacks.error:
+        callbacks.error.add_note(f"The run is saved. Go on with resume={summary['run']!r}.")
+        raise callbacks.error
     return stop.pass_on(summary)
+
+
+def _complete(
+    summary: Summary,
+    settings: Settings,
+    folder: RunFolder,
+    reporter: Reporter,
+    validations: Validations | None,
+) -> None:
+    """Add what only a run that plays has."""
+    summary["game_errors"] = reporter.game_errors
+    summary["actor_restarts"] = reporter.actor_restarts
+    if error := folder.first_error():
+        summary["first_game_error"] = error
+    if validations and validations.kept:
+        place = {"checkpoint": str(best_path(folder.path))}
+        summary["best"] = cast(Best, place | asdict(validations.kept))
+    if needs := stored.needs(settings):
+        summary["needs"] = needs
 
 
 def _show_error(folder: RunFolder, say: Callable[[str], None], text: str) -> None:
@@ -162,11 +190,11 @@ def make_trainer(
     periodics: Sequence[Periodic],
     report: Callable[[Row], None],
 ) -> Trainer:
-    settings, spaces = plan.settings, plan.spaces
-    stored.remember(settings, plan.train + plan.test)
+    settings, values, spaces = plan.settings, asdict(plan.settings), plan.spaces
+    stored.remember(settings, plan.lineups)
 
     def write(weights: Weights, state: TrainingState | None) -> None:
-        folder.save(Checkpoint(asdict(settings), weights, state, spaces), settings.keep_checkpoints)
+        folder.save(Checkpoint(values, weights, state, spaces), settings.keep_checkpoints)
 
     run, schedules = part(RunSettings, settings), part(ScheduleSettings, settings)
     return Trainer(run, schedules, learner, source, periodics, report, write)
@@ -177,44 +205,16 @@ def _has_own_parts(settings: Settings) -> bool:
     return bool(own) or is_import_path(settings.encoder)
 
 
-def _start_actors(
-    plan: Plan, cluster: Cluster, run: Path
-) -> tuple[Rollouts, OnlineTests, list[Periodic]]:
-    """They come up while the learner is built."""
-    settings, matchmaker = plan.settings, make_matchmaker(plan, cluster, run)
-    worker = partial(RolloutWorker, part(PlaySettings, settings), settings.bonus_weight > 0)
-    wanted = cluster.cores or settings.shards if settings.actors is None else settings.actors
-    size = min(wanted, settings.shards)
-    fleet = cluster.fleet("rollout", worker, size, deadline_s=settings.deadline_s)
-    rollouts = Rollouts(fleet, cluster, part(BatchSettings, settings), matchmaker)
-    tests = OnlineTests(cluster, plan, matchmaker)
-    if settings.offline_data is None:
-        return rollouts, tests, []
-    from learner.training.periodic.offline import OfflineEvaluations  # It needs pyarrow.
-
-    return rollouts, tests, [OfflineEvaluations(cluster, plan)]
-
-
-@contextmanager
-def _connect(
-    plan: Plan, say: Callable[[str], None], interrupted: Callable[[], bool]
-) -> Iterator[Cluster]:
-    try:
-        with connect(
-            inline=plan.settings.actors == 0,
-            address=plan.settings.address,
-            files=plan.files,
-            announce=say,
-            interrupted=interrupted,
-        ) as cluster:
-            yield cluster
-    except Interrupted:  # Before training began, so there is nothing to save.
-        raise KeyboardInterrupt from None
-
-
 def _opening(settings: Settings, checkpoint: Checkpoint | None) -> str:
     resumed = f", from update {checkpoint.weights.version:,}" if checkpoint else ""
-    return f"Training {settings.game} in {settings.out}{resumed}"
+    lines = [f"Training {settings.game} in {settings.out}{resumed}"]
+    if needs := stored.needs(settings):
+        given = (f"{key} ({', '.join(split(n)[1] for n in names)})" for key, names in needs.items())
+        lines.append(
+            "The run cannot store code that has no import path. To open it in another process, "
+            f"give these again: {', '.join(given)}."
+        )
+    return "\n".join(lines)
 
 
 def summarise(trainer: Trainer, game: str, stopped_by: str, test: TestRow | None) -> Summary:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 PREFIX = "sparring_"
 
@@ -22,9 +23,13 @@ class Metric:
     help: str
     rule: Rule = Rule.GAUGE
 
-    @property
+    @cached_property
+    def keys(self) -> list[str]:
+        return self.path.split(".")
+
+    @cached_property
     def labels(self) -> list[str]:
-        return [key.strip("{}") for key in self.path.split(".") if key.startswith("{")]
+        return [key.strip("{}") for key in self.keys if key.startswith("{")]
 
 
 def _figure(name: str, help: str) -> Metric:
@@ -130,6 +135,14 @@ TEST = (
     Metric("test_incomplete_episodes", "incomplete_episodes", "Test episodes cut at the step cap."),
 )
 
+VALIDATION = (
+    Metric("validation_weights_version", "weights_version", "The newest candidate's weights."),
+    Metric("validation_reward", "reward", "Its mean episode return on the validation pool."),
+    Metric("validation_statistic", "statistics.{statistic}", "A statistic of the game's own."),
+    Metric("validation_best_version", "best_version", "The weights of RUN:best."),
+    Metric("validation_best_reward", "best_reward", "Their return on the validation pool."),
+)
+
 LEAGUE = (
     Metric("league_snapshots", "size", "Snapshots in the league."),
     Metric("league_rating", "rating", "The learner's rating."),
@@ -155,6 +168,7 @@ METRICS: dict[str, tuple[Metric, ...]] = {  # by the kind of row
     "process": PROCESS,
     "update": (*PROGRESS, *LEARNING, *FAULTS),
     "test": TEST,
+    "validation": VALIDATION,
     "league": LEAGUE,
     "offline": OFFLINE,
 }

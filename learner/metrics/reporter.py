@@ -19,14 +19,14 @@ class Reporter:
         """Take in a row without passing it on, as for those of an earlier start."""
         if row["kind"] == "test":
             self.latest_test = row
-        if row["kind"] == "test" or row["kind"] == "update":
+        if row["kind"] == "test" or row["kind"] == "update" or row["kind"] == "validation":
             self.game_errors += row.get("game_errors", 0)
 
     def record(self, row: Row) -> None:
         self.recall(row)
         if row["kind"] == "update":
             self.actor_restarts = sum(fleet["restarts"] for fleet in row["fleets"].values())
-        if row["kind"] == "test" and "first_game_error" in row:
+        if (row["kind"] == "test" or row["kind"] == "validation") and "first_game_error" in row:
             self.note_error(row["first_game_error"])
         for sink in self.sinks:
             sink(row)

@@ -1,8 +1,8 @@
 """From a row to its metrics' values, with a bounded number of them for each label."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import SupportsFloat
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from protocols.rows import LeagueRow, Row, TestRow
 
 MOST_VALUES = 100  # of one label
 LONGEST_VALUE = 120  # characters
+CURVES = {"episode", "age"}  # These labels are an axis: a chart for each value would say nothing.
 
 Samples = dict[tuple[str, ...], float]  # by the values of a metric's labels
 View = Mapping[str, object]  # what a metric's path leads through
@@ -28,8 +29,21 @@ def read_samples(row: Row) -> dict[Metric, Samples]:
 
 def samples_of(metrics: Iterable[Metric], view: View) -> dict[Metric, Samples]:
     """Metrics of which the view says nothing are left out."""
-    found = {metric: dict(_walk(view, metric.path.split("."), ())) for metric in metrics}
+    found = {metric: _walk(view, metric.keys, ()) for metric in metrics}
     return {metric: samples for metric, samples in found.items() if samples}
+
+
+def scalars(row: Row) -> dict[str, float]:
+    """By tags such as update/kl/shared. Values are as the row has them, so not always totals."""
+    kind = row["kind"]
+    return {
+        "/".join(
+            [kind, metric.name.removeprefix(f"{kind}_").removesuffix("_total"), *labels]
+        ): value
+        for metric, samples in read_samples(row).items()
+        if CURVES.isdisjoint(metric.labels)
+        for labels, value in samples.items()
+    }
 
 
 def label_values(names: Iterable[object]) -> list[str]:
@@ -45,19 +59,16 @@ def label_values(names: Iterable[object]) -> list[str]:
     return values
 
 
-def _walk(
-    node: object, path: Sequence[str], labels: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], float]]:
-    if isinstance(node, list | tuple):
-        node = dict(enumerate(node))
-    if not isinstance(node, Mapping):
-        if isinstance(node, SupportsFloat):
-            yield labels, float(node)
-    elif path[0].startswith("{"):
-        for value, child in zip(label_values(node), node.values(), strict=False):
-            yield from _walk(child, path[1:], (*labels, value))
-    else:
-        yield from _walk(node.get(path[0]), path[1:], labels)
+def _walk(node: Any, path: Sequence[str], labels: tuple[str, ...]) -> Samples:
+    if node is None or not path:
+        return {} if node is None else {labels: float(node)}
+    if path[0][0] != "{":
+        return _walk(node.get(path[0]), path[1:], labels)
+    node = node if isinstance(node, dict) else dict(enumerate(node))
+    samples: Samples = {}
+    for value, child in zip(label_values(node), node.values(), strict=False):
+        samples |= _walk(child, path[1:], (*labels, value))
+    return samples
 
 
 def _test_view(row: TestRow) -> View:
@@ -85,11 +96,16 @@ def _test_view(row: TestRow) -> View:
 
 def _by_episode(curve: Sequence[float]) -> dict[int, float]:
     """A long curve is averaged in groups, each of which goes by its last episode, from 1."""
-    if not curve:
-        return {}
-    values = np.array(curve, float)
-    groups = np.array_split(np.arange(len(values)), min(len(values), MOST_VALUES))
-    return {int(group[-1]) + 1: float(values[group].mean()) for group in groups}
+    return {last: mean for _, last, mean in grouped(curve, MOST_VALUES) if mean is not None}
+
+
+def grouped(curve: Sequence[float | None], most: int) -> list[tuple[int, int, float | None]]:
+    """The first and last episode of each group, from 1, and the mean of the values that it has."""
+    count = min(len(curve), most)
+    size, longer = divmod(len(curve), count or 1)
+    edges = [number * size + min(number, longer) for number in range(count + 1)]
+    groups = ((a, b, [v for v in curve[a:b] if v is not None]) for a, b in pairwise(edges))
+    return [(a + 1, b, sum(given) / len(given) if given else None) for a, b, given in groups]
 
 
 def _league_view(row: LeagueRow) -> View:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from shlex import quote
 
-import numpy as np
-
+from learner.metrics.samples import grouped
 from protocols.results import TestResult, figures_of
 from protocols.rows import Summary
 
 HEADLINES = ("reward", "success_rate")  # the figures that say how well an agent does
 MOST_ROWS = 50
 EPISODE_GROUPS = 10
+MOST_COLUMNS = 4  # of figures. Further ones get a line each.
 
 
 def with_error(value: float, error: float | None) -> str:
@@ -23,13 +23,16 @@ def times(count: int) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is text on the left; the others stand on the right."""
-    cells = [
-        [f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in [header, *rows]
-    ]
+    cells = [list(map(_cell, row)) for row in [header, *rows]]
     first, *others = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join(
         "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]) for row in cells
     )
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.4f}" if isinstance(value, float) else "-" if value is None else str(value)
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
 
 
 def describe_run(summary: Summary) -> str:
@@ -37,7 +40,7 @@ def describe_run(summary: Summary) -> str:
         f"Trained {summary['steps']:,} steps in {summary['wall_s']:.0f} s "
         f"({summary['steps_per_s']:,.0f} steps/s). The run is in {summary['run']}"
     ]
-    if summary["stopped_by"] in ("signal", "time"):
+    if summary["stopped_by"] in ("signal", "time", "callback"):
         lines.append(f"Stopped early. Go on with: sparring train --resume {quote(summary['run'])}")
     if summary["stopped_by"] == "reward":
         lines.append(
@@ -52,11 +55,18 @@ def describe_run(summary: Summary) -> str:
         lines.append(f"A worker hung or died {times(restarts)}, and its work was done again.")
     if test := summary["test"]:
         lines.append(_headline(test))
+    if best := summary.get("best"):
+        lines.append(
+            f"Best on the validation pool: weights {best['weights_version']}, reward "
+            f"{with_error(best['reward'], best['reward_stderr'])}. Name them as "
+            f"{quote(summary['run'] + ':best')}"
+        )
     return "\n".join(lines)
 
 
 def describe_test(result: TestResult) -> str:
-    figures = figures_of(result)
+    every = list(figures_of(result).items())
+    figures, further = dict(every[:MOST_COLUMNS]), every[MOST_COLUMNS:]
     columns = {name: figure.by_opponent for name, figure in figures.items()}
     curves = {name: figure.by_episode for name, figure in figures.items()}
     if "optimum_per_opponent" in result:
@@ -64,19 +74,18 @@ def describe_test(result: TestResult) -> str:
     if "cur_identification_accuracy" in result:
         curves["identification_accuracy"] = result["cur_identification_accuracy"]
     by_opponent = list(zip(result["opponents"], *columns.values(), strict=True))
-    groups = np.array_split(np.arange(result["episodes"]), min(result["episodes"], EPISODE_GROUPS))
-    by_episode = [
-        [
-            f"{group[0] + 1}-{group[-1] + 1}" if len(group) > 1 else group[0] + 1,
-            *(float(np.take(curve, group).mean()) for curve in curves.values()),
-        ]
-        for group in groups
-    ]
+    by_episode = []
+    for groups in zip(*(grouped(curve, EPISODE_GROUPS) for curve in curves.values()), strict=True):
+        first, last, _ = groups[0]
+        by_episode.append([f"{first}-{last}" if last > first else first, *(g[2] for g in groups)])
     parts = [table(["opponent", *columns], by_opponent[:MOST_ROWS])]
     if len(by_opponent) > MOST_ROWS:
         parts[0] += f"\nand {len(by_opponent) - MOST_ROWS} more: see --json"
     if result["episodes"] > 1:
         parts.append(table(["episode", *curves], by_episode))
+    if further:
+        means = [(name, figure.mean, figure.stderr) for name, figure in further]
+        parts.append(table(["figure", "mean", "stderr"], means))
     if "first_game_error" in result:
         parts.append(result["first_game_error"])
     saved = f"Saved as {result['file']}" if result["file"] else f"Not saved: {result['file_error']}"

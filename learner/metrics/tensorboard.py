@@ -3,12 +3,10 @@
 import time
 from importlib.util import find_spec
 
-from learner.metrics.samples import read_samples
+from learner.metrics.samples import scalars
 from learner.storage.run_folder import RunFolder
 from protocols.errors import InputError
 from protocols.rows import Row
-
-CURVES = {"episode", "age"}  # These labels are an axis: a chart for each value would say nothing.
 
 
 def check_tensorboard() -> None:
@@ -36,16 +34,8 @@ class TensorBoard:
         self._write(steps + 1, session_log={"status": "START"})
 
     def record(self, row: Row) -> None:
-        scalars = [
-            {
-                "tag": "/".join([row["kind"], _short(metric.name, row["kind"]), *labels]),
-                "simple_value": value,
-            }
-            for metric, samples in read_samples(row).items()
-            if CURVES.isdisjoint(metric.labels)
-            for labels, value in samples.items()
-        ]
-        self._write(row["steps"], summary={"value": scalars})
+        values = [{"tag": tag, "simple_value": value} for tag, value in scalars(row).items()]
+        self._write(row["steps"], summary={"value": values})
 
     def close(self) -> None:
         with self._folder.writing():
@@ -56,8 +46,3 @@ class TensorBoard:
         with self._folder.writing():
             self._writer.write(event.SerializeToString())
             self._writer.flush()
-
-
-def _short(name: str, kind: str) -> str:
-    """Values are as the row has them, and so not always totals."""
-    return name.removeprefix(f"{kind}_").removesuffix("_total")

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from learner.metrics.tables import with_error
 from protocols.rows import Row, UpdateRow
 
-LINE_EVERY_S = 10.0
+LINE_EVERY_S, BAR_EVERY_S = 10.0, 0.1
 
 
 class Terminal:
@@ -42,6 +42,10 @@ class Terminal:
     def _show_update(self, row: UpdateRow) -> None:
         if "reward" in row:
             self._reward = f"reward {row['reward']:.4g}"
+        ends_bar = self.bar and row["steps"] >= self.total_steps
+        if (now := monotonic()) < self._next_line and not ends_bar:
+            return
+        self._next_line = now + (BAR_EVERY_S if self.bar else LINE_EVERY_S)
         parts = [f"{row['steps']:,} steps"]
         if rate := row["steps_per_s"]:
             left = timedelta(
@@ -51,8 +55,7 @@ class Terminal:
         if self.bar and self._task is not None:
             text = "  ".join([*parts, self._test or self._reward])
             self.bar.update(self._task, completed=row["steps"], description=text)
-        elif monotonic() >= self._next_line:
-            self._next_line = monotonic() + LINE_EVERY_S
+        else:
             self.say(", ".join(filter(None, [*parts, self._reward, self._test])))
 
 

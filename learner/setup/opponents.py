@@ -117,6 +117,8 @@ def _read(text: str, game: Game, part: Part) -> Iterator[Opponent]:
 
 def _members(text: str, game: Game, part: Part) -> Sequence[str]:
     """Those of the pool that `text` names, or else `text` alone."""
+    if text in game.pools and not _is_there(text):
+        return game.pools[text]
     owner, _, name = text.rpartition(":")
     if owner == game.spec.name and name in game.pools:
         return game.pools[name]

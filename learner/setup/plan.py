@@ -17,7 +17,8 @@ from learner.setup.opponents import read_opponents
 from learner.setup.pools import anchored_pools, choose_test_pool, choose_training_pool
 from learner.setup.reading import surveyed
 from learner.setup.seating import Labels, Seating
-from protocols import imports, trust
+from learner.setup.validation import choose_validation_pool
+from protocols import handed, imports, trust
 from protocols.checkpoint import read_checkpoint
 from protocols.messages import Lineup, PolicySpec, Weights
 from protocols.origin import Origin
@@ -34,13 +35,18 @@ class Plan:
     train: tuple[Lineup, ...]
     test: tuple[Lineup, ...]
     saved: dict[str, Weights]  # by the source of each saved occupant
+    validation: tuple[Lineup, ...] = ()
+
+    @property
+    def lineups(self) -> tuple[Lineup, ...]:
+        return self.train + self.test + self.validation
 
     @property
     def files(self) -> list[Path]:
         """The user's own files, which the workers need."""
-        code = (source for lineup in self.train + self.test for source in lineup.sources("code"))
+        code = (source for lineup in self.lineups for source in lineup.sources("code"))
         paths = [self.settings.game, self.settings.network or "", self.settings.encoder, *code]
-        sources = {path.rpartition(":")[0] for path in paths}
+        sources = {imports.split(path)[0] for path in paths}
         return [Path(source) for source in sorted(sources) if source.endswith(".py")]
 
     @property
@@ -88,12 +94,12 @@ def plan_training(settings: Settings) -> Plan:
 
     test = choose_test_pool(settings, seating, train, list(policy_of_seat))
     check_test(settings, shaping, test)
+    validation = choose_validation_pool(settings, seating, train, test, list(policy_of_seat))
     check_memory(settings, game.spec, policy_of_seat)
     checks.warn_of_waste(settings, game.spec, train)
-    saved = _load_opponents([*train, *test], game, policy_of_seat)
-    return Plan(
-        settings, game, policy_of_seat, specs, labels.label(train), labels.label(test), saved
-    )
+    saved = _load_opponents([*train, *test, *validation], game, policy_of_seat)
+    train, test = labels.label(train), labels.label(test)
+    return Plan(settings, game, policy_of_seat, specs, train, test, saved, tuple(validation))
 
 
 def plan_test(
@@ -120,8 +126,10 @@ def plan_test(
 
 def _completed(settings: Settings, game: Game) -> Settings:
     data = settings.offline_data
+    validation = read_opponents(settings.validation_opponents, game)
     return replace(
         anchored_pools(settings, game),
+        validation_opponents=tuple(opponent.text for opponent in validation),
         game=imports.anchor(settings.game),
         network=settings.network and imports.anchor(settings.network),
         encoder=imports.anchor(settings.encoder),
@@ -140,7 +148,10 @@ def _load_opponents(
     for source in sorted({s for lineup in lineups for s in lineup.sources("saved")}):
         saved[source] = read_checkpoint(source).weights
         users = [lineup for lineup in lineups if source in lineup.sources("saved")]
-        checks.check_fits(saved[source], source, users, "saved", game.spec, source)
+        # A lambda's name says nothing about the game, so there only the spaces can be compared.
+        unnamed = handed.is_name(game.spec.name) or handed.is_name(saved[source].game.name)
+        weights = replace(saved[source], game=game.spec) if unnamed else saved[source]
+        checks.check_fits(weights, source, users, "saved", game.spec, source)
     import_alike(code := {source for lineup in lineups for source in lineup.sources("code")})
     for source in code:
         Code(source)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -132,6 +132,16 @@ def moving(run: str | Path, changes: Mapping[str, Any]) -> AbstractContextManage
                 for old, new in pairs:
                     moves |= _moves(old, new)
     return consent.allowing(list(moves.values()), moves)
+
+
+@contextmanager
+def giving_again(run: str | Path, given: Mapping[str, Any]) -> Iterator[Values]:
+    """`given` without the run's own handed game, network and encoder, which count as moved."""
+    names = [name for name in ("game", "network", "encoder") if name in given]
+    stored = read_checkpoint(run, to_play=False).settings if names else {}
+    names = [name for name in names if handed.is_name(str(stored.get(name)))]
+    with consent.allowing(moved={stored[name]: given[name] for name in names}):
+        yield {name: value for name, value in given.items() if name not in names}
 
 
 def _moves(old: str, new: str) -> dict[str, str]:

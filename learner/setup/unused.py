@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 
 from learner.setup.plan import Plan
 from learner.setup.seating import has_league
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.schema import marked
+
+NO_VALIDATION = "without --validation-opponents, as the test pool holds all the others"
 
 
 def warn_of_unused(plan: Plan, chosen: Mapping[str, object]) -> None:
@@ -31,6 +32,7 @@ def no_effect(names: Iterable[str], reason: str) -> None:
 def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
     settings, encoder = plan.settings, plan.settings.encoder
     bonus = "bonus_steps bonus_type bonus_mode"
+    validation = "validation_opponents validation_pass validate_every"
     if not has_league(plan.train):
         league = "snapshot_every matchmaking snapshots_per_shard league_size"
         yield league, "without --opponents league"
@@ -39,10 +41,15 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
         yield " ".join(offline), "without --offline-data"
     if settings.ensemble == "single":
         yield "ensemble_size", "without --ensemble simple or implicit"
-    if not any(lineup.sources("code") for lineup in chain(plan.train, plan.test)):
+    if not any(lineup.sources("code") for lineup in plan.lineups):
         yield "opponent_timeout_s", "without an opponent of your own code"
     if not settings.evaluators:
-        yield "test_every", "with --evaluators 0"
+        yield f"test_every {validation}", "with --evaluators 0"
+    if not plan.validation:
+        reason = "with --validation-pass 0" if settings.validation_pass == 0 else NO_VALIDATION
+        yield "validation_opponents validate_every", reason
+    if not plan.validation and settings.validation_pass:
+        yield "validation_pass", NO_VALIDATION
     if encoder == "none":
         entries = "has_rew_done has_meta_time_step has_episode_count use_meta_episode"
         yield f"history_width gradient_span identification_weight {entries}", "without an --encoder"

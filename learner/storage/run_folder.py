@@ -19,6 +19,7 @@ from protocols.checkpoint import (
     Checkpoint,
     DamagedCheckpoint,
     Opened,
+    best_path,
     checkpoint_path,
     checkpoints_of,
     read_checkpoint,
@@ -35,6 +36,7 @@ FORMAT_VERSION = 1
 LOCK = ".lock"
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PARTIAL = ".*.partial"  # What a crash leaves of an atomic write.
+STRICT = json.JSONEncoder(allow_nan=False)
 
 
 def default_path(game: str) -> Path:
@@ -94,6 +96,7 @@ class RunFolder:
         self._metrics, self._summary = path / "metrics.jsonl", path / "summary.json"
         self._error = path / "game-error.txt"
         self._spared: set[Path] = set()  # checkpoints that other runs need
+        self._lock_file, self._has_settings = str(path / LOCK), False
 
     @staticmethod
     @contextmanager
@@ -146,14 +149,22 @@ class RunFolder:
         return {row["kind"]: row for row in read_metrics(self.path)}
 
     def append_metrics(self, row: Mapping[str, object]) -> None:
-        line = f"{to_json({'format_version': FORMAT_VERSION, **row})}\n".encode()
+        row = {"format_version": FORMAT_VERSION, **row}
+        try:
+            text = STRICT.encode(row)  # Several times faster than to look at each number first.
+        except ValueError:
+            text = to_json(row)
+        line = f"{text}\n".encode()
         with self.writing():
+            file = os.open(self._metrics, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
             try:
-                with self._metrics.open("ab") as file:
-                    file.write(line)
+                while line:
+                    line = line[os.write(file, line) :]
             except OSError:
                 self._cut_metrics(math.inf)  # A full disk may have taken half of the line.
                 raise
+            finally:
+                os.close(file)
 
     def flush_metrics(self) -> int:
         """Make the rows so far durable, and return their length."""
@@ -171,11 +182,20 @@ class RunFolder:
             checkpoint = replace(checkpoint, training=state)
         with self.writing():
             write_checkpoint(checkpoint_path(self.path, checkpoint.weights.version), checkpoint)
-            text = settings_text(Settings(**checkpoint.settings))
-            write_atomically(self.path / "settings.yaml", text.encode())
+            if not self._has_settings:  # They change only between starts.
+                text = settings_text(Settings(**checkpoint.settings))
+                write_atomically(self.path / "settings.yaml", text.encode())
+                self._has_settings = True
             for old in checkpoints_of(self.path)[: -keep or 0]:
                 if old not in self._spared:
                     old.unlink()
+
+    def keep_best(self, checkpoint: Checkpoint | None) -> None:
+        with self.writing():
+            if checkpoint:
+                write_checkpoint(best_path(self.path), checkpoint)
+            else:
+                best_path(self.path).unlink(missing_ok=True)
 
     def keep_opponents(self, sources: Iterable[str]) -> None:
         with self.writing():
@@ -197,14 +217,14 @@ class RunFolder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        gone = RunError(f"{self.path} was deleted or moved while the run was using it.")
+        gone = "{} was deleted or moved while the run was using it."
         if self._is_gone():
-            raise gone
+            raise RunError(gone.format(self.path))
         try:
             yield
         except OSError as error:
             if self._is_gone():
-                raise gone from None
+                raise RunError(gone.format(self.path)) from None
             remedy = "Make room" if error.errno in FULL else "Mend that"
             whole = bool(checkpoints_of(self.path))
             onward = f"go on with --resume {quote(str(self.path))}" if whole else "start again"
@@ -215,7 +235,7 @@ class RunFolder:
 
     def _is_gone(self) -> bool:
         try:
-            return bool(self._lock and not os.path.samestat(self._lock, (self.path / LOCK).stat()))
+            return bool(self._lock and not os.path.samestat(self._lock, os.stat(self._lock_file)))  # noqa: PTH116
         except (FileNotFoundError, NotADirectoryError):
             return True
         except OSError:  # The write that follows will tell the cause.

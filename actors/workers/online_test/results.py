@@ -1,6 +1,7 @@
 """From a test's episodes to the figures that are reported."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ class Outcomes:
 def summarise(outcomes: Outcomes) -> dict[str, object]:
     result: dict[str, object] = {}
     for name, values in outcomes.figures.items():
+        if name != "reward" and not np.isfinite(values).all():
+            result |= _with_gaps(name, np.ma.masked_invalid(values))
+            continue
         by_episode = values.mean((0, 1))
         result |= {
             name: float(values.mean()),
@@ -43,6 +47,31 @@ def summarise(outcomes: Outcomes) -> dict[str, object]:
     if outcomes.failures.count:
         result["first_game_error"] = outcomes.failures.first
     return result
+
+
+def _with_gaps(name: str, values: "np.ma.MaskedArray[Any, Any]") -> dict[str, object]:
+    """Means over the episodes that gave the figure, and None where none did."""
+    if not values.count():
+        return {}
+    counts, sums = values.count((0, 1)), values.filled(0).sum((0, 1))
+    errors = [_ratio_error(values[..., episode, None]) for episode in range(values.shape[2])]
+    return {
+        name: float(values.mean()),
+        f"{name}_stderr": _ratio_error(values),
+        f"{name}_per_opponent": values.mean((0, 2)).tolist(),
+        f"cur_{name}": values.mean((0, 1)).tolist(),
+        f"cur_{name}_stderr": errors if values[..., 0].size > 1 else None,
+        f"cumul_{name}": np.ma.divide(sums.cumsum(), counts.cumsum()).tolist(),
+    }
+
+
+def _ratio_error(values: "np.ma.MaskedArray[Any, Any]") -> float | None:
+    """Of the mean of the given values, which is a ratio of two sums over trials (delta method)."""
+    counts = values.count(2)  # [passes, opponents]
+    if np.count_nonzero(counts) < 2:
+        return None
+    error = standard_error((values.filled(0).sum(2) - values.mean() * counts) / counts.mean())
+    return None if error is None else float(error)
 
 
 def standard_error(values: Doubles) -> Doubles | None:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Generic, TypeVar
 
 from actors.fleet import Cluster, Fleet, Job
@@ -30,12 +29,12 @@ class Evaluations(Periodic, ABC, Generic[Result]):
 
     @property
     def fleets(self) -> dict[str, dict[str, int]]:
-        return {self.name: asdict(self.fleet.status) | {"skipped": self.skipped}}
+        return {self.name: vars(self.fleet.status) | {"skipped": self.skipped}}
 
     def after(self, update: Update) -> Iterator[Row]:
-        if self._wants(update) and self._is_behind():
+        if (wanted := self._wants(update)) and self._is_behind():
             self.skipped += 1
-        elif self._wants(update):
+        elif wanted:
             self.submit(PendingTest(update.weights, update.after.steps))
         yield from self._due(update.weights.version)
 

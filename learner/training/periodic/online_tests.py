@@ -1,11 +1,11 @@
 """Online tests during training, on the evaluators' own actors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 from actors.fleet import Cluster, Job
-from actors.workers.online_test.evaluator import Evaluator
+from actors.workers.online_test.examiner import TEST, Exam, Examiner
 from learner.setup.plan import Plan
 from learner.training.matchmaking.fixed import Matchmaker
 from learner.training.periodic.base import Update
@@ -25,16 +25,18 @@ class OnlineTests(Evaluations[TestResult]):
     name = "evaluator"
     reached: tuple[int, float] | None = None  # the first test at --stop-reward: version and reward
 
-    def __init__(self, cluster: Cluster, plan: Plan, matchmaker: Matchmaker) -> None:
+    def __init__(
+        self, cluster: Cluster, plan: Plan, matchmaker: Matchmaker, others: Mapping[str, Exam]
+    ) -> None:
+        """Its fleet can hold the `others` too."""
         own, machines = part(EvaluatorSettings, plan.settings), part(MachineSettings, plan.settings)
         self.run, self.size = part(RunSettings, plan.settings), machines.evaluators
         # A test is many assignments' worth of play, and its deadline grows with it.
-        deadline_s = machines.deadline_s * max(
-            own.test_pass * len(plan.test) / own.games_per_shard, 1
-        )
-        worker = partial(Evaluator, own, plan.test)
-        fleet = cluster.fleet(self.name, worker, self.size, deadline_s=deadline_s)
-        super().__init__(cluster, fleet, matchmaker.saved(plan.test))
+        exams = {TEST: Exam(own, plan.test), **others}
+        trials = max(settings.test_pass * len(lineups) for settings, lineups in exams.values())
+        deadline_s = machines.deadline_s * max(trials / own.games_per_shard, 1)
+        fleet = cluster.fleet(self.name, partial(Examiner, exams), self.size, deadline_s=deadline_s)
+        super().__init__(cluster, fleet, matchmaker.saved(plan.test), TEST)
 
     def begin(self, weights: Weights, state: TrainingState | None) -> None:
         for test in state.tests if state else ():

@@ -1,0 +1,95 @@
+"""Which opponents pick a run's best checkpoint. They are never those of its test."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from actors.workers.online_test.examiner import Exam
+from envs.game import Game
+from learner.setup.opponents import read_opponents
+from learner.setup.seating import Seating, has_league, identities
+from protocols.errors import InputError
+from protocols.messages import Lineup
+from protocols.settings import Settings
+from protocols.settings.fields import part
+from protocols.settings.schema import EvaluatorSettings
+from protocols.streams import Purpose, stream
+
+SHARE = 0.25  # of a test's trials
+
+
+def choose_validation_pool(
+    settings: Settings,
+    seating: Seating,
+    train: Sequence[Lineup],
+    test: Sequence[Lineup],
+    seats: Sequence[str],
+) -> Sequence[Lineup]:
+    """Those that are named, else the game's own, else training's. It may come out empty."""
+    game = seating.game
+
+    def opponents(lineup: Lineup) -> frozenset[Hashable]:
+        return frozenset(identities(game, lineup)) - {None}
+
+    if settings.validation_pass == 0:
+        return []
+    tested = set(map(opponents, test)) - {frozenset()}
+    if settings.validation_opponents:
+        named = seating.lineups(read_opponents(settings.validation_opponents, game), seats)
+        _check(named, [lineup.name for lineup in named if opponents(lineup) in tested])
+        return named
+
+    own: Sequence[Lineup] = []
+    if any(map(opponents, test)):  # Else it is meant to play alone, or with itself.
+        with suppress(InputError):  # The game's own opponents may not fit the learner's seat.
+            own = seating.lineups(read_opponents(game.pools.get("validation", ()), game), seats)
+    fixed = [lineup for lineup in train if not lineup.sources("self")]
+    for pool in (own, fixed):
+        if left := [lineup for lineup in pool if opponents(lineup) not in tested]:
+            most = len(left) if settings.validation_pass else max(_trials(settings, test), 1)
+            chosen = np.linspace(0, len(left), min(most, len(left)), endpoint=False, dtype=int)
+            return [left[number] for number in chosen]
+    return []
+
+
+def validation_exam(
+    settings: Settings, game: Game, test: Sequence[Lineup], pool: Sequence[Lineup]
+) -> Exam | None:
+    """As the test is played, but smaller, on deals of its own and without switches."""
+    if not (pool and settings.evaluators):
+        return None
+    with_itself = len(game.spec.seats) > 1 and all(pool[0].learning)
+    if with_itself and not settings.validation_pass and not _is_team(game):
+        return None  # Among rivals, the mean return says nothing of skill.
+    own = replace(
+        part(EvaluatorSettings, settings),
+        seed=int(stream(settings.seed, Purpose.TEST, 0).integers(2**63)),  # No test has this key.
+        test_pass=settings.validation_pass or max(_trials(settings, test) // len(pool), 1),
+        test_episodes=settings.episodes_per_pass,
+        opponent_switch_schedule=(),
+        opponent_switch_period_min=None,
+        opponent_switch_period_max=None,
+    )
+    return Exam(own, pool)
+
+
+def _is_team(game: Game) -> bool:
+    from learner.setup.measuring import measure
+
+    return getattr(measure(game), "relation", None) == "team"
+
+
+def _trials(settings: Settings, test: Sequence[Lineup]) -> int:
+    return round(SHARE * settings.test_pass * len(test))
+
+
+def _check(named: Sequence[Lineup], tested: Sequence[str]) -> None:
+    if has_league(named):
+        raise InputError("A league keeps changing, so it cannot validate. Name fixed opponents.")
+    if tested:
+        raise InputError(
+            f"{tested[0]} is in the validation pool and in the test pool, which must not help to "
+            "pick a checkpoint. Leave it out of one, or name other --test-opponents."
+        )
