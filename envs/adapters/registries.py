@@ -5,7 +5,7 @@ import importlib
 import re
 import sys
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
@@ -22,7 +22,7 @@ from envs.adapters.sources import (
     own_flags,
     script_flags,
 )
-from protocols import imports
+from protocols import handed, imports
 from protocols.errors import InputError, suggestion
 
 # Packages that register games once they are imported, which is slow, by how their ids begin.
@@ -58,12 +58,14 @@ class Carried:
     flags: list[str]
     entries: tuple[object, ...] = ()  # the game's in each of `_registries`, or None
     factory: object = None  # if the name is __main__:factory
+    code: Mapping[str, bytes] = field(default_factory=dict)  # if it was given as an object
     home: UUID = PROCESS
 
     def arrive(self) -> None:
         if self.home == PROCESS:
             return
         sys.argv[1:] = self.flags
+        handed.arrive(self.code)
         if self.factory is not None:
             setattr(sys.modules["__main__"], self.name.partition(":")[2], self.factory)
         if self.entries:
@@ -74,6 +76,8 @@ class Carried:
 
 
 def carried(name: str) -> Carried:
+    if handed.is_name(name):
+        return Carried(name, script_flags(), code=handed.packed([name]))
     module, _, factory = name.rpartition(":")
     if module == "__main__" and factory.isidentifier():
         return Carried(name, script_flags(), factory=imports.load(name))

@@ -36,10 +36,12 @@ def samples_of(metrics: Iterable[Metric], view: View) -> dict[Metric, Samples]:
 def scalars(row: Row) -> dict[str, float]:
     """By tags such as update/kl/shared. Values are as the row has them, so not always totals."""
     kind = row["kind"]
+
+    def short(metric: Metric) -> str:
+        return metric.name.removeprefix(f"{kind}_").removesuffix("_total")
+
     return {
-        "/".join(
-            [kind, metric.name.removeprefix(f"{kind}_").removesuffix("_total"), *labels]
-        ): value
+        "/".join([kind, short(metric), *labels]): value
         for metric, samples in read_samples(row).items()
         if CURVES.isdisjoint(metric.labels)
         for labels, value in samples.items()

@@ -1,3 +1,4 @@
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -31,3 +32,11 @@ def test_a_card_that_cannot_be_used_is_explained(build, why, tmp_path, monkeypat
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", build)
     assert why in devices.choose_device("auto", CLUSTER)[1]
+
+
+def test_torch_is_not_loaded_to_learn_that_there_is_no_card(tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "DRIVER", tmp_path)
+    monkeypatch.setattr(devices, "DEVICES", tmp_path)
+    monkeypatch.delitem(sys.modules, "torch")
+    monkeypatch.setattr(sys, "meta_path", [])  # Any import fails.
+    assert devices.choose_device("auto", CLUSTER) == devices.choose_device("cpu", CLUSTER)

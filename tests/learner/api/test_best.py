@@ -1,0 +1,106 @@
+"""The best checkpoint."""
+
+from pathlib import Path
+
+import pytest
+
+import actors
+import learner
+from actors.workers.online_test.examiner import Examiner
+from learner.setup.validation import validation_exam
+from protocols.checkpoint import checkpoint_path, checkpoints_of, read_checkpoint
+from tests.faults.processes import rows_of
+from tests.support import CONSTANTS, make_plan, sparring, train
+
+# Training teaches it to guess 0, and validation pays for 1. So an early checkpoint is the best.
+ASTRAY = {
+    "game": "tests.games:Guess", "seat": "guesser", "shards": 1, "games_per_shard": 16,
+    "opponents": CONSTANTS[0], "validation_opponents": CONSTANTS[1], "test_opponents": "random",
+    "steps": 192, "validate_every": 64, "validation_pass": 50, "test_pass": 2,
+    "checkpoint_every": 16, "keep_checkpoints": 0, "lr": 0.01,
+}
+
+
+@pytest.fixture(scope="module")
+def summary(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("run"), **ASTRAY)
+
+
+def chosen(summary):
+    weights = read_checkpoint(f"{summary['run']}:best").weights
+    assert weights.version == summary["best"]["weights_version"]
+    return weights.sha256, summary["best"]["reward"]
+
+
+def test_the_best_on_the_validation_pool_is_kept(summary):
+    rows = rows_of(Path(summary["run"]), "validation")
+    assert [row["steps"] for row in rows] == list(range(64, 193, 64))
+    best = max(reversed(rows), key=lambda row: row["reward"])
+    assert rows[-1]["best_version"] == best["weights_version"] < summary["updates"]
+    saved = read_checkpoint(checkpoint_path(Path(summary["run"]), best["weights_version"]))
+    assert chosen(summary) == (saved.weights.sha256, best["reward"])
+
+
+def test_it_can_be_named_wherever_a_run_can(summary, tmp_path, capfd):
+    best, version = f"{summary['run']}:best", summary["best"]["weights_version"]
+    assert learner.test(best)["weights_version"] == version
+    assert actors.load_agent(best).seat == "guesser"
+    plan = make_plan(game=ASTRAY["game"], seat="hider", opponents=f"guesser={best}~0.5@2")
+    assert [weights.version for weights in plan.saved.values()] == [version]
+    train(tmp_path / "on", **ASTRAY | {"steps": 16}, start_from=best)
+    record = ["record", best, "--out", tmp_path / "data", "--episodes", 2, "--actors", 0]
+    assert sparring(capfd, *record)[0] == sparring(capfd, "watch", best, "--text")[0] == 0
+    with pytest.raises(ValueError, match="use --start-from"):
+        learner.train(resume=best)
+
+
+def test_a_stop_or_a_crash_changes_neither_the_choice_nor_the_weights(summary, tmp_path):
+    # Its end comes between two candidates, and at weights that beat all the later ones.
+    early = train(tmp_path, **ASTRAY, callbacks=lambda row: row["steps"] == 16)
+    assert early["best"]["steps"] == 16 and early["best"]["reward"] > summary["best"]["reward"]
+    assert chosen(learner.train(resume=tmp_path)) == chosen(summary)
+    rows = rows_of(tmp_path, "validation")
+    for lost in checkpoints_of(tmp_path)[6:]:
+        lost.unlink()
+    for _ in range(2):  # The second finds nothing left to do.
+        resumed = learner.train(resume=tmp_path)
+        assert rows_of(tmp_path, "validation") == rows
+        assert chosen(resumed) == chosen(summary)
+    unvalidated = train(tmp_path / "off", **ASTRAY | {"validation_pass": 0})
+    assert unvalidated["weights_sha256"] == resumed["weights_sha256"] == summary["weights_sha256"]
+    with pytest.raises(ValueError, match=r"no best checkpoint.*--validation-opponents"):
+        learner.test(f"{tmp_path / 'off'}:best")
+
+
+def test_a_reward_that_is_not_finite_never_wins(tmp_path, monkeypatch):
+    real = Examiner.run
+    monkeypatch.setattr(Examiner, "run", lambda *job: real(*job) | {"reward": float("nan")})
+    assert "best" not in train(tmp_path, **ASTRAY | {"steps": 32})
+
+
+def test_the_validation_pool_is_never_the_tests():
+    def names(**settings):
+        return {lineup.name for lineup in make_plan(**settings).validation}
+
+    pools, guess = make_plan().game.pools, {"game": ASTRAY["game"], "seat": "guesser"}
+    assert names() == set(pools["validation"])
+    assert names(test_opponents="kuhn:validation") == set(pools["train"])
+    assert names(**guess, opponents=[*CONSTANTS, "self"], test_opponents=CONSTANTS[0]) == {
+        CONSTANTS[1]
+    }
+    assert not names(**guess, opponents=CONSTANTS)
+    with pytest.raises(ValueError, match="validation pool and in the test pool"):
+        names(validation_opponents=pools["test"][3])
+
+
+def test_by_default_it_is_small_has_its_own_deals_and_leaves_out_rivals_self_play():
+    def exam(**settings):
+        plan = make_plan(**settings)
+        return plan, validation_exam(plan.settings, plan.game, plan.test, plan.validation)
+
+    for settings in ({}, {"test_pass": 1}, {"game": "tests.games:Bandit"}):
+        plan, (own, lineups) = exam(**settings)
+        assert 0 < own.test_pass * len(lineups) <= plan.settings.test_pass * len(plan.test) / 4
+        assert own.seed != plan.settings.seed
+    assert exam(game="tests.games:Guess")[1] is None
+    assert exam(evaluators=0)[1] is None
