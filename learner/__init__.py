@@ -1,7 +1,7 @@
 """Training and testing. From Python: see docs/python.md."""
 
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,11 @@ from protocols.consent import with_consent
 from protocols.imports import add_project
 
 if TYPE_CHECKING:
+    from learner.jobs.experiment.results import ExperimentResult
     from protocols.results import ExploitResult, PoolResult, TestResult
     from protocols.rows import Row, Summary
 
-__all__ = ["exploit", "pool", "test", "train"]
+__all__ = ["experiment", "exploit", "pool", "test", "train"]
 
 add_project(Path.cwd())  # Before anything imports `envs`, which the user may have one of too.
 
@@ -69,6 +70,14 @@ def exploit(run: str | Path, file: str | Path | None = None, **settings: Any) ->
 
     with stored.giving_again(run, settings) as others:
         return job.exploit(run, file, **others)
+
+
+@with_consent
+def experiment(file: str | Path | Mapping[str, Any], **settings: Any) -> "ExperimentResult":
+    """Run an experiment as `sparring experiment` does. A mapping stands for what its file holds."""
+    from learner.jobs.experiment.job import run_experiment
+
+    return run_experiment(file, **settings)
 
 
 def __getattr__(name: str) -> Any:

@@ -32,7 +32,7 @@ def given(file: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, An
 
 def _named(file: str | Path | None, overrides: Mapping[str, Any], text: Text) -> dict[str, Any]:
     path = Path(file or "")
-    values = _beside(path.expanduser().parent, read_settings(path, text)) if file else {}
+    values = beside(path.expanduser().parent, read_settings(path, text)) if file else {}
     for name, value in convert(Settings, overrides, text).items():
         values[name] = (values.get(name) or {}) | value if isinstance(value, dict) else value
     return values
@@ -110,7 +110,7 @@ def _presets(name: str) -> dict[str | None, dict[str, Any]]:
     return {key: convert(Settings, values) for key, values in table.items()}
 
 
-def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
+def beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     """A file.py:name that is not in the working directory is looked for beside the file."""
 
     def found(value: Any) -> Any:

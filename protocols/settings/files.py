@@ -23,7 +23,7 @@ MAX_BYTES = 2**20
 def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
     """The settings that the file gives, and no others."""
     try:
-        text = _read_text(path.expanduser())
+        text = read_text(path.expanduser())
         given = parse_toml(text) if path.suffix.lower() == ".toml" else parse_yaml(text)
         if given in (None, "", {}):
             if not as_text:  # With it, this is the second reading.
@@ -45,7 +45,7 @@ def is_of_a_run(path: Path) -> bool:
     if path.name == "settings.yaml" and any((path.parent / "checkpoints").glob("update-*.ckpt")):
         return True
     try:
-        return bool(re.search(r"(?m)^format_version:", _read_text(path)))
+        return bool(re.search(r"(?m)^format_version:", read_text(path)))
     except InputError:  # Whoever reads it next will say so.
         return False
 
@@ -78,7 +78,7 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_data(list(data) if isinstance(data, tuple) else data)
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

@@ -72,14 +72,14 @@ def _layered(design: Design, game: Entry, method: Values, flags: Values) -> Valu
         _found(design, x, own["game"]) for x in (design.settings, method, flags)
     )
     named: Values = {}
-    for layer in (shared, resolve._beside(design.folder, own), changes, last):
+    for layer in (shared, resolve.beside(design.folder, own), changes, last):
         for key, value in layer.items():
             named[key] = (named.get(key) or {}) | value if isinstance(value, dict) else value
     return named
 
 
 def _found(design: Design, values: Values, game: str) -> Values:
-    return resolve._beside(design.folder, stored.with_text(values, game))
+    return resolve.beside(design.folder, stored.with_text(values, game))
 
 
 def _model(design: Design, game: Entry, flags: Values) -> Settings | None:

@@ -12,8 +12,7 @@ from typing import Any
 from learner.setup import resolve
 from protocols.errors import InputError, suggestion
 from protocols.settings import Settings
-from protocols.settings.files import _read_text as read_text
-from protocols.settings.files import read_settings
+from protocols.settings.files import read_settings, read_text
 from protocols.settings.syntax import parse_toml, parse_yaml
 from protocols.settings.values import NOTHING, convert, guess, key_of
 
@@ -149,7 +148,7 @@ def _game(name: str, value: Any, usual: Entry, folder: Path) -> Entry:
         named = convert(Settings, _checked(settings, allowed=["game"]))
         settings = {key: value for key, value in settings.items() if key_of(key) != "game"}
         if "game" in named or not (file and "game" in read_settings(file)):
-            settings |= resolve._beside(folder, {"game": named.get("game", name)})
+            settings |= resolve.beside(folder, {"game": named.get("game", name)})
         return _scored(replace(usual, name=name, settings=settings, file=file), own)
 
 

@@ -38,8 +38,14 @@ def bots(tmp_path, monkeypatch):
 def test_values_are_read_as_a_games_are():
     text = """a=3e-4, b=[1, x], c='1,(2', d={k: no}, e=None, f=it's, g=a=b:c+d@2, h="5" """
     assert arguments_of(text) == {
-        "a": 3e-4, "b": [1, "x"], "c": "1,(2", "d": {"k": False}, "e": None,
-        "f": "it's", "g": "a=b:c+d@2", "h": "5",
+        "a": 3e-4,
+        "b": [1, "x"],
+        "c": "1,(2",
+        "d": {"k": False},
+        "e": None,
+        "f": "it's",
+        "g": "a=b:c+d@2",
+        "h": "5",
     }
     made = imports.load("bots.py:Fixed(action=1,word=007,more=007)")(rng=None)
     assert (made.action, made.word, made.more) == (1, "007", 7)

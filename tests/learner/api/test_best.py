@@ -14,10 +14,20 @@ from tests.support import CONSTANTS, make_plan, sparring, train
 
 # Training teaches it to guess 0, and validation pays for 1. So an early checkpoint is the best.
 ASTRAY = {
-    "game": "tests.games:Guess", "seat": "guesser", "shards": 1, "games_per_shard": 16,
-    "opponents": CONSTANTS[0], "validation_opponents": CONSTANTS[1], "test_opponents": "random",
-    "steps": 192, "validate_every": 64, "validation_pass": 50, "test_pass": 2,
-    "checkpoint_every": 16, "keep_checkpoints": 0, "lr": 0.01,
+    "game": "tests.games:Guess",
+    "seat": "guesser",
+    "shards": 1,
+    "games_per_shard": 16,
+    "opponents": CONSTANTS[0],
+    "validation_opponents": CONSTANTS[1],
+    "test_opponents": "random",
+    "steps": 192,
+    "validate_every": 64,
+    "validation_pass": 50,
+    "test_pass": 2,
+    "checkpoint_every": 16,
+    "keep_checkpoints": 0,
+    "lr": 0.01,
 }
 
 
