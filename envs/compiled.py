@@ -20,10 +20,13 @@ Record = Any  # one row of a structured array, whose fields compiled code reads 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(function: Function, **options: Any) -> Function:
-    """Compile on first use, and keep the result on disk. `options` are Numba's."""
+def compiled(function: Function, uses: tuple[Path, ...] = (), **options: Any) -> Function:
+    """Compile on first use, and keep the result on disk. `options` are Numba's.
+
+    `uses` are the other files whose code it may call; by default, those of its folder.
+    """
     # Numba checks only a function's own file, and would keep running an edited callee's old code.
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _digest(uses or Path(function.__code__.co_filename).parent)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, as in a read-only container.
@@ -40,10 +43,11 @@ def _say_that_nothing_is_kept() -> None:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    shared = Path(__file__), Path(__file__).with_name("visits.py")
-    own = sorted(folder.glob("*.py")) if folder != shared[0].parent else []
-    return hashlib.sha256(b"".join(path.read_bytes() for path in (*shared, *own))).hexdigest()[:8]
+def _digest(sources: tuple[Path, ...] | Path) -> str:
+    if isinstance(sources, Path):
+        shared = Path(__file__), Path(__file__).with_name("visits.py")
+        sources = *shared, *(sorted(sources.glob("*.py")) if sources != shared[0].parent else [])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
 class Buffers(NamedTuple):

@@ -9,10 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from actors.policy.kernels import kernel
 from actors.policy.ops import Values
-from actors.policy.recurrence import recurrence
-from protocols.arrays import Floats
+from actors.policy.recurrence import later_sums, recurrence
 
 __all__ = ["from_importance_weights", "from_logits", "log_probs_from_logits_and_actions"]
 
@@ -118,16 +116,9 @@ def discounted_sums(discounts: Tensor, terms: Tensor) -> Tensor:
     """sums[t] = terms[t] + discounts[t] · sums[t + 1]"""
     discounts, terms = torch.broadcast_tensors(discounts, terms)
     if terms.is_cpu and terms.ndim == 1 and terms.dtype == discounts.dtype == torch.float32:
-        return torch.from_numpy(_sums(discounts.contiguous().numpy(), terms.contiguous().numpy()))
+        arrays = discounts.contiguous().numpy(), terms.contiguous().numpy()
+        return torch.from_numpy(later_sums(*arrays))
     return recurrence(discounts.flip(0), terms.flip(0), len(terms)).flip(0)
-
-
-@kernel
-def _sums(discounts: Floats, terms: Floats) -> Floats:
-    sums = terms.copy()
-    for t in range(len(sums) - 2, -1, -1):
-        sums[t] += discounts[t] * sums[t + 1]
-    return sums
 
 
 def _clip(rhos: Tensor, threshold: float | None) -> Tensor:

@@ -20,8 +20,9 @@ Seeds = NDArray[np.uint64]
 
 def expect(name: str, array: Array, shape: tuple[int | None, ...], dtype: type | None) -> None:
     """Check an array at a boundary, since broadcasting hides mistakes. None matches anything."""
-    if array.ndim != len(shape) or any(
-        wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+    sizes = zip(shape, array.shape, strict=False)
+    if array.shape != shape and (
+        array.ndim != len(shape) or any(wanted not in (None, found) for wanted, found in sizes)
     ):
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
     if dtype is not None and array.dtype != dtype:

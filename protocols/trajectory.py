@@ -7,6 +7,8 @@ order: nothing is padded, on the wire or in the networks.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -21,6 +23,9 @@ class Kind(IntEnum):
     TRUNCATED = 3  # the same, of one that was cut short
 
 
+STEP, TERMINATED = np.uint8(Kind.STEP), np.uint8(Kind.TERMINATED)  # NumPy compares these sooner.
+
+
 @dataclass(frozen=True, slots=True)
 class Entries:
     """N entries of histories. Parts that the policy has no use for have width 0."""
@@ -28,6 +33,7 @@ class Entries:
     kind: Bytes  # [N] a Kind
     episode: Array  # [N] finished episodes in the history before this entry
     clock: Array  # [N] steps of this episode before this entry
+    tick: Ints  # [N] of the play loop: seats of one game that share it moved together
     obs: Array  # [N, O]
     extras: Floats  # [N, E] further inputs: clocks, the last step, the ensemble's draw
     legal: Bools  # [N, L]
@@ -39,17 +45,18 @@ class Entries:
     labels: Array  # [N, J] each opponent's class, or -1; a target, never an input
     opponent_action: Array  # [N, J] each opponent's choice during the step, or -1
     opponent_obs: Floats  # [N, sum of their O]
+    world: Floats  # [N, any] the game's state, for a central critic; never an input of the actor
 
     def __len__(self) -> int:
         return len(self.kind)
 
     @property
-    def arrays(self) -> list[Array]:
-        return [getattr(self, field.name) for field in fields(self)]
+    def arrays(self) -> tuple[Array, ...]:
+        return _arrays(self)
 
     @property
     def is_ending(self) -> Bools:
-        return self.kind >= Kind.TERMINATED
+        return self.kind >= TERMINATED
 
     @property
     def is_first(self) -> Bools:
@@ -60,7 +67,14 @@ class Entries:
         return type(self)(*map(function, self.arrays))
 
     def take(self, rows: Ints) -> Self:
-        return self.map(lambda array: array.take(rows, axis=0))
+        def taken(array: Array) -> Array:
+            return array.take(rows, 0) if array.size else np.empty((len(rows), 0), array.dtype)
+
+        return self.map(taken) if len(self) else self
+
+
+NAMES = [field.name for field in fields(Entries)]
+_arrays: Callable[[Entries], tuple[Array, ...]] = attrgetter(*NAMES)
 
 
 @dataclass(frozen=True)
@@ -79,17 +93,18 @@ class Trajectory:
         if (self.lengths < 1).any():
             raise ValueError("every column must have an entry")
         total = int(self.lengths.sum())
-        for field, array in zip(fields(Entries), self.entries.arrays, strict=True):
-            expect(field.name, array, (total, *array.shape[1:]), None)
+        for name, array in zip(NAMES, self.entries.arrays, strict=True):
+            if array.shape[:1] != (total,):
+                expect(name, array, (total, *array.shape[1:]), None)
 
-    @property
+    @cached_property
     def starts(self) -> Ints:
         """[B] each column's first row."""
         return np.cumsum(self.lengths) - self.lengths
 
     @property
     def steps(self) -> int:
-        return int(np.count_nonzero(self.entries.kind == Kind.STEP))
+        return int(np.count_nonzero(self.entries.kind == STEP))
 
     def columns(self, chosen: Ints) -> "Trajectory":
         lengths = self.lengths[chosen]
@@ -107,6 +122,8 @@ class Trajectory:
 
 
 def join(parts: Sequence[Trajectory]) -> Trajectory:
+    if len(parts) == 1:
+        return parts[0]
     arrays = zip(*(part.entries.arrays for part in parts), strict=True)
     return Trajectory(
         Entries(*(np.concatenate(pieces) for pieces in arrays)),

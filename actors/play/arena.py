@@ -6,15 +6,16 @@ from time import perf_counter
 
 import numpy as np
 
+from actors.play import ledger
 from actors.play.cast import Cast
+from actors.play.ledger import SCRIPTED
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, Slots
+from actors.play.world import World
 from envs.game import Batch, Game
-from protocols.arrays import Ints
+from protocols.arrays import Bools, Doubles, Ints
 from protocols.messages import Episodes, Lineup
 from protocols.streams import draw_seeds
-
-SCRIPTED = -1  # in place of a player's number
 
 
 class Arena:
@@ -25,7 +26,9 @@ class Arena:
         self.view, self.table = batch.view, Slots(batch.view)
         self._script = cache(game.script)
         seats, width = self.view.turn.shape
-        self._others = np.array([np.delete(np.arange(seats), seat) for seat in range(seats)])
+        self._games = np.arange(width)
+        self._everyone = np.ones((seats, width), bool)
+        self._row_size = ledger.RETURNS + seats + len(game.spec.statistics)
         self.lineup = np.zeros(width, np.int64)  # [B] who plays now
         self.index = np.zeros(width, np.int64)  # [B] the episode's place in the schedule
         self.owner = np.full((seats, width), SCRIPTED)  # [S, B] each slot's player
@@ -44,15 +47,18 @@ class Arena:
         self.players: dict[Hashable, Player] = {}
         self.learners: dict[str, NetworkPlayer] = {}  # by policy; kept even while out of a seat
         self.view.turn[:] = self.view.over[:] = False
-        self.schedule, self._upcoming, self.repeat = schedule.copy(), schedule, repeat
+        self.schedule, self._upcoming, self.repeat = schedule.copy(), schedule.copy(), repeat
         self._starting = np.arange(len(schedule))
         self._playing = len(schedule)
-        self._finished: list[Episodes] = []
-        self.index[:] = self.lineup[:] = 0
+        self._finished: list[Doubles] = []  # the ledger's rows
+        self.index[:] = self.lineup[:] = self.table.tick = 0
         self._install(tuple(lineups))
 
     def resume(self, lineups: Sequence[Lineup], schedule: Ints) -> None:
         """Go on with the cast's new weights. Rows that begin from now on come from `schedule`."""
+        if self.lineups == tuple(lineups) and len(lineups) == 1:  # as in all self-play
+            self._install(self.lineups)
+            return
         running, places = np.unique(self.schedule, return_inverse=True)
         merged = list(dict.fromkeys([*(self.lineups[i] for i in running), *lineups]))
         number = {lineup: i for i, lineup in enumerate(merged)}
@@ -68,27 +74,26 @@ class Arena:
 
     def tick(self, rng: np.random.Generator) -> None:
         """Every game that is running takes one turn."""
-        view = self.view
+        view, table = self.view, self.table
         if len(self._starting):
             self._begin_episodes(self._starting, rng)
 
         began = perf_counter()
-        for player, slots in self._by_player(np.flatnonzero(view.turn)):
+        if table.world:
+            table.world.look()
+        for player, slots in self._by_player(view.turn, self._games):
             player.act(slots, rng)
         if self.on_moves:
             self.on_moves()
-        taken = view.reward * view.turn
-        self.returns += taken
-        view.reward -= taken
-        self.steps += view.turn
-        view.moved[:] = view.turn
+        ledger.count_moves(view.turn, view.moved, view.reward, self.returns, self.steps)
 
         chosen = perf_counter()
         self.batch.step()
         stepped = perf_counter()
+        table.tick += 1
         for player in self._watchers:
             player.watch()
-        self._starting = np.flatnonzero(view.over)
+        (self._starting,) = view.over.nonzero()
         if len(self._starting):
             self._starting = self._end_episodes(self._starting)
         self.game_s += stepped - chosen
@@ -96,8 +101,20 @@ class Arena:
 
     def take_episodes(self) -> Episodes:
         """Those that have ended since the last call."""
-        finished, self._finished = self._finished, []
-        return Episodes.join(finished or [self._episodes(np.zeros(0, np.int64))])
+        rows, self._finished = np.concatenate([np.zeros((0, self._row_size)), *self._finished]), []
+        game, index, lineup, length, incomplete = rows[:, : ledger.RETURNS].T.astype(np.int64, "C")
+        last = ledger.RETURNS + len(self.owner)
+        returns, learning = rows[:, ledger.RETURNS : last].T.copy(), self._learning[:, lineup]
+        return Episodes(
+            game=game,
+            index=index,
+            lineup=lineup,
+            returns=returns.T,
+            reward=(returns * learning).sum(0) / np.maximum(learning.sum(0), 1),
+            length=length,
+            statistics=rows[:, last:],
+            incomplete=incomplete > 0,
+        )
 
     def _install(self, lineups: tuple[Lineup, ...]) -> None:
         """Find the line-ups' players, and make tables by line-up so that seating is array work."""
@@ -126,79 +143,63 @@ class Arena:
                 self._owners[index, place] = numbers[key]
         self._numbered = list(self.players.values())
         self._watchers = [player for player in self._numbered if player.watches]
-        self._labels = np.array([lineup.labels for lineup in lineups]).T  # [S, line-ups]
-        self._learning = np.array([lineup.learning for lineup in lineups]).T  # [S, line-ups]
+        labels = np.array([lineup.labels for lineup in lineups]).T.copy()  # [S, line-ups]
+        self._learning = np.array([lineup.learning for lineup in lineups]).T.copy()
+        self._tables = self._owners, labels, self._learning, self._scripts
         self.owner[:] = self._owners[:, self.lineup]
+        if any(player.log.world for player in self.learners.values()) and not self.table.world:
+            self.table.world = World(self.game, self.batch)
 
     def _begin_episodes(self, games: Ints, rng: np.random.Generator) -> None:
-        index = self.index[games]
-        if self.repeat:
-            self.schedule[games[index == 0]] = self._upcoming[games[index == 0]]
-        new_trial = index % self.trial_length == 0
-        changes = new_trial | (self.schedule[games, index] != self.lineup[games])
-        if changes.any():
-            self.batch.begin_trial(games[new_trial], draw_seeds(rng, int(new_trial.sum())))
-            self._seat(games[changes])
-        self.returns[:, games] = self.steps[:, games] = self.view.reward[:, games] = 0
+        picked = np.empty((2, len(games)), np.int64)
+        plan = self.index, self.lineup, self.schedule, self._upcoming, self.trial_length
+        sums = self.view.reward, self.returns, self.steps
+        trials, changes = ledger.open_episodes(games, *plan, *sums, picked)
+        if changes:
+            self.batch.begin_trial(picked[0, :trials], draw_seeds(rng, trials))
+            self._seat(picked[1, :changes])
+        if self.table.world:
+            self.table.world.forget(games)
         began = perf_counter()
         self.batch.reset(games, draw_seeds(rng, len(games)))
         self.game_s += perf_counter() - began
 
     def _seat(self, games: Ints) -> None:
-        view, table, index = self.view, self.table, self.index[games]
-        lineup = self.lineup[games] = self.schedule[games, index]
-        owner, slots = self._owners[:, lineup], self._slots(games)
-        newcomers = (owner != self.owner[:, games]) | (index == 0)
-        self.owner[:, games] = owner
-        view.scripted[:, games] = owner == SCRIPTED
-        view.learning[:, games] = self._learning[:, lineup]
-        view.script[:, games] = self._scripts[:, lineup]
-        table.labels[slots] = self._labels[:, lineup]
-        shown = view.order[games][:, self._others].swapaxes(0, 1)  # [S, N, J]
-        table.others[slots] = shown * table.width + games[:, None]
-        for player, taken in self._by_player(slots[newcomers]):
+        view, table, (seats, width) = self.view, self.table, self.owner.shape
+        newcomers = np.empty((seats, len(games)), bool)
+        places = self.owner, table.labels.reshape(seats, width), view.learning, view.script
+        others = table.others.reshape(seats, width, seats - 1)
+        plan = self.index, self.lineup, view.order, self._tables
+        ledger.seat(games, *plan, places, view.scripted, others, newcomers)
+        for player, taken in self._by_player(newcomers, games):
             player.sit(taken)
 
     def _end_episodes(self, games: Ints) -> Ints:
         """Returns the games that go on to another episode."""
-        view = self.view
-        self.returns[:, games] += view.reward[:, games]
+        view, rows = self.view, np.zeros((len(games), self._row_size))
+        known = self.index, self.lineup, view.incomplete, view.statistics
+        ledger.record_episodes(games, *known, view.reward, self.returns, self.steps, rows)
+        self._finished.append(rows)
         scores = self.returns
         if self.game.score:
             column = self.game.spec.statistics.index(self.game.score)
             scores = np.tile(view.statistics[:, column], (len(scores), 1))
-        for player, slots in self._by_player(self._slots(games).ravel()):
+        if self.table.world:
+            self.table.world.look()
+        for player, slots in self._by_player(self._everyone, games):
             player.finish(slots, scores.take(slots))
-        self._finished.append(self._episodes(games))
         if self.on_endings:
-            self.on_endings(games)
-        view.over[games] = False
-        self.index[games] += 1
-        if self.repeat:
-            self.index[games] %= self.schedule.shape[1]
-        going_on: Ints = games[self.index[games] < self.schedule.shape[1]]
-        self._playing -= len(games) - len(going_on)
-        return going_on
+            self.on_endings(games.copy())
+        count = ledger.move_on(games, self.index, view.over, self.schedule.shape[1], self.repeat)
+        self._playing -= len(games) - count
+        return games[:count]
 
-    def _episodes(self, games: Ints) -> Episodes:
-        returns, learning = self.returns[:, games], self._learning[:, self.lineup[games]]
-        return Episodes(
-            game=games,
-            index=self.index[games],
-            lineup=self.lineup[games],
-            returns=returns.T,
-            reward=(returns * learning).sum(0) / np.maximum(learning.sum(0), 1),
-            length=self.steps[:, games].max(0),
-            statistics=self.view.statistics[games],
-            incomplete=self.view.incomplete[games],
-        )
-
-    def _slots(self, games: Ints) -> Ints:
-        """[S, N]"""
-        return np.arange(0, self.table.count, self.table.width)[:, None] + games
-
-    def _by_player(self, slots: Ints) -> Iterator[tuple[Player, Ints]]:
-        owners = self.owner.take(slots)
-        for number, player in enumerate(self._numbered):
-            if len(own := slots[owners == number]):
-                yield player, own
+    def _by_player(self, chosen: Bools, games: Ints) -> Iterator[tuple[Player, Ints]]:
+        """The `chosen` [S, N] slots of `games` [N]."""
+        slots = np.empty(len(chosen) * len(games), np.int64)
+        start, ends = 0, np.zeros(len(self._numbered) + 1, np.int64)
+        ledger.group(chosen, self.owner, games, slots, ends)
+        for player, end in zip(self._numbered, ends.tolist(), strict=False):
+            if end > start:
+                yield player, slots[start:end]
+            start = end

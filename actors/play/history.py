@@ -32,7 +32,9 @@ class History:
         self.clock = np.zeros(slots, np.int32)  # steps of the current episode
 
     def clear(self, slots: Ints) -> None:
-        self.state[slots] = self.episode[slots] = self.clock[slots] = 0
+        self.episode[slots] = self.clock[slots] = 0
+        if self.encoder:
+            self.state[slots] = 0
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
         assert self.encoder
@@ -48,7 +50,8 @@ class History:
         self._forget(slots, scores)
 
     def _forget(self, slots: Ints, scores: Doubles) -> None:
-        self.clear(slots[self.episode[slots] >= self.size])
+        if len(full := slots[self.episode[slots] >= self.size]):
+            self.clear(full)
 
 
 class SelectiveHistory(History):

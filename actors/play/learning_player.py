@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from actors.play import log
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Slots
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from protocols.arrays import Doubles, Floats, Ints
-from protocols.trajectory import Kind, Trajectory
+from protocols.trajectory import STEP, Kind, Trajectory
 
 
 class LearningPlayer(NetworkPlayer):
@@ -17,14 +18,14 @@ class LearningPlayer(NetworkPlayer):
         self, table: Slots, policy: Policy, params: Params, *, segmented: bool, pays_bonus: bool
     ) -> None:
         super().__init__(table, policy, params)
-        self.segmented, self.pays_bonus = segmented, pays_bonus
+        self.log, self.pays_bonus = log.Log(policy, policy.spec.world), pays_bonus
         self.new_steps = np.zeros(table.count, np.int64)  # since the last cut
         shape = table.count, policy.state_size * segmented  # A whole trial begins with none.
         self.first_state = np.zeros(shape, np.float32)  # before each slot's first row in the log
         self.latest_state = np.zeros(shape, np.float32)  # before its latest step, once that is over
 
     def finish(self, slots: Ints, scores: Doubles) -> None:
-        if self.segmented:
+        if self.latest_state.size:
             moved = slots[self.history.clock[slots] > 0]
             self.latest_state[moved] = self.history.state[moved]
         super().finish(slots, scores)
@@ -39,31 +40,30 @@ class LearningPlayer(NetworkPlayer):
         A history that goes on ends at its latest step, which is sent as open, to bootstrap from.
         That step and the endings after it stay, to begin the next trajectory.
         """
-        log, rows = self.log, np.arange(self.log.size)
-        slot, kind = log.slot[rows], log.entries.kind
-        running = self.latest >= 0
-        stays = running[slot] & (rows >= self.latest[slot])
+        own, (running,) = self.log, np.nonzero(self.latest >= 0)
+        kind, opened = own.entries.kind, self.latest[running]
+        lengths, (sent, kept) = np.zeros_like(self.latest), np.empty((2, own.size), np.int64)
+        slot_of, is_step = own.slot[: own.size], kind[: own.size] == STEP
+        count = log.sort_for_sending(slot_of, is_step, self.latest, lengths, sent, kept)
 
-        kind[self.latest[running]] = Kind.OPEN
-        has_steps = np.bincount(slot[kind[rows] == Kind.STEP], minlength=self.table.count) > 0
-        sent = rows[(~stays | (kind[rows] == Kind.OPEN)) & has_steps[slot]]
-        seat, game = np.divmod(np.flatnonzero(has_steps), self.table.width)
-        trajectory = Trajectory(
-            log.entries.take(sent[np.argsort(slot[sent], kind="stable")]),
-            np.bincount(slot[sent], minlength=self.table.count)[has_steps],
-            self.first_state[has_steps],
-            first_game + game,
-            seat,
-        )
-        kind[self.latest[running]] = Kind.STEP
+        (slots,), trajectory = lengths.nonzero(), None
+        if len(slots):
+            kind[opened] = Kind.OPEN
+            entries, (seat, game) = (
+                own.entries.take(sent[: lengths.sum()]),
+                divmod(slots, self.table.width),
+            )
+            state = self.first_state.take(slots, 0)
+            trajectory = Trajectory(entries, lengths[slots], state, first_game + game, seat)
+            kind[opened] = Kind.STEP
 
-        if self.segmented:
-            ended = running & (self.history.clock == 0)
-            self.first_state = np.where(ended[:, None], self.latest_state, self.history.state)
-        self.latest[running] = np.cumsum(stays)[self.latest[running]] - 1
-        log.keep(rows[stays])
+        if self.first_state.size:
+            ended = running[self.history.clock[running] == 0]
+            self.first_state[:] = self.history.state
+            self.first_state[ended] = self.latest_state[ended]
+        own.keep(kept[:count])
         self.new_steps[:] = 0
-        return trajectory if len(sent) else None
+        return trajectory
 
     def _reflect(self, slots: Ints, latent: Floats) -> None:
         rows = np.s_[self.log.size - len(slots) : self.log.size]

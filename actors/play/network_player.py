@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from actors.play import log
 from actors.play.history import Forgetting, make_history
-from actors.play.log import Log
 from actors.play.player import Player, Slots
-from actors.policy import identification, ops
+from actors.policy import identification
 from actors.policy.distribution import Distribution, action_features
 from actors.policy.encoders.base import Moment
+from actors.policy.fused import choices
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
-from protocols.arrays import Array, Doubles, Floats, Ints
-from protocols.trajectory import Kind
+from protocols.arrays import Array, Bools, Doubles, Floats, Ints
+from protocols.trajectory import TERMINATED
 
 
 class NetworkPlayer(Player):
@@ -34,7 +35,7 @@ class NetworkPlayer(Player):
         self.obs = table.obs(policy.spec.seat)
         forgetting = forgetting or Forgetting(self.settings.history_size)
         self.history = make_history(policy, table.count, forgetting)
-        self.log = Log(policy)
+        self.log = log.Log(policy)
         self.latest = np.full(table.count, -1)  # the log's row of the history's latest step
         self.features = np.zeros((table.count, policy.feature_size), np.float32)  # of that step
         self.early_reward = np.zeros(table.count)  # paid before the episode's first turn
@@ -44,52 +45,38 @@ class NetworkPlayer(Player):
         # Called with the slots and their latents [N, W] whenever they act.
         self.witness: Callable[[Ints, Floats], None] | None = None
 
+    @property
+    def params(self) -> Params:
+        return self._params
+
+    @params.setter
+    def params(self, arrays: Params) -> None:
+        self._params = self.policy.for_acting(arrays)
+
     def sit(self, slots: Ints) -> None:
         self.history.clear(slots)
         self._begin_history(slots)
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        distribution = self.decide(slots, rng)
-        action = distribution.sample(rng, self.temperature)
-        self.commit(slots, action, distribution.log_prob(action))
+        policy, params = self.policy, self.params
+        if policy.fused and self.temperature == 1:
+            seen, draw, legal = self._take_in(slots, rng)
+            outputs, log_std = policy.actor(params, seen, draw), params["log_std"]
+            self.commit(slots, *choices.sample(self.action_spec, outputs, log_std, legal, rng))
+        else:
+            distribution = self.decide(slots, rng)
+            action = distribution.sample(rng, self.temperature)
+            self.commit(slots, action, distribution.log_prob(action))
 
     def decide(self, slots: Ints, rng: np.random.Generator) -> Distribution:
         """Take in what these slots see. `commit` must follow, with what they then do."""
-        policy, params, history = self.policy, self.params, self.history
-        clock, episode = history.clock[slots], history.episode[slots]
-        if self.draw.size:
-            starting = slots[clock == 0]
-            self.draw[starting] = policy.actor.draw(rng, len(starting))
-        obs, extras = self.obs.take(slots, 0), self._extras(slots, ended=False)
-        legal = self.table.legal.take(slots, 0)[:, : self.action_spec.options]
-        self._complete_steps(slots)
-        self._make_room()
-        self.latest[slots] = self.log.append(
-            slots,
-            episode=episode,
-            clock=clock,
-            obs=obs,
-            extras=extras,
-            legal=legal,
-            lead=self.early_reward[slots] * (clock == 0),
-        )
-        history.clock[slots] = clock + 1
-        if self.settings.needs_opponent_obs:
-            self.log.entries.opponent_obs[self.latest[slots]] = self._opponent_obs(slots)
-
-        inputs = features = policy.features(params, obs, extras)
-        if policy.encoder:
-            self.features[slots] = features
-            now = Moment(features, episode, clock)
-            latent = policy.encoder.read(params, history.state, slots, now)
-            self._reflect(slots, latent)
-            inputs = ops.concat([features, latent])
-        return policy.distribution(params, inputs, extras[:, policy.hint_size :], legal)
+        return self.policy.distribution(self.params, *self._take_in(slots, rng))
 
     def commit(self, slots: Ints, action: Floats, log_prob: Floats) -> None:
-        rows = np.s_[self.log.size - len(slots) : self.log.size]
-        self.table.action[slots, : action.shape[1]] = self.log.entries.action[rows] = action
-        self.table.log_prob[slots] = self.log.entries.behaviour_log_prob[rows] = log_prob
+        table, entries = self.table, self.log.entries
+        chosen = np.ascontiguousarray(action, np.float32), np.asarray(log_prob, np.float32)
+        shown, logged = (table.action, table.log_prob), (entries.action, entries.behaviour_log_prob)
+        log.commit(slots, self.log.size - len(slots), chosen, shown, logged)
 
     def watch(self) -> None:
         slots = np.flatnonzero(self.history.clock)
@@ -99,26 +86,20 @@ class NetworkPlayer(Player):
         self.log.entries.opponent_action[self.latest[slots[waiting]], place] = action
 
     def finish(self, slots: Ints, scores: Doubles) -> None:
-        history, table = self.history, self.table
-        clock = history.clock[slots]
-        obs, extras = self.obs.take(slots, 0), self._extras(slots, ended=True)
-        self._complete_steps(slots)
-        self._make_room()
-        rows = self.log.append(
-            slots,
-            kind=Kind.TERMINATED + table.truncated[slots],
-            episode=history.episode[slots],
-            clock=clock,
-            obs=obs,
-            extras=extras,
-            reward=self.early_reward[slots],
-            lead=self.early_reward[slots] * (clock == 0),
-        )
+        history, rows = self.history, self._add_entries(slots, ended=True)
+        entries = self.log.entries
+        entries.kind[rows] = self.table.truncated.take(slots) + TERMINATED
+        entries.reward[rows] = self.early_reward.take(slots)
         if self.policy.encoder and history.size > 1:
-            features = self.policy.features(self.params, obs, extras)
-            history.add_endings(self.params, slots, self._entry(features, rows))
-        history.close_episodes(slots, scores)
-        self._begin_history(slots[history.episode[slots] == 0])
+            features = self.policy.features(self.params, entries.obs[rows], entries.extras[rows])
+            entry = self._entry(features, np.arange(rows.start, rows.stop))
+            history.add_endings(self.params, slots, entry)
+        if history.size > 1:
+            history.close_episodes(slots, scores)
+            slots = slots[history.episode.take(slots) == 0]
+        else:
+            history.clear(slots)
+        self._begin_history(slots)
 
     def beliefs(self, latent: Floats) -> list[Floats]:
         return self.policy.beliefs(self.params, latent)
@@ -141,20 +122,63 @@ class NetworkPlayer(Player):
         if self.witness:
             self.witness(slots, latent)
 
+    def _take_in(self, slots: Ints, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
+        """The actor's inputs, the ensemble's draw and the mask."""
+        policy, params, history = self.policy, self.params, self.history
+        if self.draw.size:
+            starting = slots[history.clock[slots] == 0]
+            self.draw[starting] = policy.actor.draw(rng, len(starting))
+        rows, entries = self._add_entries(slots, ended=False), self.log.entries
+        log.open_steps(
+            slots, rows.start, history.clock, self.latest, self.table.legal, entries.legal
+        )
+        if entries.opponent_obs.size:
+            entries.opponent_obs[rows] = self._opponent_obs(slots)
+
+        extras = entries.extras[rows]
+        seen = features = policy.features(params, entries.obs[rows], extras)
+        if policy.encoder:
+            self.features[slots] = features
+            now = Moment(features, entries.episode[rows], entries.clock[rows])
+            latent = policy.encoder.read(params, history.state, slots, now)
+            self._reflect(slots, latent)
+            seen = np.concatenate([features, latent], 1)
+        return seen, extras[:, policy.hint_size :], entries.legal[rows]
+
+    def _add_entries(self, slots: Ints, ended: bool) -> slice:
+        """Their rows in the log."""
+        extras = self._extras(slots, ended) if self.policy.hint_size or self.draw.size else None
+        self._complete_steps(slots)
+        self._make_room()
+        history, table, rows = self.history, self.table, self.log.extend(len(slots))
+        own = self.log.entries
+        given = history.episode, history.clock, self.early_reward, table.rows
+        logged = self.log.slot, own.episode, own.clock, own.tick, own.lead, self.log.bytes
+        log.write(slots, rows.start, table.tick, given, logged)
+        if extras is not None:
+            own.extras[rows] = extras
+        if table.world and self.log.world:
+            own.world[rows] = table.world(slots)
+        return rows
+
     def _begin_history(self, slots: Ints) -> None:
         self.latest[slots] = -1
-        self.bonus_memory[slots] = identification.initial_memory(
-            self.settings.bonus_type, self.settings.bonus_mode
-        )
+        if self.bonus_memory.size:
+            self.bonus_memory[slots] = identification.initial_memory(
+                self.settings.bonus_type, self.settings.bonus_mode
+            )
 
     def _complete_steps(self, slots: Ints) -> None:
-        has_stepped = self.history.clock[slots] > 0
-        self.early_reward[slots[~has_stepped]] = self.table.reward[slots[~has_stepped]]
-        slots = slots[has_stepped]
-        rows = self.latest[slots]
-        self.log.entries.reward[rows] = self.last_reward[slots] = self.table.reward[slots]
-        if self.policy.encoder and len(slots):
-            entry = self._entry(self.features.take(slots, 0), rows)
+        stepped, paid = (
+            np.empty_like(slots),
+            (self.table.reward, self.early_reward, self.last_reward),
+        )
+        count = log.complete(
+            slots, self.history.clock, self.latest, *paid, self.log.entries.reward, stepped
+        )
+        if self.policy.encoder and count:
+            slots = stepped[:count]
+            entry = self._entry(self.features.take(slots, 0), self.latest.take(slots))
             self.history.add_steps(self.params, slots, entry)
 
     def _entry(self, features: Floats, rows: Ints) -> Floats:
@@ -187,7 +211,7 @@ class NetworkPlayer(Player):
 
     def _make_room(self) -> None:
         """Only each slot's latest step is needed again."""
-        if self.log.size > 4 * self.table.count:
+        if self.log.size > 4 * self.table.count + 64:
             slots = np.flatnonzero(self.latest >= 0)
             self.log.keep(self.latest[slots])
             self.latest[slots] = np.arange(len(slots))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from actors.play.world import World
 from actors.policy.distribution import Distribution
 from envs.game import View
 from protocols.arrays import Array, Doubles, Ints
@@ -27,6 +28,9 @@ class Slots:
         self.action = view.action.reshape(self.count, view.action.shape[2])
         self.log_prob = np.zeros(self.count, np.float32)  # of `action`; NaN if nobody knows it
         self.others = np.zeros((self.count, seats - 1), np.int64)  # [slots, J] their slots
+        self.rows = view.rows.reshape(self.count, -1)  # the observations' bytes
+        self.tick = 0
+        self.world: World | None = None  # if a learner's critic needs it
         self.labels = np.full(self.count, -1, np.int16)  # the class of each slot's occupant
 
     def obs(self, seat: SeatSpec) -> Array:

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from actors.policy import ops
+from actors.policy.fused.weights import Packed
 from actors.policy.ops import Params, Values
 from protocols.arrays import Floats
 
@@ -35,6 +36,8 @@ class Linear:
         return {self.weight: weight, self.bias: np.zeros(self.shape[1], np.float32)}
 
     def __call__(self, params: Params, x: Values) -> Values:
+        if isinstance(params, Packed):
+            return params.run([self], 0, x)
         return ops.linear(x, params[self.weight], params[self.bias])
 
 
@@ -51,6 +54,8 @@ class Mlp:
         return initial_params(self.layers, rng)
 
     def __call__(self, params: Params, x: Values) -> Values:
+        if isinstance(params, Packed):
+            return params.run(self.layers, self.activated, x)
         for depth, layer in enumerate(self.layers):
             x = layer(params, x)
             if depth < self.activated:

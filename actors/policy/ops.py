@@ -1,7 +1,6 @@
-"""The few operations that the networks are made of, for NumPy arrays and torch tensors alike.
+"""The few operations that the networks are made of, for NumPy, the fused tape and torch alike.
 
-Acting makes many small calls, where NumPy's overhead is a fraction of torch's, and an actor that
-never imports torch starts sooner and is far smaller.
+An actor that never imports torch starts sooner and is far smaller.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,10 +9,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from protocols.arrays import Array
+from actors.policy.fused.tape import Traced, join, plain
+from protocols.arrays import Array, Ints
 
-Values: TypeAlias = Any  # a NumPy array or a torch tensor
+Values: TypeAlias = Any  # a NumPy array, a traced one or a torch tensor
 Params: TypeAlias = Mapping[str, Values]
+
+
+def on_host(x: Values) -> bool:
+    """Whether `x` is no torch tensor."""
+    return isinstance(x, (np.ndarray, Traced))
 
 
 def linear(x: Values, weight: Values, bias: Values) -> Values:
@@ -41,9 +46,29 @@ def exp(x: Values) -> Values:
     return np.exp(x) if isinstance(x, np.ndarray) else x.exp()
 
 
+def square(x: Values) -> Values:
+    return np.square(x) if isinstance(x, np.ndarray) else x.square()
+
+
+def detach(x: Values) -> Values:
+    return plain(x) if on_host(x) else x.detach()
+
+
+def single(x: Values) -> Values:
+    """In float32, where the networks run in less."""
+    return x if on_host(x) else x.float()
+
+
+def take(x: Values, rows: Ints) -> Values:
+    """No row of a traced array may be taken twice."""
+    if isinstance(x, np.ndarray):
+        return x.take(rows, 0)
+    return x.take(rows) if isinstance(x, Traced) else x.index_select(0, like(x, rows))
+
+
 def split(x: Values, sizes: Sequence[int]) -> Sequence[Values]:
     """Along the last axis."""
-    if isinstance(x, np.ndarray):
+    if on_host(x):
         return [x[..., start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
     return tuple(x.split(list(sizes), -1))
 
@@ -67,7 +92,7 @@ def where(condition: Values, x: Values, otherwise: float) -> Values:
 
 def pick(x: Values, index: Values) -> Values:
     """x[n, index[n]] for each row n."""
-    if isinstance(x, np.ndarray):
+    if on_host(x):
         return x[np.arange(len(x)), index.astype(np.intp)]
     return x.gather(1, index.long()[:, None])[:, 0]
 
@@ -76,6 +101,9 @@ def concat(parts: Sequence[Values], axis: int = 1) -> Values:
     filled = [part for part in parts if part.shape[axis]] or parts[:1]
     if len(filled) == 1:
         return filled[0]
+    if any(isinstance(part, Traced) for part in filled):
+        assert axis == 1
+        return join(filled)
     if isinstance(filled[0], np.ndarray):
         return np.concatenate(filled, axis)
     import torch
@@ -85,7 +113,7 @@ def concat(parts: Sequence[Values], axis: int = 1) -> Values:
 
 def like(reference: Values, array: Array) -> Values:
     """`array` as the same kind of values as `reference`, on its device."""
-    if isinstance(reference, np.ndarray):
+    if on_host(reference):
         return array
     import torch
 

@@ -8,21 +8,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.distribution import Distribution, action_features, one_hot
+from actors.policy import inputs, ops
+from actors.policy.distribution import Distribution
 from actors.policy.encoders import Encoder, Sizes
 from actors.policy.ensembles import make_actor
+from actors.policy.fused.choices import sizes
+from actors.policy.fused.weights import Packed
 from actors.policy.layers import Layer, Linear, Mlp, initial_params
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
 from protocols.messages import PolicySpec
 from protocols.registries import ENCODERS, look_up
-from protocols.trajectory import Entries, Kind
+from protocols.trajectory import Entries
 
 # These travel with the weights, untrained. The last is the mean and spread of a step's reward.
-STATISTICS = ("obs_mean", "obs_scale", "reward_scale", "reward_moments")
+STATISTICS = (
+    "obs_mean",
+    "obs_scale",
+    "world_mean",
+    "world_scale",
+    "reward_scale",
+    "reward_moments",
+)
 BUFFERS = "buffers."  # begins the names of a user's network's own
-NORMALISED_LIMIT = 10.0
+NO_MOMENTS = np.zeros(0, np.float32)
 
 
 def is_untrained(name: str) -> bool:
@@ -50,7 +59,7 @@ class Policy:
         )
         self.feature_size = (self.torso.size if self.torso else observation.floats) + self.hint_size
         self.opponent_obs_size = sum(seat.observation.floats for seat in spec.others)
-        self.opponent_options = [seat.action.options for seat in spec.others]
+        self.opponent_options = tuple(seat.action.options for seat in spec.others)
 
         entry_size = (
             (self.feature_size if settings.self_obs_mode else self.opponent_obs_size)
@@ -64,10 +73,12 @@ class Policy:
             self.encoder = kind(settings, Sizes(entry_size, self.feature_size, outputs))
         self.state_size = self.encoder.state_size if self.encoder else 0
         latent_size = self.encoder.latent_size if self.encoder else 0
-        self.input_size = inputs = self.feature_size + latent_size
+        self.input_size = self.feature_size + latent_size
+        self.fused = settings.fused and not self.torso
 
-        self.actor = make_actor(settings, inputs, outputs)
-        self.critic = Mlp("critic", [inputs + self.actor.draw_size, *settings.hidden, 1], 1)
+        self.actor = make_actor(settings, self.input_size, outputs)
+        judged = self.input_size + self.actor.draw_size + spec.world
+        self.critic = Mlp("critic", [judged, *settings.hidden, 1], 1)
 
         self.identifier = None
         if spec.classes:
@@ -80,6 +91,9 @@ class Policy:
         floats, reals = self.spec.seat.observation.floats, self.spec.seat.action.reals
         if self.encoder and self.encoder.standardises_rewards:
             params["reward_moments"] = np.array([0, 1], np.float32)
+        if world := self.spec.world:
+            params["world_mean"] = np.zeros(world, np.float32)
+            params["world_scale"] = np.ones(world, np.float32)
         return params | {
             "log_std": np.full(reals, -0.5, np.float32),
             "obs_mean": np.zeros(floats, np.float32),
@@ -87,13 +101,15 @@ class Policy:
             "reward_scale": np.ones(1, np.float32),
         }
 
+    def for_acting(self, arrays: Params) -> Params:
+        return Packed(arrays) if self.fused and not isinstance(arrays, Packed) else arrays
+
     def floats(self, params: Params, obs: Array) -> Values:
         """[N, F] the observations' floats, normalised."""
         floats = ops.like(params["obs_mean"], self.spec.seat.observation.split(obs)[0])
         if not self.spec.seat.observation.unscaled:
             return floats
-        normalised = (floats - params["obs_mean"]) / params["obs_scale"]
-        return normalised.clip(-NORMALISED_LIMIT, NORMALISED_LIMIT)
+        return _normalised(floats, params["obs_mean"], params["obs_scale"])
 
     def features(self, params: Params, obs: Array, extras: Floats) -> Values:
         """[N, feature_size] from observations [N, O] and their extras."""
@@ -106,33 +122,45 @@ class Policy:
 
     def entry(self, features: Values, entries: Entries, rows: Ints, statistics: Params) -> Values:
         """The encoder's input for `rows` of `entries`, whose features are given."""
-        settings, ending = self.settings, entries.kind.take(rows) >= Kind.TERMINATED
-        notes: list[Array] = [] if settings.self_obs_mode else [entries.opponent_obs.take(rows, 0)]
-        if settings.self_action_mode:
-            action = action_features(self.spec.seat.action, entries.action.take(rows, 0))
-            notes.append(action * ~ending[:, None])
-        else:
-            seen = entries.opponent_action.take(rows, 0)
-            notes += [one_hot(seen[:, j], size) for j, size in enumerate(self.opponent_options)]
+        settings, spec, moments = self.settings, self.spec.seat.action, NO_MOMENTS
+        action, choices, width = entries.action, spec.choices, self.action_size
+        if not settings.self_action_mode:
+            entries, rows = entries.take(rows), np.arange(len(rows))
+            action, choices = entries.opponent_action.astype(np.float32), self.opponent_options
+            width = sum(choices)
         if settings.has_rew_done:
-            mean, spread = statistics.get("reward_moments", (0, statistics["reward_scale"][0]))
-            reward = (entries.reward.take(rows) - mean * ~ending) / spread
-            notes += [reward.clip(-NORMALISED_LIMIT, NORMALISED_LIMIT)[:, None], ending[:, None]]
+            moments = statistics.get("reward_moments")
+            moments = (
+                np.array([0, *statistics["reward_scale"]], "f") if moments is None else moments
+            )
+        notes = np.zeros((len(rows), width + len(moments) + settings.has_meta_time_step), "f")
+        inputs.note(rows, entries.kind, action, entries.reward, sizes(choices), moments, notes)
         if settings.has_meta_time_step:
-            notes.append(entries.episode.take(rows)[:, None] / settings.history_size)
-        noted = ops.like(features, np.concatenate(notes, axis=1, dtype=np.float32))
-        return ops.concat([features, noted]) if settings.self_obs_mode else noted
+            notes[:, -1] = entries.episode.take(rows) / settings.history_size
+        seen = features if settings.self_obs_mode else ops.like(features, entries.opponent_obs)
+        return ops.concat([seen, ops.like(features, notes)])
 
     def distribution(
-        self, params: Params, inputs: Values, draw: Values, legal: Values
+        self, params: Params, seen: Values, draw: Values, legal: Values
     ) -> Distribution:
-        """`inputs` are features and latent, side by side."""
-        outputs = self.actor(params, inputs, draw)
+        """`seen` are features and latent, side by side."""
+        outputs = self.actor(params, seen, draw)
         return Distribution(self.spec.seat.action, outputs, params["log_std"], legal)
 
-    def value(self, params: Params, inputs: Values, draw: Values) -> Values:
-        """[N] in units of the reward scale."""
-        return self.critic(params, ops.concat([inputs, draw]))[:, 0]
+    def value(
+        self, params: Params, seen: Values, draw: Values, world: Floats | None = None
+    ) -> Values:
+        """[N] in units of the reward scale. A central critic needs the `world` [N, any]."""
+        parts = [seen, draw]
+        if self.spec.world:
+            parts.append(self.world(params, world))
+        return self.critic(params, ops.concat(parts)).reshape(-1)
+
+    def world(self, params: Params, world: Floats | None) -> Values:
+        """Normalised. No actor calls this."""
+        assert world is not None
+        mean = params["world_mean"]
+        return _normalised(ops.like(mean, world), mean, params["world_scale"])
 
     def beliefs(self, params: Params, latent: Values) -> list[Values]:
         """For each other seat, log-probabilities [N, K] over its training opponents."""
@@ -141,5 +169,13 @@ class Policy:
         return split_log_softmax(self.identifier(params, latent), self.spec.classes)
 
 
-def split_log_softmax(logits: Values, sizes: Sequence[int]) -> list[Values]:
-    return [ops.log_softmax(part) if part.shape[1] else part for part in ops.split(logits, sizes)]
+def _normalised(floats: Values, mean: Values, scale: Values) -> Values:
+    if not isinstance(floats, np.ndarray):
+        return ((floats - mean) / scale).clip(-float(inputs.LIMIT), float(inputs.LIMIT))
+    out = np.empty(floats.shape, np.float32)
+    inputs.normalise(np.ascontiguousarray(floats), mean, scale, out)
+    return out
+
+
+def split_log_softmax(logits: Values, counts: Sequence[int]) -> list[Values]:
+    return [ops.log_softmax(part) if part.shape[1] else part for part in ops.split(logits, counts)]

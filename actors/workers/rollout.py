@@ -103,9 +103,9 @@ class RolloutWorker:
 
         players = {n: p for n, p in arena.learners.items() if isinstance(p, LearningPlayer)}
         if length := settings.segment_length:
-            for _ in range(length * len(self.game.spec.seats) * TICKS_PER_STEP):
+            for tick in range(1, 1 + length * len(self.game.spec.seats) * TICKS_PER_STEP):
                 arena.tick(rng)
-                if any(player.new_steps.max() >= length for player in players.values()):
+                if tick >= length and any(p.new_steps.max() >= length for p in players.values()):
                     break
         else:
             while arena.running:

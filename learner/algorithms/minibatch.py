@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from torch import Tensor
 
 from actors.policy import ops
 from actors.policy.distribution import Distribution
+from actors.policy.fused import choices
+from actors.policy.fused.tape import Traced
 from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.schedules import Schedule
@@ -28,7 +29,7 @@ class Minibatch:
     mean: Mean = mean_alone
 
     def variance(self, values: Values) -> Values:
-        return self.mean((values - self.mean(values)) ** 2)
+        return self.mean(ops.square(values - self.mean(values)))
 
     @property
     def reward_scale(self) -> float:
@@ -40,11 +41,12 @@ class Outputs:
 
     def __init__(self, policy: Policy, params: Params, batch: Minibatch) -> None:
         self._steps, entries, rows = batch.steps, batch.trajectory.entries, batch.steps.valued
+        self._policy, self._params, self._entries = policy, params, entries
         extras = entries.extras.take(rows, 0)
-        self.inputs: Tensor  # [V, features + latent]
-        self.latent: Tensor  # [V, W]
-        self.features: Tensor | None = None  # [N, F] of every row, if there is an encoder
-        self.shared: dict[str, Tensor] = {}  # what a loss term leaves for a reward term
+        self.inputs: Values  # [V, features + latent]
+        self.latent: Values  # [V, W]
+        self.features: Values | None = None  # [N, F] of every row, if there is an encoder
+        self.shared: dict[str, Values] = {}  # what a loss term leaves for a reward term
         if policy.encoder:
             trajectory = batch.trajectory
             if not trajectory.state.size:  # Whole trials begin with empty histories, and send none.
@@ -53,33 +55,54 @@ class Outputs:
             self.features = features = policy.features(params, entries.obs, entries.extras)
             entry = policy.entry(features, entries, np.arange(len(entries)), batch.statistics)
             self.latent = policy.encoder.unroll(params, entry, features, trajectory, rows)
-            own = features.index_select(0, ops.like(features, rows))
-            self.inputs = ops.concat([own, self.latent])
+            self.inputs = ops.concat([ops.take(features, rows), self.latent])
         else:
             self.inputs = policy.features(params, entries.obs.take(rows, 0), extras)
             self.latent = self.inputs[:, :0]
         self.draw = self.tensor(extras[:, policy.hint_size :])  # [V, D] of the ensemble
-        legal = self.tensor(entries.legal.take(rows, 0))
-        self.distribution: Distribution = policy.distribution(params, self.inputs, self.draw, legal)
-        action = self.tensor(entries.action.take(rows, 0))
-        self.log_prob: Tensor = self.distribution.log_prob(action)  # [V] of the action taken
+        self.legal = self.tensor(entries.legal.take(rows, 0))  # [V, L]
+        self.action = self.tensor(entries.action.take(rows, 0))  # [V, A]
+        self.actor = policy.actor(params, self.inputs, self.draw)  # [V, L + reals] its outputs
+        if not ops.on_host(self.actor):
+            # Now, since the order in which torch is told of them decides its rounding.
+            _ = self.log_prob
 
-    def tensor(self, array: Array) -> Tensor:
-        """`array` on the learner's device."""
-        result: Tensor = ops.like(self.inputs, array)
-        return result
+    @cached_property
+    def distribution(self) -> Distribution:
+        """On torch."""
+        spec = self._policy.spec.seat.action
+        return Distribution(spec, self.actor, self._params["log_std"], self.legal)
 
-    def at_steps(self, values: Tensor) -> Tensor:
-        """[Q, ...] of values [V, ...]."""
+    @cached_property
+    def log_prob(self) -> Values:
+        """[V] of the action taken."""
         return (
-            values if len(values) == len(self._steps.step) else values.index_select(0, self._step)
+            self.judged[0] if ops.on_host(self.actor) else self.distribution.log_prob(self.action)
         )
 
     @cached_property
-    def step_inputs(self) -> Tensor:
-        """[Q, features + latent]"""
-        return self.at_steps(self.inputs)
+    def judged(self) -> Traced:
+        """[2, V] on the fused tape: that, and the entropy."""
+        spec, log_std = self._policy.spec.seat.action, self._params["log_std"]
+        return choices.judge(spec, self.actor, log_std, self.legal, self.action)
+
+    def values(self) -> Values:
+        """[V] the critic's."""
+        world = (
+            self._entries.world.take(self._steps.valued, 0) if self._entries.world.size else None
+        )
+        return ops.single(self._policy.value(self._params, self.inputs, self.draw, world))
+
+    def tensor(self, array: Array) -> Values:
+        """`array` on the learner's device."""
+        return ops.like(self.inputs, array)
+
+    def at_steps(self, values: Values) -> Values:
+        """[Q, ...] of values [V, ...]."""
+        step = self._steps.step
+        return values if len(values) == len(step) else ops.take(values, step)
 
     @cached_property
-    def _step(self) -> Tensor:
-        return self.tensor(self._steps.step)
+    def step_inputs(self) -> Values:
+        """[Q, features + latent]"""
+        return self.at_steps(self.inputs)

@@ -5,16 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import Tensor
 
 from actors.policy.layers import Layer
 from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
+from learner.algorithms.engines import Figures as Figures
 from learner.algorithms.minibatch import Minibatch, Outputs
 from protocols.settings.learning import TermSettings
 from protocols.trajectory import Trajectory
-
-Figures = dict[str, Tensor]
 
 
 class Algorithm(ABC):
@@ -22,6 +20,7 @@ class Algorithm(ABC):
 
     section: ClassVar[type]  # the settings that it is given
     plays = True  # It learns from its own play: statistics follow the data, and terms apply.
+    tapes = False  # whether `loss` runs on the fused tape as well as on torch
     renew_every = 1  # updates between SOAP's changes of basis
 
     def __init__(self, policy: Policy, settings: Any) -> None:
@@ -33,8 +32,8 @@ class Algorithm(ABC):
 
     @abstractmethod
     def loss(
-        self, params: Params, batch: Minibatch, out: Outputs, reward: Tensor
-    ) -> tuple[Tensor, Figures]:
+        self, params: Params, batch: Minibatch, out: Outputs, reward: Values
+    ) -> tuple[Values, Figures]:
         """The mean loss of a step, and figures. `reward` [Q] is in units of the reward scale."""
 
 
@@ -48,15 +47,20 @@ class Term:
 
 class LossTerm(Term, ABC):
     name = "own_loss"  # of its figure in the metrics
+    tapes = False  # as an Algorithm's
     warms_up = False  # whether it is trained during --warm-up-steps too
 
     @abstractmethod
-    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
         """The mean loss of a step, unweighted."""
 
 
 class RewardTerm(Term, ABC):
     reads_outputs = True  # If it reads `batch` alone, on NumPy, the fused learner can run it too.
+
+    @property
+    def tapes(self) -> bool:
+        return not self.reads_outputs
 
     @abstractmethod
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:

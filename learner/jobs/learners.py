@@ -1,4 +1,4 @@
-"""Builds the learner and its first weights. Nothing imports torch before they are asked for."""
+"""Builds the learner and its first weights. Only the plain path imports torch."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -61,8 +61,6 @@ def learner_for(
     device: str = "cpu",
 ) -> "Learner":
     """Hands each part its own settings."""
-    import torch
-
     from learner.algorithms.learner import Learner, Objective, PolicyLearner
     from learner.algorithms.seams import Algorithm
 
@@ -73,9 +71,7 @@ def learner_for(
         losses, rewards = _terms(policy, settings) if kind.plays else ([], [])
         objective = Objective(kind(policy, part(kind.section, settings)), losses, rewards, returns)
         optimiser = part(OptimiserSettings, settings)
-        policies[name] = PolicyLearner(
-            objective, weights.arrays[name], optimiser, torch.device(device)
-        )
+        policies[name] = PolicyLearner(objective, weights.arrays[name], optimiser, device)
     return Learner(weights, policies, settings.seed)
 
 

@@ -22,6 +22,7 @@ MINIBATCH_STEPS = {False: 256, True: 512}
 SHARD_BYTES = 64 * 2**20
 SEGMENT_LENGTH = {False: 32, True: 64}  # without and with a history
 WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its trial.
+WIDEST_FUSED = 256  # BLAS is faster beyond.
 SHORT_EPISODE = 12  # steps of random play
 
 
@@ -30,12 +31,13 @@ def method(named: dict[str, Any]) -> dict[str, Any]:
     hides = not all(named.get(f"self_{part}_mode", True) for part in ("obs", "action"))
     only_mean = hides or named.get("last_episode_only") or not named.get("has_rew_done", True)
     best = "none" if named.get("history_size", 1) == 1 else "mean" if only_mean else "recall"
-    if (encoder := named.get("encoder", best)) != "recall":
-        return {"encoder": encoder}
+    widest = max(*named.get("hidden", ()), named.get("history_width", 0), 0)
+    values = {"encoder": named.get("encoder", best), "fused": widest <= WIDEST_FUSED}
+    if values["encoder"] != "recall":
+        return values
     predicts = named.get("prediction_weight", 1) > 0
     identifies = named.get("bonus_weight") or named.get("warm_up_steps")
-    return {
-        "encoder": encoder,
+    return values | {
         "prediction_weight": 1.0,
         "surprise_weight": 0.3 * predicts,
         "identification_shapes": bool(identifies) or "identification_weight" in named,

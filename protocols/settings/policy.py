@@ -30,6 +30,14 @@ class PolicySettings:
         "adversary",
         pluggable=True,
     )
+    fused: bool = setting(
+        False, "small networks run compiled, which rounds differently (on)", released=False
+    )
+    central_critic: bool = setting(
+        False,
+        "the critic reads the game's state, or else all seats' observations (on for teams)",
+        released=False,
+    )
     gradient_span: int = setting(32, "entries through which the GRU's gradients reach back", low=1)
     use_meta_episode: bool = setting(True, "history and returns run across a trial's episodes")
     last_episode_only: bool = setting(False, "the history is the previous episode alone", "test")

@@ -37,6 +37,7 @@ class Encoder(ABC):
     state_size: int
     latent_size: int
     layers: Sequence[Layer] = ()
+    tapes = False  # whether `unroll` runs on the fused tape as well as on torch
     standardises_rewards = False  # or else an entry's reward is in units of the reward scale
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from actors.policy import ops
 from actors.policy.encoders.base import Encoder, Moment, Sizes
+from actors.policy.encoders.scan import distinct_rows, scan
 from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
@@ -27,7 +28,7 @@ class MeanEncoder(Encoder):
             "encoder.summarise", [width + settings.has_episode_count, width, width]
         )
         self.ending_counts = int(settings.self_obs_mode)  # An opponent's view has no ending.
-        self.layers = [self.embed, self.summarise]
+        self.layers, self.tapes = [self.embed, self.summarise], not settings.last_episode_only
 
     def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
         state[slots, self.current] += self.embed(params, entry)
@@ -56,8 +57,6 @@ class MeanEncoder(Encoder):
     def unroll(
         self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
     ) -> Values:
-        from actors.policy.encoders.scan import distinct_rows, scan
-
         entries, starts, state = trajectory.entries, trajectory.starts, trajectory.state
         distinct, source = distinct_rows(entry)
         embedded, ending = self.embed(params, distinct), entries.is_ending

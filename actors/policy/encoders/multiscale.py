@@ -7,6 +7,7 @@ import numpy as np
 
 from actors.policy import ops
 from actors.policy.encoders.base import Encoder, Moment, Sizes
+from actors.policy.encoders.scan import distinct_rows, scan
 from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Floats, Ints
@@ -18,6 +19,8 @@ SCALES = np.array([1.1, 2, 4, 16, 64, 256], np.float32)  # how many entries each
 
 class MultiscaleEncoder(Encoder):
     """Each scale averages features of its own, half as many as the encoder is wide."""
+
+    tapes = True
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -40,14 +43,13 @@ class MultiscaleEncoder(Encoder):
     def unroll(
         self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
     ) -> Values:
-        from actors.policy.encoders.scan import distinct_rows, scan
-
         entries = trajectory.entries
         distinct, source = distinct_rows(entry)
         counted = ~entries.is_ending | self.settings.self_obs_mode
         goes_on = ~np.roll(entries.is_first, -1)
         averages = []
-        for k, embedded in enumerate(self.embed(params, distinct).split(self.channels, 1)):
+        parts = ops.split(self.embed(params, distinct), [self.channels] * len(SCALES))
+        for k, embedded in enumerate(parts):
             start = k * self.channels
             keep, gain = self.keep[start], self.gain[start]
             average = scan(

@@ -1,32 +1,36 @@
 """Running sums along a trajectory's columns, with gradients, in one pass over the memory."""
 
-from typing import Any
+from functools import partial
 
-import numba
 import numpy as np
-import torch
 
-from actors.policy import ops
+from actors.policy import derived, ops
+from actors.policy.kernels import exact
+from actors.policy.ops import Values
 from actors.policy.recurrence import recurrence
 from protocols.arrays import Array, Floats, Ints
 
 MOST_DISTINCT = 256
 
 
-def distinct_rows(x: torch.Tensor) -> tuple[torch.Tensor, Ints]:
+def distinct_rows(x: Values) -> tuple[Values, Ints]:
     """Rows and an index with rows[index] == x, so that each is embedded only once.
 
     A card game has a few dozen different entries. Where there are many, `x` comes back as it is.
     """
-    if x.is_cpu and not x.requires_grad and x.dtype == torch.float32:
-        firsts, found = _number_rows(x.contiguous().numpy().view(np.uint32), MOST_DISTINCT)
+    array = x
+    if not isinstance(x, np.ndarray):
+        is_plain = x.is_cpu and not x.requires_grad and x.element_size() == 4
+        array = x.contiguous().numpy() if is_plain else None
+    if array is not None:
+        firsts, found = _number_rows(array.view(np.uint32), MOST_DISTINCT)
         if len(firsts):
-            return x[torch.from_numpy(firsts)], found
+            return ops.take(x, firsts), found
     return x, np.arange(len(x))
 
 
 def scan(
-    x: torch.Tensor,
+    x: Values,
     *,
     source: Ints,
     keep: Array,
@@ -36,7 +40,7 @@ def scan(
     rows: Ints,
     scale: Floats,
     decay: Floats | None = None,
-) -> torch.Tensor:
+) -> Values:
     """scale[i] · h just before rows[i], where a row does h ← keep · (decay · h + gain · x[source]).
 
     x [any, W]; source, keep, gain [N]; initial [B, W] is h at each column's start; rows [Q] ascend;
@@ -44,13 +48,13 @@ def scan(
     """
     decay = np.ones(x.shape[1], np.float32) if decay is None else decay
     arguments = np.ascontiguousarray(initial), decay, source, keep.astype(np.float32), gain, lengths
-    run = _CompiledScan.apply if x.is_cpu else doubling_scan
-    result: torch.Tensor = run(x.float(), *arguments, rows, scale)
-    return result
+    if ops.on_host(x) or x.is_cpu:
+        return derived.apply(partial(compiled_scan, *arguments, rows, scale), ops.single(x))
+    return doubling_scan(x.float(), *arguments, rows, scale)
 
 
 def doubling_scan(
-    x: torch.Tensor,
+    x: Values,
     initial: Floats,
     decay: Floats,
     source: Ints,
@@ -59,7 +63,7 @@ def doubling_scan(
     lengths: Ints,
     rows: Ints,
     scale: Floats,
-) -> torch.Tensor:
+) -> Values:
     """The form for a GPU, where passes are cheap and loops are not."""
     starts = np.cumsum(lengths) - lengths
     factor = np.roll(keep, 1)
@@ -67,29 +71,23 @@ def doubling_scan(
     term = x[ops.like(x, np.roll(source, 1))] * ops.like(x, np.roll(keep * gain, 1))[:, None]
     term = term.index_copy(0, ops.like(x, starts), ops.like(x, initial))
     sums = recurrence(ops.like(x, factor[:, None] * decay), term, int(lengths.max()))
-    result: torch.Tensor = sums.index_select(0, ops.like(x, rows)) * ops.like(x, scale)[:, None]
-    return result
+    return ops.take(sums, rows) * ops.like(x, scale)[:, None]
 
 
-class _CompiledScan(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: torch.Tensor, initial: Floats, *layout: Array) -> torch.Tensor:
-        context.shape, context.layout = x.shape, layout
-        out = x.new_empty((len(layout[-1]), x.shape[1]))
-        arguments: list[Any] = [x.detach().contiguous().numpy(), initial, *layout, out.numpy()]
-        _forward(*arguments)
-        return out
+def compiled_scan(initial: Floats, *arguments: Array) -> tuple[Floats, derived.Gradients]:
+    *layout, x = arguments
+    out = np.empty((len(layout[-1]), x.shape[1]), np.float32)
+    _forward(x, initial, *layout, out)  # type: ignore[call-arg]
 
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        (gradient,) = gradients
-        out = gradient.new_zeros(context.shape)
-        arguments: list[Any] = [gradient.contiguous().numpy(), *context.layout, out.numpy()]
-        _backward(*arguments)
-        return out, None, *[None] * len(context.layout)
+    def gradients(gradient: Floats) -> list[Floats]:
+        d_x = np.zeros_like(x)
+        _backward(gradient, *layout, d_x)  # type: ignore[call-arg]
+        return [d_x]
+
+    return out, gradients
 
 
-@numba.njit(cache=True, nogil=True)
+@exact
 def _forward(
     x: Floats,
     initial: Floats,
@@ -117,7 +115,7 @@ def _forward(
             row += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@exact
 def _backward(
     gradient: Floats,
     decay: Floats,
@@ -146,7 +144,7 @@ def _backward(
             row -= 1
 
 
-@numba.njit(cache=True, nogil=True)
+@exact
 def _number_rows(words: Array, most: int) -> tuple[Ints, Ints]:
     """The first row of each kind and every row's kind, or no firsts once there are too many."""
     table = np.full(4 * most, -1)  # kinds by hash, probed linearly
@@ -156,7 +154,7 @@ def _number_rows(words: Array, most: int) -> tuple[Ints, Ints]:
         for word in words[row]:
             digest = 1_000_003 * digest + word + (word >> 23)
         place = (digest ^ (digest >> 29)) % len(table)
-        while table[place] >= 0 and not np.array_equal(words[firsts[table[place]]], words[row]):
+        while table[place] >= 0 and _differ(words[firsts[table[place]]], words[row]):
             place = (place + 1) % len(table)
         if table[place] < 0:
             if count == most:
@@ -165,3 +163,11 @@ def _number_rows(words: Array, most: int) -> tuple[Ints, Ints]:
             count += 1
         kinds[row] = table[place]
     return firsts[:count], kinds
+
+
+@exact
+def _differ(x: Array, y: Array) -> bool:
+    differences = 0
+    for i in range(len(x)):
+        differences += x[i] != y[i]
+    return differences > 0

@@ -3,13 +3,10 @@
 It needs no opponent's name, and nothing that the seat cannot see.
 """
 
-import torch
-from torch import Tensor
-
 from actors.policy import ops
 from actors.policy.distribution import action_features
 from actors.policy.layers import Mlp
-from actors.policy.ops import Params
+from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import LossTerm
@@ -21,7 +18,7 @@ LEAST_VARIANCE = 0.05  # of the observation, so that one which hardly varies is 
 class Prediction(LossTerm):
     """The reward and the next observation count alike, each as a share of its own variance."""
 
-    name = "prediction_loss"
+    name, tapes = "prediction_loss", True
 
     def __init__(self, policy: Policy, settings: TermSettings) -> None:
         super().__init__(policy, settings)
@@ -30,17 +27,14 @@ class Prediction(LossTerm):
         self.head = Mlp("prediction", [*sizes, 1 + self.seen], 0.1)
         self.weight, self.layers = settings.prediction_weight, [self.head]
 
-    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
         entries, rows = batch.trajectory.entries, batch.steps.rows
-        with torch.no_grad():
-            if out.features is None:
-                after = self.policy.features(
-                    params, entries.obs[rows + 1], entries.extras[rows + 1]
-                )
-            else:
-                after = out.features.index_select(0, out.tensor(rows + 1))
-            after = after[:, : self.seen].float()
-            variance = batch.variance(after).sum() + LEAST_VARIANCE
+        if out.features is None:
+            after = self.policy.features(params, entries.obs[rows + 1], entries.extras[rows + 1])
+        else:
+            after = ops.take(out.features, rows + 1)
+        after = ops.single(ops.detach(after)[:, : self.seen])
+        variance = batch.variance(after).sum() + LEAST_VARIANCE
         mean, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
         reward = out.tensor(((entries.reward[rows] - mean) / spread).clip(-10, 10))
 
@@ -49,6 +43,5 @@ class Prediction(LossTerm):
             self.head(params, ops.concat([out.step_inputs, action])), (1, self.seen)
         )
         missed = (seen - after).square().sum(1) / variance  # [Q]
-        out.shared["prediction_error"] = missed.detach()
-        error: Tensor = (paid[:, 0] - reward).square() + missed
-        return error.mean()
+        out.shared["prediction_error"] = ops.detach(missed)
+        return ((paid.reshape(-1) - reward).square() + missed).mean()

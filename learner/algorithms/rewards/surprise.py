@@ -4,9 +4,7 @@ So a look is paid once in a trial, and the agent keeps looking for long enough t
 look is good for. Dice are paid for too, which is why the reward fades.
 """
 
-from torch import Tensor
-
-from actors.policy.ops import Params
+from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import RewardTerm
@@ -16,13 +14,14 @@ GONE_AT = 0.6  # of the run
 
 
 class Surprise(RewardTerm):
+    reads_outputs = False  # but only what the prediction has left there
+
     def __init__(self, policy: Policy, settings: TermSettings) -> None:
         super().__init__(policy, settings)
         self.weight = settings.surprise_weight
 
-    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Tensor:
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
         error = out.shared["prediction_error"]
         _, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
         weight = self.weight * max(1 - batch.schedule.done / GONE_AT, 0) * float(spread)
-        centred: Tensor = error - batch.mean(error)  # or it would favour long episodes
-        return weight * centred
+        return weight * (error - batch.mean(error))  # or it would favour long episodes

@@ -2,11 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
+from actors.policy import derived
 from actors.policy.encoders import scan
 from actors.policy.policy import Policy
 from learner import vtrace
@@ -120,7 +122,7 @@ def test_the_compiled_scan_and_its_gradient_match_the_gpus_form():
         rng.random(5, np.float32),
     )
     x = torch.tensor(rng.random((6, 4), np.float32), requires_grad=True)
-    outputs = scan._CompiledScan.apply(x, *rest), scan.doubling_scan(x, *rest)
+    outputs = derived.apply(partial(scan.compiled_scan, *rest), x), scan.doubling_scan(x, *rest)
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in outputs))
 

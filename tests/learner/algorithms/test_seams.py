@@ -129,8 +129,8 @@ def test_no_tensor_is_left_behind_on_the_host(settings):
     ((name, data),) = play(plan, weights, updates=3)[-1].trajectories.items()
     own = learner_for(weights, plan.settings, device="meta").policies[name]
     fixed = {key: torch.tensor(value, device="meta") for key, value in own.statistics.items()}
-    loss, figures = own.objective(own.optimiser.leaves | fixed, data, PLAIN, own.statistics)
-    assert own.optimiser.gradient(loss).is_meta and all(x.is_meta for x in figures.values())
+    loss, figures = own.objective(own.engine.leaves | fixed, data, PLAIN, own.statistics)
+    assert own.engine.gradient(loss).is_meta and all(x.is_meta for x in figures.values())
 
 
 def test_own_parts_train_resume_and_test_from_another_folder(tmp_path, monkeypatch):

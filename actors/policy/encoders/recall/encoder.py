@@ -1,10 +1,11 @@
 """The encoder: cases in, a layer, the search, another layer."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from actors.policy import ops
+from actors.policy import derived, ops
 from actors.policy.encoders.base import Encoder, Moment, Sizes
 from actors.policy.encoders.recall import compiled
 from actors.policy.encoders.recall.layout import EMBEDDED, FOUND, LOOKBACKS, RING, H, K
@@ -12,14 +13,14 @@ from actors.policy.layers import Linear, Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
 from protocols.settings import PolicySettings
-from protocols.trajectory import Kind, Trajectory
+from protocols.trajectory import STEP, Trajectory
 
 PACE = 4.0  # The heads' numbers are stored as logarithms over this, so that they learn faster.
 NO_CASES = np.zeros((0, EMBEDDED), np.float32)
 
 
 class RecallEncoder(Encoder):
-    standardises_rewards = True
+    tapes = standardises_rewards = True
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -70,11 +71,6 @@ class RecallEncoder(Encoder):
     def unroll(
         self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
     ) -> Values:
-        from actors.policy.encoders.recall.plain import search
-
-        def take(values: Values, index: Ints) -> Values:
-            return values.index_select(0, ops.like(values, index))
-
         # A row that is read but is no case is the last of its history, so no other row sees it.
         entries, state, starts = trajectory.entries, trajectory.state, trajectory.starts
         used = ~entries.is_ending | (entries.clock == 0)
@@ -87,12 +83,12 @@ class RecallEncoder(Encoder):
         origin = np.maximum.accumulate(index * begins)
         count = index - origin + before[origin]
 
-        step, outcome = take(entry, own), take(entry, own + (entries.kind[own] == Kind.STEP))
+        step, outcome = ops.take(entry, own), ops.take(entry, own + (entries.kind[own] == STEP))
         seen = step[:, : self.sizes.features]
         cue, embedded = self.cue(params, seen), self._embed(params, step, outcome)
         found = search(cue, embedded, self._heads(params), state, self.window, lengths, count)
         if len(rows) < len(own):
-            seen, found = take(features, rows), take(found, np.searchsorted(own, rows))
+            seen, found = ops.take(features, rows), ops.take(found, np.searchsorted(own, rows))
         return self._latent(params, Moment(seen, entries.episode[rows], entries.clock[rows]), found)
 
     def _settle(self, params: Params, state: Floats, slots: Ints, features: Floats) -> None:
@@ -124,3 +120,26 @@ class RecallEncoder(Encoder):
         clocks = [progress, 1 / (1 + now.episode), np.log1p(now.clock) / math.log(50)]
         time = ops.like(found, np.stack(clocks, 1, dtype=np.float32))
         return self.summarise(params, ops.concat([now.features, found, time]))
+
+
+def search(
+    cue: Values,
+    embedded: Values,
+    heads: Values,
+    state: Floats,
+    window: int,
+    lengths: Ints,
+    count: Ints,
+) -> Values:
+    """[M, FOUND] as `compiled.search`, with a state for each column and with gradients."""
+    given, layout = (ops.single(cue), ops.single(embedded), heads), (window, lengths, count)
+    if not (ops.on_host(cue) or cue.is_cpu):
+        from actors.policy.encoders.recall.plain import plain_search
+
+        return plain_search(*given, state, *layout)
+
+    def forward(cue: Floats, embedded: Floats, heads: Floats) -> tuple[Floats, derived.Gradients]:
+        kept = compiled.search(state, np.arange(len(state)), *layout, cue, embedded, heads)
+        return kept[0], partial(compiled.search_gradients, state, *layout, embedded, heads, kept)
+
+    return derived.apply(forward, *given)

@@ -1,15 +1,11 @@
 """Recall between its two layers, in torch: the definition, and the form for a GPU."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from actors.policy import ops
-from actors.policy.encoders.recall import compiled
 from actors.policy.encoders.recall.layout import (
     AVERAGED,
     COMING,
@@ -28,21 +24,6 @@ from actors.policy.encoders.scan import scan
 from protocols.arrays import Floats, Ints
 
 BLOCK = 64  # cases that share one stretch of keys, so that a long column costs no more for each
-
-
-def search(
-    cue: Tensor,
-    embedded: Tensor,
-    heads: Tensor,
-    state: Floats,
-    window: int,
-    lengths: Ints,
-    count: Ints,
-) -> Tensor:
-    """[M, FOUND] as `compiled.search`, with a state for each column."""
-    run = _Compiled.apply if cue.is_cpu else plain_search
-    found: Tensor = run(cue.float(), embedded.float(), heads, state, window, lengths, count)
-    return found
 
 
 def plain_search(
@@ -115,21 +96,3 @@ def _match(
 def _take(rows: Tensor, index: Ints) -> Tensor:
     taken = rows.index_select(0, ops.like(rows, index.ravel()))
     return taken.view(*index.shape, *rows.shape[1:])
-
-
-class _Compiled(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *arguments: Any) -> Tensor:
-        cue, embedded, heads = (x.detach().contiguous().numpy() for x in arguments[:3])
-        state, window, lengths, count = arguments[3:]
-        slots = np.arange(len(state))
-        kept = compiled.search(state, slots, window, lengths, count, cue, embedded, heads)
-        context.gradients = partial(
-            compiled.search_gradients, state, window, lengths, count, embedded, heads, kept
-        )
-        return torch.from_numpy(kept[0])
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        own = context.gradients(gradients[0].contiguous().numpy())
-        return *map(torch.from_numpy, own), None, None, None, None

@@ -8,14 +8,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-DECAY = 0.98  # of the covariances, for each gradient step
-WIDEST = 512  # A wider matrix is left to plain Adam: its eigenvectors would cost too much.
-MOST_INPUTS = 256  # the same for `half-soap`, whose runs have many small updates
-
-
-def rotatable(shape: tuple[int, ...], both: bool) -> bool:
-    fits = len(shape) == 2 and min(shape) > 0 and max(shape) <= WIDEST
-    return fits and (both or shape[0] <= MOST_INPUTS)
+from learner.algorithms.engines import DECAY
 
 
 class Eigenbasis:

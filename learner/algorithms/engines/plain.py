@@ -1,6 +1,8 @@
-"""Adam on one flat vector of all trained weights: a step is one fused call. SOAP wraps it."""
+"""Torch's autograd, and Adam on one flat vector of all trained weights. SOAP wraps it."""
 
-from collections.abc import Mapping, Set
+import os
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -8,18 +10,21 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from actors.policy.policy import is_untrained
-from learner.algorithms.eigenbasis import Eigenbasis, rotatable
+from learner.algorithms.engines import BETA1, BETA2, EPSILON, Engine, Figures, Loss, rotatable
+from learner.algorithms.engines.eigenbasis import Eigenbasis
 from protocols.arrays import Array, Floats
 
 
-class Optimiser:
+class PlainEngine(Engine):
     def __init__(
         self,
         arrays: Mapping[str, Floats],
-        device: torch.device,
+        device: str,
         kind: str = "adam",
         frozen: Set[str] = frozenset(),
+        mixed_precision: bool = False,
     ) -> None:
+        self.device, self.mixed_precision = torch.device(device), mixed_precision
         trained = {name: array for name, array in arrays.items() if not is_untrained(name)}
         self._shapes = {name: array.shape for name, array in trained.items()}
         self._sizes = [array.size for array in trained.values()]
@@ -38,12 +43,47 @@ class Optimiser:
         self._bases = {
             name: Eigenbasis(leaf.detach(), both=kind == "soap")
             for name, leaf in self.leaves.items()
-            if kind != "adam" and rotatable(self._shapes[name], both=kind == "soap")
+            if rotatable(self._shapes[name], kind)
         }
         self._gradient, self._change = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self._gradients, self._changes = self._views(self._gradient), self._views(self._change)
         for name, basis in self._bases.items():
             self._state |= {f"{name}.{key}": value for key, value in basis.state().items()}
+
+    @contextmanager
+    def updating(self, fixed: Mapping[str, Floats], threads: int) -> Iterator[None]:
+        before, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+        self._threads = threads
+        self._params = self.leaves | {
+            k: torch.tensor(v, device=self.device) for k, v in fixed.items()
+        }
+        self._configure_thread()
+        if self.device.type == "cuda":
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        try:
+            yield
+        finally:
+            if self.device.type == "cuda":
+                torch.use_deterministic_algorithms(strict)
+            torch.set_num_threads(before)
+            torch.set_flush_denormal(False)  # Inline workers must round as those on Ray do.
+
+    def differentiate(self, loss: Loss) -> tuple[Tensor, Figures]:
+        self._configure_thread()
+        kind = "cuda" if self.device.type == "cuda" else "cpu"
+        with torch.autocast(kind, torch.bfloat16, self.mixed_precision):
+            total, figures = loss(self._params)
+        return self.gradient(total), {name: x.detach().float() for name, x in figures.items()}
+
+    def means(self, reports: Sequence[Figures]) -> dict[str, float]:
+        table = torch.stack([torch.stack(list(report.values())) for report in reports])
+        return dict(zip(reports[0], table.mean(0).tolist(), strict=True))
+
+    def _configure_thread(self) -> None:
+        if torch.get_num_threads() != self._threads:
+            torch.set_num_threads(self._threads)
+        torch.set_flush_denormal(True)  # Dead units' averages decay into denormals, which are slow.
 
     def gradient(self, loss: Tensor) -> Tensor:
         trained = [leaf for leaf in self.leaves.values() if leaf.requires_grad]
@@ -54,7 +94,7 @@ class Optimiser:
         return torch.cat([part.reshape(-1) for part in parts])
 
     def step(self, gradient: Tensor, learning_rate: float, max_norm: float) -> dict[str, Tensor]:
-        """A gradient that is not finite changes nothing. The device decides, without the host."""
+        """The device decides whether to skip it, without the host."""
         norm = gradient.norm()
         skipped = 1 - norm.isfinite().float()
         gradient = gradient * (max_norm / (norm + 1e-12)).clamp(max=1)
@@ -94,11 +134,11 @@ class Optimiser:
             fused=True,
             found_inf=skipped,
             amsgrad=False,
-            beta1=0.9,
-            beta2=0.99 if self._bases else 0.999,
+            beta1=BETA1,
+            beta2=BETA2[bool(self._bases)],
             lr=learning_rate,
             weight_decay=0.0,
-            eps=1e-8,
+            eps=EPSILON,
             maximize=False,
         )
 
