@@ -27,7 +27,8 @@ def group(chosen: Bools, owner: Ints, games: Ints, slots: Ints, ends: Ints) -> N
         ends[player] += ends[player - 1]
     for seat in range(seats):
         for n, game in enumerate(games):
-            if chosen[seat, n] and (player := owner[seat, game]) != SCRIPTED:
+            player = owner[seat, game]
+            if chosen[seat, n] and player != SCRIPTED:
                 slots[ends[player]] = seat * width + game
                 ends[player] += 1
 
@@ -59,9 +60,11 @@ def open_episodes(
     """`picked` [2, N] gets the games that begin a trial, and all that are to be seated anew."""
     trials = changes = 0
     for game in games:
-        for episode in range(schedule.shape[1] if index[game] == 0 else 0):
-            schedule[game, episode] = upcoming[game, episode]
-        if begins := index[game] % trial_length == 0:
+        if index[game] == 0:
+            for episode in range(schedule.shape[1]):
+                schedule[game, episode] = upcoming[game, episode]
+        begins = index[game] % trial_length == 0
+        if begins:
             picked[0, trials], trials = game, trials + 1
         if begins or schedule[game, index[game]] != lineup[game]:
             picked[1, changes], changes = game, changes + 1

@@ -103,7 +103,7 @@ class Rollouts(Source):
             if rollout.first_error:
                 self.on_error(rollout.first_error)
             for policy, trajectory in rollout.trajectories.items():
-                parts[policy].append(trajectory)
+                parts[policy].append(self.matchmaker.paid(rollout, trajectory))
         if not self._warned and any(rollout.restarted for rollout in rollouts):
             self._warned = True
             logging.getLogger("sparring").warning(RESTARTED)
