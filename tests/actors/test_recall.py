@@ -82,7 +82,6 @@ def test_the_compiled_form_has_the_plain_forms_values_and_gradients(monkeypatch)
 def test_a_step_costs_the_same_memory_however_long_the_history():
     cue, embedded = random(300, H * K), random(300, EMBEDDED, seed=1)
     state, one = after(cue[:-1], embedded[:-1]), np.array([1])
-    found, *_ = compiled.search(
-        state, one - 1, WINDOW, one, 299 * one, cue[-1:], embedded[-1:], HEADS
-    )
+    columns = compiled.Columns(state, one - 1, WINDOW, one, 299 * one)
+    found = compiled.search(columns, cue[-1:], embedded[-1:], HEADS).found
     np.testing.assert_allclose(found[0], slowly(cue, embedded), atol=2e-5)

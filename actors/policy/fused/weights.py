@@ -1,5 +1,6 @@
 """Weights in one flat vector. A layer that is handed them runs compiled."""
 
+import ctypes
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
@@ -108,5 +109,5 @@ class Taped(Packed):
 def aligned(size: int) -> Floats:
     """Zeros that begin a cache line. A load across two lines costs twice as much."""
     room = np.zeros(size + 16, np.float32)
-    start = -room.__array_interface__["data"][0] % 64 // 4
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64 // 4
     return room[start : start + size]

@@ -5,17 +5,17 @@ observation's part of a key, and `heads` [3, H] holds each one's sharpness, fadi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from actors.policy.encoders.recall.lanes import add_scaled, dot
+from actors.policy.encoders.recall.lanes import gather, match, scatter
 from actors.policy.encoders.recall.layout import (
     AVERAGED,
     AVERAGES,
     CASE,
     COMING,
     DECAY,
-    EMBEDDED,
     EVIDENCE,
     FOUND,
     GATES,
@@ -29,10 +29,56 @@ from actors.policy.encoders.recall.layout import (
     H,
     K,
 )
-from actors.policy.kernels import kernel
+from actors.policy.fused.weights import aligned
+from actors.policy.kernels import exp, kernel
 from protocols.arrays import Floats, Ints
 
-ONE, HALF, TINY = np.float32(1), np.float32(0.5), np.float32(1e-6)
+ZERO, ONE, HALF, TINY = np.float32(0), np.float32(1), np.float32(0.5), np.float32(1e-6)
+MINUS_ONES = np.full(H, -1, np.float32)
+VALUES = 4 * H * K  # bytes from a case's keys to its values
+
+
+class Columns(NamedTuple):
+    """M cases lie in columns of `lengths`, which go on from the states of `slots`."""
+
+    state: Floats
+    slots: Ints
+    window: int
+    lengths: Ints
+    ordinal: Ints  # [M] how many cases came before each in its history
+
+
+class Search(NamedTuple):
+    found: Floats  # [M, FOUND] before each case
+    cases: Floats  # [M, CASE]
+    sizes: Floats  # [M, 2H + C] 1 / each key's length, each head's evidence, each average's share
+    weights: Floats  # [M, 2, window · H] the earlier cases' weights and likeness − 1, oldest first
+
+
+def search(columns: Columns, cue: Floats, embedded: Floats, heads: Floats) -> Search:
+    """A column's last row of `embedded` is never read. Without any, nothing is kept for gradients."""
+    total, reach = len(cue), columns.window * H
+    kept = Search(
+        np.zeros((total, FOUND), np.float32),
+        aligned(total * CASE).reshape(total, CASE),
+        np.empty((total, 2 * H + C), np.float32),
+        np.empty((total if len(embedded) else 1, 2, reach), np.float32),
+    )
+    _search(*columns, cue, embedded, heads, *kept, np.empty(2 * C + 2 * reach, np.float32))
+    return kept
+
+
+def gradients(
+    columns: Columns, embedded: Floats, heads: Floats, kept: Search, d_found: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Of the cue, the embedded cases and the heads, from that of what was found."""
+    d_cases, reach = aligned(kept.cases.size).reshape(-1, CASE), columns.window * H
+    d_embedded, d_heads = np.zeros_like(embedded), np.zeros_like(heads)
+    room = np.zeros((7, max(reach, 2 * C, H * K)), np.float32)
+    _gradients(*columns, embedded, heads, *kept, d_found, d_cases, d_embedded, d_heads, room)
+    d_sharpness, d_faded = room[:2, :reach].reshape(2, -1, H)
+    d_heads[:2] = d_sharpness.sum(0), np.arange(1 - columns.window, 1) @ d_faded
+    return d_cases[:, : H * K], d_embedded, d_heads
 
 
 @kernel
@@ -40,174 +86,225 @@ def add(state: Floats, slots: Ints, window: int, cue: Floats, embedded: Floats) 
     """One more case for each of `slots`."""
     for n in range(len(slots)):
         own, case = state[slots[n]], embedded[n]
-        held = RING + int(own[0]) % window * CASE
+        held = own[RING + int(own[0]) % window * CASE :]
         for i in range(H * K):
-            own[held + i], own[held + H * K + i] = cue[n, i] + own[COMING + i], case[i]
+            held[i], held[H * K + i] = cue[n, i] + own[COMING + i], case[i]
         for h in range(H):
-            _normalise(own, held + h * K)
-        for i in range(COMING, SUMS):
-            own[i] = own[i + H * K] if i + H * K < SUMS else 0
+            _normalise(held[h * K :])
+        for i in range(COMING, SUMS - H * K):
+            own[i] = own[i + H * K]
+        for i in range(SUMS - H * K, SUMS):
+            own[i] = 0
         for p in range(len(HEAD)):
-            add_scaled(own, COMING + (LAG[p] * H + HEAD[p]) * K, ONE, case, HINTS + p * K)
-        _average(own[SUMS:RING], case)
+            _add(own[COMING + (LAG[p] * H + HEAD[p]) * K :], case[HINTS + p * K :])
+        _average(own[SUMS:], case)
         own[0] += 1
 
 
 @kernel
-def search(
+def _search(
     state: Floats,
     slots: Ints,
     window: int,
     lengths: Ints,
-    count: Ints,
+    ordinal: Ints,
     cue: Floats,
     embedded: Floats,
     heads: Floats,
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """What is found [M, FOUND] before each of M cases, then what `search_gradients` needs.
-
-    They lie in columns of `lengths`, which go on from the states of `slots`. `count` [M] is how
-    many cases came before each in its history. A column's last row of `embedded` is never read.
-    """
-    total = len(cue)
-    found, cases = np.zeros((total, FOUND), np.float32), np.empty((total, CASE), np.float32)
-    sizes = np.zeros((total, 2, H), np.float32)  # 1 / the key's length, and the evidence
-    weights, shares = np.empty((total, window, H), np.float32), np.empty((total, C), np.float32)
+    found: Floats,
+    cases: Floats,
+    sizes: Floats,
+    weights: Floats,
+    room: Floats,
+) -> None:
+    sums, sharpness, faded = room, room[2 * C :], room[2 * C + window * H :]
+    for i in range(window * H):
+        sharpness[i], faded[i] = heads[0, i % H], heads[1, i % H] * (window - 1 - i // H)
     m = 0
     for column in range(len(lengths)):
         own = state[slots[column]]
-        sums = own[SUMS:RING].copy()
+        for i in range(2 * C):
+            sums[i] = own[SUMS + i]
         for place in range(lengths[column]):
-            key, out = m * CASE, m * FOUND
-            if count[m] == 0:
-                sums[:] = 0
+            key, out, size, count = cases[m], found[m], sizes[m], ordinal[m]
+            if count == 0:
+                for i in range(2 * C):
+                    sums[i] = 0
             elif place:
-                _average(sums, embedded[m - 1])
+                last, values = embedded[m - 1], cases[m - 1]
+                _average(sums, last)
                 for i in range(H * K):
-                    cases[m - 1, H * K + i] = embedded[m - 1, i]
+                    values[H * K + i] = last[i]
             for c in range(C):
-                shares[m, c] = ONE / (ONE + sums[C + c])
-                found[m, AVERAGES + c] = sums[c] * shares[m, c]
+                size[2 * H + c] = ONE / (ONE + sums[C + c])
+                out[AVERAGES + c] = sums[c] * size[2 * H + c]
 
             for i in range(H * K):
-                cases[m, i] = cue[m, i]
+                key[i] = cue[m, i]
             for p in range(len(HEAD)):
-                if LAG[p] < min(count[m], place):
-                    hint = (m - 1 - LAG[p]) * EMBEDDED + HINTS + p * K
-                    add_scaled(cases, key + HEAD[p] * K, ONE, embedded, hint)
+                if LAG[p] < min(count, place):
+                    _add(key[HEAD[p] * K :], embedded[m - 1 - LAG[p], HINTS + p * K :])
             for h in range(H):
-                if place < min(count[m], REACH):
-                    add_scaled(cases, key + h * K, ONE, own, COMING + (place * H + h) * K)
-                sizes[m, 0, h] = _normalise(cases, key + h * K)
+                if place < min(count, REACH):
+                    _add(key[h * K :], own[COMING + (place * H + h) * K :])
+                size[h] = _normalise(key[h * K :])
 
-            for table, first, last in _reach(cases.ravel(), own, place, count[m], window):
-                for age in range(first, last):
-                    case = _locate(m, place, count[m], window, age)
-                    for h in range(H):
-                        likeness = dot(cases, key + h * K, table, case + h * K) - ONE
-                        weight = np.exp(heads[0, h] * likeness - heads[1, h] * np.float32(age))
-                        weights[m, age, h] = weight
-                        sizes[m, 1, h] += weight
-                        add_scaled(found, out + h * K, weight, table, case + (H + h) * K)
+            reach, stretches = _stretches(_address(key), _address(own), place, count, window)
+            kept = min(m, len(weights) - 1)
+            weight, likeness, fading = (
+                weights[kept, 0],
+                weights[kept, 1],
+                faded[(window - reach) * H :],
+            )
+            for offset, first, number in stretches:
+                match(
+                    _address(key), _address(MINUS_ONES), _address(likeness) + offset, first, number
+                )
+            for i in range(reach * H):
+                weight[i] = exp(sharpness[i] * likeness[i] - fading[i])
+            for offset, first, number in stretches:
+                gather(
+                    _address(out),
+                    _address(out) + 4 * EVIDENCE,
+                    _address(weight) + offset,
+                    first + VALUES,
+                    number,
+                )
             for h in range(H):
-                evidence, doubt = sizes[m, 1, h], heads[2, h]
+                evidence, mean = out[EVIDENCE + h], out[h * K :]
                 for k in range(K):
-                    found[m, h * K + k] /= evidence + doubt
-                found[m, EVIDENCE + h] = HALF * math.log1p(evidence / doubt)
+                    mean[k] /= evidence + heads[2, h]
+                size[H + h], out[EVIDENCE + h] = (
+                    evidence,
+                    HALF * math.log(ONE + evidence / heads[2, h]),
+                )
             m += 1
-    return found, cases, sizes, weights, shares
 
 
 @kernel
-def search_gradients(
+def _gradients(
     state: Floats,
+    slots: Ints,
     window: int,
     lengths: Ints,
-    count: Ints,
+    ordinal: Ints,
     embedded: Floats,
     heads: Floats,
-    kept: tuple[Floats, Floats, Floats, Floats, Floats],
+    found: Floats,
+    cases: Floats,
+    sizes: Floats,
+    weights: Floats,
     d_found: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """Of the cue, the embedded cases and the heads, from that of what `search` found."""
-    found, cases, sizes, weights, shares = kept
-    d_keys, d_embedded = np.zeros((len(found), H * K), np.float32), np.zeros_like(embedded)
-    d_heads, d_total = np.zeros_like(heads), np.empty(H * K, np.float32)
-    d_evidence, d_sums = np.empty(H, np.float32), np.empty((2, C), np.float32)
-    m = len(found)
+    d_cases: Floats,
+    d_embedded: Floats,
+    d_heads: Floats,
+    room: Floats,
+) -> None:
+    """The gradients of sharpness and fading are left in `room`, for each age and head."""
+    d_sharpness, d_scores, d_sums, d_total, d_evidence = room[0], room[2], room[3], room[4], room[5]
+    m, sharpness, extra = len(found), room[6], _address(d_evidence)
+    for i in range(window * H):
+        sharpness[i] = heads[0, i % H]
     for column in range(len(lengths) - 1, -1, -1):
-        own = state[column]
-        d_sums[:] = 0
+        own = state[slots[column]]
         for place in range(lengths[column] - 1, -1, -1):
             m -= 1
-            key, d_key = m * CASE, m * H * K
+            key, out, size, count = cases[m], found[m], sizes[m], ordinal[m]
+            d_key, d_out, goes_on = d_cases[m], d_found[m], min(count, place) > 0
             for c in range(C):
-                d_share = d_found[m, AVERAGES + c] * shares[m, c]
-                d_sums[0, c] = DECAY[c] * d_sums[0, c] + d_share
-                d_sums[1, c] = DECAY[c] * d_sums[1, c] - d_share * found[m, AVERAGES + c]
-            if count[m] == 0:
-                d_sums[:] = 0
-            elif place:
+                d_share = d_out[AVERAGES + c] * size[2 * H + c]
+                d_sums[c] = DECAY[c] * d_sums[c] + d_share
+                d_sums[C + c] = DECAY[c] * d_sums[C + c] - d_share * out[AVERAGES + c]
+            if goes_on:
+                last, d_last = embedded[m - 1], d_embedded[m - 1]
                 for c in range(C):
-                    gate, value = embedded[m - 1, GATES + c], embedded[m - 1, AVERAGED + c]
-                    weight, d_weight = _weight(gate), value * d_sums[0, c] + d_sums[1, c]
-                    d_embedded[m - 1, AVERAGED + c] = weight * d_sums[0, c]
-                    d_embedded[m - 1, GATES + c] = _slope(gate) * d_weight
+                    gate, d_weight = last[GATES + c], last[AVERAGED + c] * d_sums[c] + d_sums[C + c]
+                    d_last[AVERAGED + c] = _weight(gate) * d_sums[c]
+                    d_last[GATES + c] = _weight(gate) / (HALF * _root(gate)) * d_weight
+            else:
+                for i in range(2 * C):
+                    d_sums[i] = 0
 
             for h in range(H):
-                evidence, doubt = sizes[m, 1, h], heads[2, h]
-                for k in range(K):
-                    d_total[h * K + k] = d_found[m, h * K + k] / (evidence + doubt)
-                d_divisor = -dot(d_total, h * K, found, m * FOUND + h * K)
-                d_log = HALF * d_found[m, EVIDENCE + h] / (evidence + doubt)
+                evidence, doubt, d_divisor = size[H + h], heads[2, h], ZERO
+                for i in range(h * K, h * K + K):
+                    d_total[i] = d_out[i] / (evidence + doubt)
+                    d_divisor -= d_total[i] * out[i]
+                d_log = HALF * d_out[EVIDENCE + h] / (evidence + doubt)
                 d_evidence[h] = d_divisor + d_log
                 d_heads[2, h] += d_divisor - d_log * evidence / doubt
-            for table, first, last in _reach(cases.ravel(), own, place, count[m], window):
-                for age in range(first, last):
-                    case, row = _locate(m, place, count[m], window, age), m - 1 - age
-                    for h in range(H):
-                        at, weight = h * K, weights[m, age, h]
-                        d_score = weight * (
-                            d_evidence[h] + dot(d_total, at, table, case + H * K + at)
-                        )
-                        d_heads[0, h] += d_score * (dot(cases, key + at, table, case + at) - ONE)
-                        d_heads[1, h] -= d_score * np.float32(age)
-                        d_likeness = d_score * heads[0, h]
-                        add_scaled(d_keys, d_key + at, d_likeness, table, case + at)
-                        if age < place:  # What a state carries has no gradient.
-                            add_scaled(d_keys, row * H * K + at, d_likeness, cases, key + at)
-                            add_scaled(d_embedded, row * EMBEDDED + at, weight, d_total, at)
+            reach, stretches = _stretches(_address(key), _address(own), place, count, window)
+            weight, likeness, d_faded = (
+                weights[m, 0],
+                weights[m, 1],
+                room[1, (window - reach) * H :],
+            )
+            for offset, first, number in stretches:
+                match(_address(d_total), extra, _address(d_scores) + offset, first + VALUES, number)
+            for i in range(reach * H):
+                d_score = d_scores[i] * weight[i]
+                d_sharpness[i] += d_score * likeness[i]
+                d_faded[i] += d_score
+                d_scores[i] = d_score * sharpness[i]
+            for offset, first, number in stretches:
+                gather(_address(d_key), extra, _address(d_scores) + offset, first, number)
+            offset, _, number = stretches[2]  # What a state carries has no gradient.
+            first = _address(d_key) - 4 * CASE * number
+            scatter(_address(key), extra, _address(d_scores) + offset, first, number)
+            scatter(_address(d_total), extra, _address(weight) + offset, first + VALUES, number)
 
-            for h in range(H):  # All later cases have added theirs, so this key's is whole.
-                along = dot(d_keys, d_key + h * K, cases, key + h * K)
+            # All later cases have added theirs, so this one's gradient is whole.
+            for h in range(H):
+                along = ZERO
                 for i in range(h * K, h * K + K):
-                    d_keys[m, i] = sizes[m, 0, h] * (d_keys[m, i] - along * cases[m, i])
+                    along += d_key[i] * key[i]
+                for i in range(h * K, h * K + K):
+                    d_key[i] = size[h] * (d_key[i] - along * key[i])
+            for i in range(H * K):
+                d_embedded[m, i] = d_key[H * K + i]
             for p in range(len(HEAD)):
-                if LAG[p] < min(count[m], place):
-                    hint = (m - 1 - LAG[p]) * EMBEDDED + HINTS + p * K
-                    add_scaled(d_embedded, hint, ONE, d_keys, d_key + HEAD[p] * K)
-    return d_keys, d_embedded, d_heads
+                if LAG[p] < min(count, place):
+                    _add(d_embedded[m - 1 - LAG[p], HINTS + p * K :], d_key[HEAD[p] * K :])
 
 
 @kernel
-def _reach(
-    cases: Floats, state: Floats, place: int, count: int, window: int
-) -> tuple[tuple[Floats, int, int], ...]:
-    """The ages of the earlier cases that lie in this column, and of those in its state's ring."""
-    oldest = min(count, window)
-    return (cases, 0 * place, min(place, oldest)), (state, min(place, oldest), oldest)
+def _stretches(
+    case: int, state: int, place: int, count: int, window: int
+) -> tuple[int, tuple[tuple[int, int, int], ...]]:
+    """How many cases the one at address `case` sees, and where: two in the ring, and its column.
+
+    A stretch is the offset of its weights, the address of its first case, and how many it has.
+    """
+    reach = min(count, window)
+    own, oldest, ring = min(place, reach), (count - reach) % window, state + 4 * RING
+    before_turn = min(reach - own, window - oldest)
+    return reach, (
+        (0 * own, ring + 4 * CASE * oldest, before_turn),
+        (4 * H * before_turn, ring, reach - own - before_turn),
+        (4 * H * (reach - own), case - 4 * CASE * own, own),
+    )
 
 
 @kernel
-def _locate(m: int, place: int, count: int, window: int, age: int) -> int:
-    return (m - 1 - age) * CASE if age < place else RING + (count - 1 - age) % window * CASE
+def _address(array: Floats) -> int:
+    return int(np.int64(array.ctypes.data))
 
 
 @kernel
-def _normalise(keys: Floats, start: int) -> np.float32:
+def _add(total: Floats, term: Floats) -> None:
+    for k in range(K):
+        total[k] += term[k]
+
+
+@kernel
+def _normalise(key: Floats) -> np.float32:
     """To length 1, so that likeness has no units. Returns the factor."""
-    factor: np.float32 = ONE / np.sqrt(dot(keys, start, keys, start) + TINY)
-    add_scaled(keys, start, factor - ONE, keys, start)
+    total = TINY
+    for k in range(K):
+        total += key[k] * key[k]
+    factor: np.float32 = ONE / np.sqrt(total)
+    for k in range(K):
+        key[k] *= factor
     return factor
 
 
@@ -222,10 +319,9 @@ def _average(sums: Floats, case: Floats) -> None:
 @kernel
 def _weight(gate: np.float32) -> np.float32:
     """(gate + √(1 + gate²))²: it is 1 at 0, and spans a wide range without overflowing."""
-    root = np.sqrt(ONE + gate * gate)
-    return np.float32((gate + root) * (gate + root))
+    return np.float32((gate + _root(gate)) * (gate + _root(gate)))
 
 
 @kernel
-def _slope(gate: np.float32) -> np.float32:
-    return np.float32(_weight(gate) / (HALF * np.sqrt(ONE + gate * gate)))
+def _root(gate: np.float32) -> np.float32:
+    return np.float32(np.sqrt(ONE + gate * gate))

@@ -9,6 +9,7 @@ from actors.policy import derived, ops
 from actors.policy.encoders.base import Encoder, Moment, Sizes
 from actors.policy.encoders.recall import compiled
 from actors.policy.encoders.recall.layout import EMBEDDED, FOUND, LOOKBACKS, RING, H, K
+from actors.policy.kernels import kernel
 from actors.policy.layers import Linear, Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
@@ -63,9 +64,10 @@ class RecallEncoder(Encoder):
 
     def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
         self._settle(params, state, slots, now.features)
-        layout = self.window, np.ones(len(slots), np.int64), state[slots, 0].astype(np.int64)
+        ones, count = np.ones(len(slots), np.int64), state[slots, 0].astype(np.int64)
+        columns = compiled.Columns(state, slots, self.window, ones, count)
         cue, heads = self.cue(params, now.features), self._heads(params)
-        found = compiled.search(state, slots, *layout, cue, NO_CASES, heads)[0]
+        found = compiled.search(columns, cue, NO_CASES, heads).found
         return np.asarray(self._latent(params, now, found))
 
     def unroll(
@@ -93,7 +95,7 @@ class RecallEncoder(Encoder):
 
     def _settle(self, params: Params, state: Floats, slots: Ints, features: Floats) -> None:
         """The steps that await their outcome have led to `features`."""
-        if len(waits := np.flatnonzero(state[slots, self.waits])):
+        if len(waits := state[slots, self.waits].nonzero()[0]):
             outcome = np.zeros((len(waits), self.sizes.entry), np.float32)
             outcome[:, : self.sizes.features] = features[waits]
             self._add(params, state, slots[waits], state[slots[waits], self.waits + 1 :], outcome)
@@ -116,10 +118,9 @@ class RecallEncoder(Encoder):
         return ops.exp(PACE * params["encoder.heads"]).reshape(3, H)
 
     def _latent(self, params: Params, now: Moment, found: Values) -> Values:
-        progress = np.minimum(now.episode / self.settings.history_size, 1)
-        clocks = [progress, 1 / (1 + now.episode), np.log1p(now.clock) / math.log(50)]
-        time = ops.like(found, np.stack(clocks, 1, dtype=np.float32))
-        return self.summarise(params, ops.concat([now.features, found, time]))
+        time = np.empty((len(found), 3), np.float32)
+        _tell_time(now.episode, now.clock, self.settings.history_size, time)
+        return self.summarise(params, ops.concat([now.features, found, ops.like(found, time)]))
 
 
 def search(
@@ -139,7 +140,15 @@ def search(
         return plain_search(*given, state, *layout)
 
     def forward(cue: Floats, embedded: Floats, heads: Floats) -> tuple[Floats, derived.Gradients]:
-        kept = compiled.search(state, np.arange(len(state)), *layout, cue, embedded, heads)
-        return kept[0], partial(compiled.search_gradients, state, *layout, embedded, heads, kept)
+        columns = compiled.Columns(np.ascontiguousarray(state), np.arange(len(state)), *layout)
+        kept = compiled.search(columns, cue, embedded, heads)
+        return kept.found, partial(compiled.gradients, columns, embedded, heads, kept)
 
     return derived.apply(forward, *given)
+
+
+@kernel
+def _tell_time(episode: Array, clock: Array, history_size: int, time: Floats) -> None:
+    for n in range(len(time)):
+        time[n, 0], time[n, 1] = min(episode[n] / history_size, 1.0), 1 / (1 + episode[n])
+        time[n, 2] = math.log(np.float32(1 + clock[n])) / math.log(50)
