@@ -26,6 +26,7 @@ from protocols.results import TestResult
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.files import for_json
+from protocols.settings.league import ResponseSettings
 from protocols.settings.schema import TEST_OPTIONS, marked
 from protocols.settings.values import convert
 
@@ -41,12 +42,17 @@ def run_saved_test(
     run: str | Path, overrides: Mapping[str, Any], dump_latents: bool = False
 ) -> TestResult:
     """The result, which is also saved under the run's tests/."""
+    options, overrides = _response_options(overrides)
     path = find_checkpoint(str(run).replace(PLACEHOLDER, "0"))
     with stored.moving(path, {k: v for k, v in overrides.items() if k in ("network", "encoder")}):
         checkpoint = read_checkpoint(path)
         plan = plan_saved_test(checkpoint, overrides)
     if dump_latents and plan.settings.encoder == "none":
         raise InputError("--dump-latents needs a history, and this policy has --encoder none.")
+    if options.normalise:  # It trains, and so imports this module.
+        from learner.jobs.normalise import check_normalisable, normalise
+
+        check_normalisable(plan)
     with closing(Evaluator(plan.settings, plan.test)) as evaluator, watched_test(plan.settings):
         if PLACEHOLDER in str(run):
             outcomes = _play_specialists(str(run), plan, dump_latents)
@@ -59,6 +65,9 @@ def run_saved_test(
         "test_opponents": plan.settings.test_opponents,
         "specialists": PLACEHOLDER in str(run),
     }
+    if options.normalise:
+        result["normalised"] = normalise(plan, outcomes, path, checkpoint.weights, options)
+        asked["response_steps"] = result["normalised"]["response_steps"]
     key = hashlib.sha256(to_json(dict(sorted(asked.items()))).encode()).hexdigest()[:8]
     folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent
     file = folder.absolute() / "tests" / f"{path.stem}-{key}.json"
@@ -73,6 +82,18 @@ def run_saved_test(
     except OSError as error:  # A run that is only readable can still be tested.
         return result | {"file": None, "file_error": error.strerror}
     return result | {"file": str(file)}
+
+
+def _response_options(given: Mapping[str, Any]) -> tuple[ResponseSettings, dict[str, Any]]:
+    """And the test's own settings, as they were written."""
+    own = {name: given[name] for name in given.keys() & ResponseSettings.__dataclass_fields__}
+    options = ResponseSettings(**convert(ResponseSettings, own))
+    for name in sorted(own.keys() - {"normalise"}) if not options.normalise else ():
+        raise InputError(
+            f"{flag(name)} is a setting of training, which only --normalise does in a test. "
+            "Add that, or leave it out."
+        )
+    return options, {name: value for name, value in given.items() if name not in own}
 
 
 @contextmanager
