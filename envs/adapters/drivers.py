@@ -16,6 +16,7 @@ from envs.adapters.spaces import TABLES
 SINGLE_AGENT = "agent"
 EVERYONE = "__all__"
 MOST_IDLE_STEPS = 10_000  # in a row, in which no agent is asked to act
+NOBODY: Mapping[Any, bool] = {}
 RESET_RESULTS = ("observation", "info")
 STEP_RESULTS = ("observation", "reward", "terminated", "truncated", "info")
 
@@ -123,7 +124,7 @@ class ParallelDriver(Driver):
     def _begin(self, results: Any) -> None:
         observations, infos = unpacked(results, RESET_RESULTS)
         self.movers = []
-        self._show(observations, {}, {}, infos)
+        self._show(observations, NOBODY, NOBODY, infos)
 
     def step(self, actions: Actions) -> None:
         moves = {}
@@ -135,25 +136,30 @@ class ParallelDriver(Driver):
         results = unpacked(self.env.step(moves), STEP_RESULTS)
         observations, rewards, terminations, truncations, infos = results
         self._pay(rewards)
-        self._show(observations, self._flags(terminations), self._flags(truncations), infos)
+        if type(terminations) is not dict or EVERYONE in terminations:
+            terminations = self._flags(terminations)
+        if type(truncations) is not dict or EVERYONE in truncations:
+            truncations = self._flags(truncations)
+        self._show(observations, terminations, truncations, infos)
 
     def _show(self, observations: Any, terminations: Any, truncations: Any, infos: Any) -> None:
         """A seat ends when it is flagged or leaves `agents`: games often do only one of these."""
-        movers = []
+        movers, plain = [], type(infos) is dict
         for agent in self.env.agents:
             if terminations.get(agent) or truncations.get(agent):
                 continue
             seat = self.seats[agent]
             if agent in observations:
-                seat.give_turn(observations[agent], self._info(seat, infos))
+                info = infos[agent] if plain and agent in infos else self._info(seat, infos)
+                seat.give_turn(observations[agent], info)
                 movers.append(seat)
             elif not seat.ended:
                 raise Breach(f"{agent} is in play but has no observation. Return one for it.")
         if movers != self.movers:
             for seat in self.movers:
                 if seat not in movers:
-                    agent, info = seat.agent, self._info(seat, infos)
-                    seen = observations.get(agent)
+                    seen = observations.get(agent := seat.agent)
+                    info = infos[agent] if plain and agent in infos else self._info(seat, infos)
                     seat.end(seen, info, terminations.get(agent), truncations.get(agent))
             self.movers = movers
 

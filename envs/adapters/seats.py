@@ -29,6 +29,9 @@ class Seat:
         self.tally: Tally | None = None  # if the game has figures
         self.decode, self._write = codec.decoder(), codec.layout.write
         self._floats, self._images = codec.spec.observation.split(self.obs_row)
+        # Of an observation that is its own row, which spares a call.
+        is_row = codec.is_flat and codec.observation_space.shape == self.obs_row.shape
+        self._shape = self.obs_row.shape if is_row else None
         self._masked = True  # whether its last turn had a mask, or it has had none yet
         # [B] each. A memoryview's single items cost a third of an array's.
         self._turn: Any = view.turn[index].data
@@ -46,7 +49,10 @@ class Seat:
             info = {**info, MASK: mask} if isinstance(info, TABLES) else {MASK: mask}
         self.observation, self.info = observation, info
         try:
-            self._write(observation, self._floats, self._images)
+            if type(observation) is np.ndarray and observation.shape == self._shape:
+                self._floats[...] = observation
+            else:
+                self._write(observation, self._floats, self._images)
         except MISFITS:  # The codec mends it, or says what is wrong.
             self.codec.write_observation(observation, self.obs_row)
         if self._masked or info or self.codec.mask_in_observation:
@@ -72,7 +78,10 @@ class Seat:
         if observation is not None:
             self.observation, self.info = observation, info
             try:
-                self._write(observation, self._floats, self._images)
+                if type(observation) is np.ndarray and observation.shape == self._shape:
+                    self._floats[...] = observation
+                else:
+                    self._write(observation, self._floats, self._images)
             except MISFITS:
                 self.codec.write_observation(observation, self.obs_row)
         if truncated and not terminated:

@@ -2,15 +2,20 @@
 
 import ctypes
 import random
+from typing import TypeVar
 
 import numpy as np
+
+from protocols.arrays import Seeds
+
+Seed = TypeVar("Seed", int, Seeds)
 
 _libc = ctypes.CDLL(None)
 
 
-def env_seed(seed: int) -> int:
+def env_seed(seed: Seed) -> Seed:
     """Fold 64 bits into the 31 that every simulator and legacy generator accepts."""
-    return (seed ^ (seed >> 31) ^ (seed >> 62)) & 0x7FFFFFFF
+    return (seed ^ (seed >> 31) ^ (seed >> 62)) & 0x7FFFFFFF  # type: ignore[return-value]
 
 
 def seed_globals(seed: int) -> None:

@@ -54,9 +54,9 @@ class DriverBatch(AdaptedBatch):
     def _reset(self, games: Ints, seeds: Seeds) -> None:
         for game in games.tolist() if self._worlds else ():
             self._worlds.pop(game, None)
-        for game, seed in zip(games.tolist(), seeds.tolist(), strict=True):
+        for game, seed in zip(games.tolist(), env_seed(seeds).tolist(), strict=True):
             try:
-                self.drivers[game].reset(env_seed(seed))
+                self.drivers[game].reset(seed)
             except FAILURES as error:
                 raise self._failure(game, error) from None
 

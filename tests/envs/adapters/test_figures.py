@@ -10,6 +10,7 @@ from gymnasium.spaces import Dict, Discrete
 from gymnasium.vector import SyncVectorEnv
 from pettingzoo.utils import parallel_to_aec
 
+import learner
 from envs.adapters.figures import names_of
 from envs.adapters.reading import Reading
 from envs.adapters.survey import survey
@@ -177,3 +178,11 @@ def test_simple_spreads_world_is_all_that_its_agents_see():
 )
 def test_a_game_without_a_usable_state_has_no_world(name, args):
     assert opened(name, args).world_size == 0
+
+
+def test_a_run_reports_them_with_no_flag(tmp_path):
+    tiny = {"actors": 0, "metrics_port": 0, "steps": 200, "hidden": [8], "test_every": 200}
+    summary = learner.train(game=f"{__file__}:Cave", out=tmp_path / "run", **tiny)
+    test = summary["test"]
+    assert (test["depth"], test["end_time"]) == (6, 3) and 0 < test["escaped"] == test["coins"] < 1
+    assert "NaN" not in (tmp_path / "run/metrics.jsonl").read_text()
