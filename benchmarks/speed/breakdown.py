@@ -17,7 +17,7 @@ CORES = len(psutil.Process().cpu_affinity())
 EQUAL = "--hidden 64 64 --history-width 64 --passes 1 --shards 2 --evaluators 0 --steps 1B"
 LEDUC = "--game classic/leduc_holdem-v4 --seat player_0 --opponents random"
 BLIND_KUHN = "--game kuhn --baseline no-history --optimiser adam"  # as RLlib trains it
-PLAIN = "--no-twin --optimiser adam"
+PLAIN = "--no-twin --no-central-critic --optimiser adam"
 WORK = {
     "simple_spread": f"--game mpe/simple_spread-v4 {PLAIN} --games-per-shard 64 --minibatches 1",
     "leduc": f"{LEDUC} {PLAIN} --games-per-shard 64 --segment-length 32 --minibatches 1",

@@ -15,7 +15,7 @@ from learner.metrics.tables import table
 # The peer's networks and passes. The games, segments and minibatches below are its too.
 AS_JAX = (
     "--hidden 64 64 --encoder none --passes 1 --optimiser adam --shards 2 --games-per-shard 64 "
-    "--evaluators 0 --steps 1B"
+    "--no-central-critic --evaluators 0 --steps 1B"
 )
 SPREAD = "--game mpe/simple_spread-v4"
 CHEAP = "{root}/benchmarks/speed/one_step.py"

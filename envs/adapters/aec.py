@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from pettingzoo import AECEnv
+
 from envs.adapters.drivers import EVERYONE, Actions, Driver
 from envs.adapters.errors import Breach
 from envs.adapters.seats import Seat
+
+PLAIN = (int, float)
 
 
 @dataclass(slots=True)
@@ -85,7 +89,7 @@ class AECDriver(Driver):
             self._pay(self.env.rewards)
             return
         for agent, reward in getattr(self.env, "rewards", {}).items():
-            if type(reward) in (int, float) and not reward and agent in self.seats:
+            if type(reward) in PLAIN and not reward and agent in self.seats:
                 continue  # as most are
             if agent != EVERYONE and (amount := self.seats[agent].amount(reward)):
                 account = self.accounts[self.seats[agent]]
@@ -98,10 +102,19 @@ class AECDriver(Driver):
     def _settle(self, seat: Seat) -> None:
         if self.reading.aec_rewards != "rewards":
             account = self.accounts[seat]
+            if not (account.due or account.stale) and self._reports_nothing(seat):
+                return
             amount = self._owed(seat, account)
             account.due, account.stale, account.paid = 0.0, 0.0, account.paid + amount
             if amount:
                 seat.pay(amount)
+
+    def _reports_nothing(self, seat: Seat) -> bool:
+        """As on most turns. It is told without a call of `last`, if that is PettingZoo's own."""
+        totals = getattr(self.env, "_cumulative_rewards", None)
+        if type(totals) is not dict or type(self.env).last is not AECEnv.last:
+            return False
+        return type(total := totals.get(seat.agent)) in PLAIN and not total
 
     def _owed(self, seat: Seat, account: Account) -> float:
         reported, due = self._reported(seat), account.due
