@@ -55,9 +55,13 @@ class SpielEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"{game} is played by a population, not by seats. Choose another.")
         if not (self._recalls or kind.provides_observation_tensor):
             raise InputError(f"{game} shows its players text alone. Choose a game with tensors.")
-        size = (
+        measure = (
             game.information_state_tensor_size if self._recalls else game.observation_tensor_size
-        )()
+        )
+        try:
+            size = measure()
+        except pyspiel.SpielError as error:
+            raise InputError(f"{game} has no tensors after all: {error} Choose another.") from None
         self._options = game.num_distinct_actions()
         setattr(self, MOST_STEPS, game.max_game_length())
         self.possible_agents = [f"player_{number}" for number in range(game.num_players())]

@@ -166,7 +166,7 @@ def _to_supply(kitchen: Record, layout: Record, plan: Record, habit: Convention,
     """For a cook who is cut off from the pots, and passes what they need."""
     held, other = kitchen.held[cook], kitchen.held[1 - cook]
     if held != NOTHING:
-        return _holding(kitchen, layout, NOTHING) & plan.middle[habit.only]
+        return int(_holding(kitchen, layout, NOTHING) & plan.middle[habit.only])
     room, _, begun, full, lit = _pots(kitchen, layout, plan.pots[habit.only])
     dishes = _count(_holding(kitchen, layout, DISH) & plan.middle[ANY]) + (other == DISH)
     onions = _count(_holding(kitchen, layout, ONION) & plan.middle[ANY]) + (other == ONION)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import learner
 from benchmarks.strangers import cross_play, returns
 from envs.adapters.twins import is_twin, twinned, with_strangers
 from envs.adapters.twins.field import copy_field
@@ -10,7 +11,7 @@ from envs.catalogue import load_game
 from envs.overcooked import LAYOUTS
 from protocols.errors import InputError
 from tests.envs.built_in.driving import start, step
-from tests.support import make_plan
+from tests.support import make_plan, train
 
 FORAGING, RING = "Foraging-8x8-2p-2f-coop-v3", "overcooked/coordination_ring"
 WAIT = 4  # in Overcooked
@@ -143,3 +144,11 @@ def test_a_bad_stranger_is_refused(text, message):
 def test_training_and_its_tests_never_meet_them(game):
     plan = make_plan(game=game)
     assert [lineup.name for lineup in (*plan.train, *plan.test)] == ["self-play"] * 2
+
+
+@pytest.mark.parametrize("twin", [True, False])
+def test_a_test_names_them_in_a_word(tmp_path, twin):
+    small = {"steps": 200, "shards": 1, "games_per_shard": 2, "hidden": [8], "evaluators": 0}
+    train(tmp_path, game=FORAGING, **small)
+    result = learner.test(tmp_path, opponents="strangers", test_pass=1, twin=twin)
+    assert result["opponents"] == list(foraging().pools["strangers"])

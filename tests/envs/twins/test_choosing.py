@@ -85,7 +85,7 @@ def test_it_has_pictures(name):
 @pytest.mark.parametrize("name", ["CartPole", "simple_tag", "Foraging-8x8-2p-2f-coop-v3"])
 def test_a_run_lays_out_its_seats_alike_with_either(name):
     ours, theirs = (make_plan(game=name, twin=twin) for twin in (True, False))
-    assert isinstance(ours.game, Twin) and ours.game.spec.seats == theirs.game.spec.seats
+    assert isinstance(ours.game, Twin) and ours.game.spec == theirs.game.spec
     assert bool(ours.settings.levels) == ours.game.has_levels
 
 
