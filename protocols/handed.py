@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import partial, reduce
-from types import CodeType
+from functools import partial
+from importlib.machinery import PathFinder
+from types import CodeType, ModuleType
 from typing import Any
 from uuid import uuid4
 
@@ -102,20 +103,16 @@ def arrive(code: Mapping[str, bytes]) -> None:
     _call.get(_outside).used.update(code)
 
 
-def import_path(thing: object) -> str | None:
-    """By which another process would find this very function or class, if there is one."""
-    home, name = getattr(thing, "__module__", None), getattr(thing, "__qualname__", "")
-    module = sys.modules.get(home or "__main__")
-    if module is None or module.__name__ == "__main__" or not name:
-        return None  # To import a script would run it.
-    found = reduce(lambda owner, step: getattr(owner, step, None), name.split("."), module)
-    return f"{home}:{name}" if found is thing and _can_be_imported(module.__name__) else None
-
-
-def _can_be_imported(module: str) -> bool:
-    top = module.partition(".")[0]
+def can_be_imported(module: ModuleType) -> bool:
+    """Whether its name would lead another process to it, as it does not after a load by path."""
+    top, *steps = module.__name__.split(".")
     finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
-    return any(finder.find_spec(top, None) for finder in finders)
+    spec = next(filter(None, (finder.find_spec(top, None) for finder in finders)), None)
+    for step in steps:
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+        spec = spec and PathFinder.find_spec(f"{spec.name}.{step}", folders)
+    file = getattr(module, "__file__", None)
+    return spec is not None and (not spec.has_location or spec.origin == file)
 
 
 def _pickled(name: str) -> bytes:
@@ -123,8 +120,8 @@ def _pickled(name: str) -> bytes:
 
     thing = _objects[name]
     home = inspect.getmodule(thing.func if isinstance(thing, partial) else thing)
-    if home and sys.modules.get(home.__name__) and not _can_be_imported(home.__name__):
-        cloudpickle.register_pickle_by_value(home)  # It was loaded from its file's path.
+    if home and home.__name__ in sys.modules and not can_be_imported(home):
+        cloudpickle.register_pickle_by_value(home)
     try:
         data: bytes = cloudpickle.dumps(thing)
     except Exception as error:

@@ -8,10 +8,11 @@ from envs.catalogue import BUILT_IN
 from protocols import consent, handed, imports, trust
 from protocols.origin import Origin
 from protocols.project import file_of, is_installed
+from protocols.settings.code import FACTORIES
 from protocols.settings.game import GameSettings
+from protocols.settings.values import arguments_of
 
 LIBRARIES = ("gymnasium", "pettingzoo")
-FACTORIES = ("env", "parallel_env", "raw_env")  # as PettingZoo's convention has them
 OUR_FACTORIES = ("envs.as_pettingzoo:parallel_env", "envs.as_pettingzoo:pettingzoo_env")
 
 
@@ -23,6 +24,9 @@ def check_game(settings: GameSettings, origin: Origin) -> None:
         trust.check_handed(name, origin, "game")
     if name in BUILT_IN or trust.is_allowed(name) or consent.is_remembered(call):
         return
+    source, factory, written = imports.split(name)
+    if written:
+        name, arguments = f"{source}:{factory}", arguments_of(written) | arguments
     own = handed.is_name(name) or trust.was_named(name) or trust.is_users(name, origin)
     opens = own or _is_known(name) or _is_passed_on(name, origin)
     if opens and not trust.may_load(arguments, origin, strict=not own):

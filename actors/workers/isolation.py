@@ -21,20 +21,24 @@ ATTEMPTS = 10
 T = TypeVar("T")
 
 _blas = ThreadpoolController().select(user_api="blas")
+_spare: list[np.random.MT19937] = []
 
 
 @contextmanager
 def isolated(rng: np.random.Generator) -> Iterator[None]:
     """Seed the global generators that some games and bots use, and keep BLAS to one thread."""
     seed = int(rng.integers(2**31))
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    python_state, theirs = random.getstate(), np.random.get_bit_generator()
+    # To swap NumPy's generator is a hundred times faster than to copy its state.
+    np.random.set_bit_generator(ours := _spare.pop() if _spare else np.random.MT19937(0))
     seed_globals(seed)
     try:
         with one_blas_thread(), _seeded_torch(seed):
             yield
     finally:
         random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        np.random.set_bit_generator(theirs)
+        _spare.append(ours)
 
 
 def import_alike(sources: Iterable[str]) -> None:

@@ -36,7 +36,17 @@ TRAINING = [
     over_time(
         "Reward",
         "Training that rises while the test does not is overfitting to the pool.",
-        {"training": "sparring_reward", "online test": "sparring_test_reward"},
+        {
+            "training": "sparring_reward",
+            "online test": "sparring_test_reward",
+            "validation": "sparring_validation_reward",
+            "best on validation": "sparring_validation_best_reward",
+        },
+    ),
+    over_time(
+        "The game's own figures",
+        "In training. One that falls while the reward rises shows a reward that is being gamed.",
+        {"{{statistic}}": "sparring_statistic"},
     ),
     over_time("Reward by seat", "In training.", {"seat {{seat}}": "sparring_seat_reward"}),
     over_time("Entropy", "Near 0 early on, exploration has ended.", by_policy("entropy")),

@@ -3,14 +3,17 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping
-from functools import partial, partialmethod
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, partialmethod, reduce
+from types import ModuleType
 from typing import Any
 
-from protocols import handed
+from protocols import handed, imports
 from protocols.errors import InputError, suggestion
 
 PIECE = re.compile(r"""(?<=[=\[{,\s])(?:"(?:\\.|[^"\\])*"|'[^']*')|.""", re.DOTALL)
+FACTORIES = ("env", "parallel_env", "raw_env")  # as PettingZoo's convention has them
 PLAIN_TEXT = re.compile(r"[\w ./-]*")
 
 
@@ -27,7 +30,7 @@ def text_of(value: object) -> str:
             f"This {kind} is already made, and each worker has to make its own. Give the function "
             f"or class that makes it, with any arguments as functools.partial({kind}, ...)."
         )
-    return handed.import_path(value) or _with_arguments(value) or handed.name_of(value)
+    return _import_path(value) or _with_arguments(value) or handed.name_of(value)
 
 
 def written(arguments: str) -> dict[str, str]:
@@ -92,9 +95,32 @@ def text_options(make: Callable[..., Any]) -> dict[str, bool]:
     return found
 
 
+def _import_path(thing: object) -> str | None:
+    """By which another process would find this very function or class, if there is one."""
+    for home, name in _places(thing):
+        if home == "__main__" or not (module := sys.modules.get(home)):
+            continue  # To import a script would run it.
+        found = reduce(partial(inspect.getattr_static, default=None), name.split("."), module)
+        if (found.__func__ if isinstance(found, staticmethod) else found) is not thing:
+            continue
+        # The user's envs/ is merged into ours, where no finder looks for it.
+        if home.partition(".")[0] in imports.OUR_PACKAGES or handed.can_be_imported(module):
+            return f"{home}:{name}"
+    return None
+
+
+def _places(thing: object) -> Iterator[tuple[str, str]]:
+    """Modules that may hold it, each with its name there."""
+    yield getattr(thing, "__module__", ""), getattr(thing, "__qualname__", "")
+    # PettingZoo's factories are closures, which lie beside the game's raw_env.
+    modules = [(name, m) for name, m in list(sys.modules.items()) if type(m) is ModuleType]
+    for home in sorted(name for name, module in modules if "raw_env" in vars(module)):
+        yield from ((home, name) for name in FACTORIES)
+
+
 def _with_arguments(value: object) -> str | None:
     """A partial has an import path too, if its keywords read back as they are."""
-    if type(value) is not partial or value.args or not (path := handed.import_path(value.func)):
+    if type(value) is not partial or value.args or not (path := _import_path(value.func)):
         return None
     if not all(key.isidentifier() and _is_plain(item) for key, item in value.keywords.items()):
         return None

@@ -1,5 +1,6 @@
 """Functions and classes as settings."""
 
+import pickle
 import re
 import subprocess
 import sys
@@ -13,8 +14,10 @@ import torch
 
 import actors
 import learner
+from actors.workers.game_trust import check_game
 from learner.storage.run_folder import read_metrics
-from protocols import handed
+from protocols import handed, imports
+from protocols.origin import Origin
 from protocols.settings import Settings
 from protocols.settings.values import convert
 from tests.games import Bandit, Guess
@@ -58,6 +61,24 @@ def test_what_can_be_imported_is_stored_by_its_path():
     assert name(partial(Guess, choices=3)) == "tests.games:Guess(choices=3)"
     assert convert(Settings, {"opponents": always_0})["opponents"] == ("tests.support:always_0",)
     assert handed.is_name(name(partial(Guess, choices=(3,))))  # It would come back as a list.
+
+
+def test_a_librarys_factory_is_stored_by_its_path_and_opens_anywhere(tmp_path):
+    from pettingzoo.classic.rps import rps
+
+    stored = name(partial(rps.parallel_env, max_cycles=2))
+    assert stored == "pettingzoo.classic.rps.rps:parallel_env(max_cycles=2)"
+    check_game(Settings(game=stored), Origin.of(tmp_path))
+    with pytest.raises(ValueError, match="Nothing of it was called"):
+        check_game(Settings(game=stored.replace("=2", "=os:getcwd")), Origin.of(tmp_path))
+
+
+def test_a_module_that_was_loaded_by_its_path_travels_whole(tmp_path, monkeypatch):
+    (tmp_path / "bots.py").write_text("def other(): return 1\ndef bot(seen): return other()")
+    bot = imports.load(f"{tmp_path}/bots.py:bot")
+    (data,) = handed.packed([name(bot)]).values()
+    monkeypatch.delitem(sys.modules, bot.__module__)
+    assert pickle.loads(data)(None) == 1
 
 
 def test_a_name_follows_from_the_code_and_its_values():
@@ -191,16 +212,19 @@ def test_a_callback_that_raises_loses_nothing(tmp_path):
 def test_the_pages_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = {"actors": 0, "steps": 60, "shards": 1, "games_per_shard": 2, "test_pass": 1}
-    small |= {"metrics_port": 0, "passes": 1}
+    small |= {"passes": 1, "minibatches": 1}
+    monkeypatch.setitem(sys.modules, "matplotlib", None)  # The experiment's report takes long.
     more = {"pool": {"stages": 1, "cross_play_passes": 1}, "train": {"test_every": 60}}
+    more["experiment"] = {"seeds": 1, "evaluators": 0}
 
     def shortened(call, own, *args, **given):
         return call(*args, **given | own)
 
-    for call in ("train", "pool", "exploit"):
+    for call in ("train", "pool", "exploit", "experiment"):
         own = small | more.get(call, {})
         monkeypatch.setattr(learner, call, partial(shortened, getattr(learner, call), own))
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec("\n".join(blocks), names := {"__name__": "__main__"})
+    assert names["table"]["failures"] == []
     assert names["truncated"] and not names["env"].agents
     assert {row["kind"] for row in names["rows"]} == {"update", "test", "validation"}

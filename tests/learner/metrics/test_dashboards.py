@@ -21,6 +21,7 @@ from tests.learner.metrics.serving import MONITORING, SERVER, executable, fetch,
 from tests.support import TINY_KUHN, sparring, train
 
 SMALL = {"steps": "1B", "actors": 0, "shards": 1, "test_pass": 2, "test_every": 500}
+SMALL |= {"validate_every": 500}
 
 
 def read_yaml(name):

@@ -5,10 +5,14 @@ import json
 import numpy as np
 from pytest import approx
 
+import learner
 from actors.workers.online_test.results import Outcomes, standard_error, summarise
 from learner.metrics.samples import scalars
 from learner.metrics.tables import describe_test
+from tests.faults.processes import rows_of
 from tests.learner.metrics.test_exporter import exported
+from tests.learner.metrics.test_tensorboard import shown
+from tests.support import train
 
 NAN = np.nan
 # [passes, opponents, episodes]: nothing against the second opponent, nor in the first episode.
@@ -50,3 +54,17 @@ def test_gaps_reach_the_terminal_prometheus_and_the_boards_as_gaps():
     text = describe_test(found)
     assert "\x1b" not in text and "more14" in text
     assert max(map(len, text.splitlines())) < 100
+
+
+def test_figures_in_info_reach_rows_tests_tensorboard_and_prometheus(tmp_path):
+    small = {"steps": 72, "shards": 1, "games_per_shard": 8, "test_pass": 20, "tensorboard": True}
+    train(tmp_path, game="tests.envs.adapters.test_figures:Cave", **small)
+    learner.train(resume=tmp_path, steps=96)
+    update, test, validation = (rows_of(tmp_path, k)[-1] for k in ("update", "test", "validation"))
+    for figures in (update["statistics"], validation["statistics"], test, learner.test(tmp_path)):
+        assert (figures["depth"], figures["end_time"]) == (6, 3)  # The second has gaps.
+        assert 0 < figures["escaped"] < 1
+    seen = exported(update, test, validation)
+    for metric in ("statistic", "test_statistic", "validation_statistic"):
+        assert seen.by("statistic", metric)["end_time"] == 3
+    assert shown(tmp_path, "update/statistic/depth") == [(n, 6) for n in (24, 48, 72, 96)]
