@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random import mtrand
 from threadpoolctl import ThreadpoolController
 
 from envs.adapters.seeding import seed_globals
@@ -28,16 +29,16 @@ _spare: list[np.random.MT19937] = []
 def isolated(rng: np.random.Generator) -> Iterator[None]:
     """Seed the global generators that some games and bots use, and keep BLAS to one thread."""
     seed = int(rng.integers(2**31))
-    python_state, theirs = random.getstate(), np.random.get_bit_generator()
+    python_state, theirs = random.getstate(), mtrand.get_bit_generator()
     # To swap NumPy's generator is a hundred times faster than to copy its state.
-    np.random.set_bit_generator(ours := _spare.pop() if _spare else np.random.MT19937(0))
+    mtrand.set_bit_generator(ours := _spare.pop() if _spare else np.random.MT19937(0))
     seed_globals(seed)
     try:
         with one_blas_thread(), _seeded_torch(seed):
             yield
     finally:
         random.setstate(python_state)
-        np.random.set_bit_generator(theirs)
+        mtrand.set_bit_generator(theirs)
         _spare.append(ours)
 
 

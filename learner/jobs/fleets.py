@@ -47,12 +47,13 @@ def start_actors(
 def _validations(plan: Plan, tests: OnlineTests, saved: object, folder: RunFolder) -> Validations:
     """They share the tests' actors."""
     settings, fleet = plan.settings, tests.fleet
+    values, spaces = asdict(settings), plan.spaces
 
     def submit(weights: Weights) -> Job:
         return fleet.submit(tests.cluster.share(codec.encode(weights)), saved, VALIDATION)
 
     def keep(weights: Weights | None) -> None:
-        folder.keep_best(weights and Checkpoint(asdict(settings), weights, None, plan.spaces))
+        folder.keep_best(Checkpoint(values, weights, None, spaces) if weights else None)
 
     every = settings.validate_every or max(settings.steps // 10, settings.test_every or 1)
     return Validations(every, submit, fleet.result, keep)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from actors.play.code_player import Code
+from actors.play.world import world_size
 from actors.workers.games import open_game
 from actors.workers.isolation import import_alike
 from actors.workers.online_test.schedule import check_test
@@ -85,6 +86,7 @@ def plan_training(settings: Settings) -> Plan:
             others if shaping.needs_opponent_obs or shaping.needs_opponent_action else (),
             labels.classes(index) if identifies else (),
             game.spec.max_steps,
+            world_size(game, index) if settings.central_critic else 0,
         )
         checks.check_policy(spec, specs.setdefault(policy_of_seat[seat.name], spec), game.spec)
     if not any(spec.classes for spec in specs.values()):

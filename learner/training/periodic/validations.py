@@ -82,8 +82,8 @@ class Validations(Periodic):
             reward=figures.pop("reward"),
             reward_stderr=score.reward_stderr,
             statistics=figures,
-            best_version=self.kept and self.kept.weights_version,
-            best_reward=self.kept and self.kept.reward,
+            best_version=self.kept.weights_version if self.kept else None,
+            best_reward=self.kept.reward if self.kept else None,
             game_errors=result["game_errors"],
         )
         if "first_game_error" in result:

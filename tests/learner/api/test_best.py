@@ -12,8 +12,9 @@ from protocols.checkpoint import checkpoint_path, checkpoints_of, read_checkpoin
 from tests.faults.processes import rows_of
 from tests.support import CONSTANTS, make_plan, sparring, train
 
-# Training teaches it to guess 0, and validation pays for 1. So an early checkpoint is the best.
-ASTRAY = {
+SCORES = {1: 9.0, 4: 3.0, 8: 3.0, 12: 2.0}  # by the version of the weights
+REAL_RUN = Examiner.run
+GUESS = {
     "game": "tests.games:Guess",
     "seat": "guesser",
     "shards": 1,
@@ -23,17 +24,28 @@ ASTRAY = {
     "test_opponents": "random",
     "steps": 192,
     "validate_every": 64,
-    "validation_pass": 50,
+    "validation_pass": 4,
     "test_pass": 2,
     "checkpoint_every": 16,
     "keep_checkpoints": 0,
-    "lr": 0.01,
 }
 
 
+@pytest.fixture(scope="module", autouse=True)
+def scripted_scores():
+    def run(*job):
+        result = REAL_RUN(*job)
+        score = SCORES[result["weights_version"]] if job[-1] == "validation" else result["reward"]
+        return result | {"reward": score}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Examiner, "run", run)
+        yield
+
+
 @pytest.fixture(scope="module")
-def summary(tmp_path_factory):
-    return train(tmp_path_factory.mktemp("run"), **ASTRAY)
+def summary(tmp_path_factory, scripted_scores):
+    return train(tmp_path_factory.mktemp("run"), **GUESS)
 
 
 def chosen(summary):
@@ -45,19 +57,26 @@ def chosen(summary):
 def test_the_best_on_the_validation_pool_is_kept(summary):
     rows = rows_of(Path(summary["run"]), "validation")
     assert [row["steps"] for row in rows] == list(range(64, 193, 64))
-    best = max(reversed(rows), key=lambda row: row["reward"])
-    assert rows[-1]["best_version"] == best["weights_version"] < summary["updates"]
-    saved = read_checkpoint(checkpoint_path(Path(summary["run"]), best["weights_version"]))
-    assert chosen(summary) == (saved.weights.sha256, best["reward"])
+    assert [row["best_version"] for row in rows] == [4, 8, 8]
+    saved = read_checkpoint(checkpoint_path(Path(summary["run"]), 8))
+    assert chosen(summary) == (saved.weights.sha256, 3)
+
+
+@pytest.mark.parametrize("hider", CONSTANTS)
+def test_the_score_is_earned_against_the_validation_pool(hider, tmp_path, monkeypatch):
+    monkeypatch.setattr(Examiner, "run", REAL_RUN)
+    own = {"steps": 16, "greedy": True, "validation_opponents": hider}
+    earned = train(tmp_path, **GUESS | own)["best"]["reward"]
+    assert earned == learner.test(f"{tmp_path}:best", opponents=hider)["reward"]
 
 
 def test_it_can_be_named_wherever_a_run_can(summary, tmp_path, capfd):
     best, version = f"{summary['run']}:best", summary["best"]["weights_version"]
     assert learner.test(best)["weights_version"] == version
     assert actors.load_agent(best).seat == "guesser"
-    plan = make_plan(game=ASTRAY["game"], seat="hider", opponents=f"guesser={best}~0.5@2")
+    plan = make_plan(game=GUESS["game"], seat="hider", opponents=f"guesser={best}~0.5@2")
     assert [weights.version for weights in plan.saved.values()] == [version]
-    train(tmp_path / "on", **ASTRAY | {"steps": 16}, start_from=best)
+    train(tmp_path / "on", **GUESS | {"steps": 16}, start_from=best)
     record = ["record", best, "--out", tmp_path / "data", "--episodes", 2, "--actors", 0]
     assert sparring(capfd, *record)[0] == sparring(capfd, "watch", best, "--text")[0] == 0
     with pytest.raises(ValueError, match="use --start-from"):
@@ -66,7 +85,7 @@ def test_it_can_be_named_wherever_a_run_can(summary, tmp_path, capfd):
 
 def test_a_stop_or_a_crash_changes_neither_the_choice_nor_the_weights(summary, tmp_path):
     # Its end comes between two candidates, and at weights that beat all the later ones.
-    early = train(tmp_path, **ASTRAY, callbacks=lambda row: row["steps"] == 16)
+    early = train(tmp_path, **GUESS, callbacks=lambda row: row["steps"] == 16)
     assert early["best"]["steps"] == 16 and early["best"]["reward"] > summary["best"]["reward"]
     assert chosen(learner.train(resume=tmp_path)) == chosen(summary)
     rows = rows_of(tmp_path, "validation")
@@ -76,23 +95,22 @@ def test_a_stop_or_a_crash_changes_neither_the_choice_nor_the_weights(summary, t
         resumed = learner.train(resume=tmp_path)
         assert rows_of(tmp_path, "validation") == rows
         assert chosen(resumed) == chosen(summary)
-    unvalidated = train(tmp_path / "off", **ASTRAY | {"validation_pass": 0})
+    unvalidated = train(tmp_path / "off", **GUESS | {"validation_pass": 0})
     assert unvalidated["weights_sha256"] == resumed["weights_sha256"] == summary["weights_sha256"]
     with pytest.raises(ValueError, match=r"no best checkpoint.*--validation-opponents"):
         learner.test(f"{tmp_path / 'off'}:best")
 
 
 def test_a_reward_that_is_not_finite_never_wins(tmp_path, monkeypatch):
-    real = Examiner.run
-    monkeypatch.setattr(Examiner, "run", lambda *job: real(*job) | {"reward": float("nan")})
-    assert "best" not in train(tmp_path, **ASTRAY | {"steps": 32})
+    monkeypatch.setattr(Examiner, "run", lambda *job: REAL_RUN(*job) | {"reward": float("nan")})
+    assert "best" not in train(tmp_path, **GUESS | {"steps": 32})
 
 
 def test_the_validation_pool_is_never_the_tests():
     def names(**settings):
         return {lineup.name for lineup in make_plan(**settings).validation}
 
-    pools, guess = make_plan().game.pools, {"game": ASTRAY["game"], "seat": "guesser"}
+    pools, guess = make_plan().game.pools, {"game": GUESS["game"], "seat": "guesser"}
     assert names() == set(pools["validation"])
     assert names(test_opponents="kuhn:validation") == set(pools["train"])
     assert names(**guess, opponents=[*CONSTANTS, "self"], test_opponents=CONSTANTS[0]) == {
