@@ -1,5 +1,6 @@
 """The entry points: `sparring COMMAND`, and `python -m learner.main`, which is `sparring train`."""
 
+import io
 import os
 import sys
 
@@ -11,6 +12,8 @@ def sparring(arguments: list[str] | None = None) -> None:
     # Idle BLAS threads spin, and would take the actors' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # No name is worth a result.
     sys.exit(run_command(sys.argv[1:] if arguments is None else arguments))
 
 

@@ -32,7 +32,7 @@ class Luggage:
     @staticmethod
     def of(plan: Plan) -> "Luggage":
         settings = plan.settings
-        opponents = [code for lineup in plan.train + plan.test for code in lineup.sources("code")]
+        opponents = [code for lineup in plan.lineups for code in lineup.sources("code")]
         parts = [code for _, code in trust.parts_of(settings)]
         data = [*map(Path, plan.saved), *map(Path, filter(None, [settings.offline_data]))]
         # Checkpoints that no line-up holds, such as those that a reward term reads.

@@ -28,7 +28,7 @@ from learner.setup import stored
 from learner.setup.plan import plan_training
 from learner.storage.run_folder import RunFolder, check_unused, to_json, write_json
 from protocols import consent
-from protocols.checkpoint import checkpoints_of
+from protocols.checkpoint import BEST, checkpoints_of
 from protocols.errors import InputError, RunError
 from protocols.results import TestResult
 from protocols.rows import Summary
@@ -37,6 +37,7 @@ from protocols.settings.schema import marked
 
 TESTED = "tested.json"  # in a run: the results of its tasks' tests
 OUTPUT = "output.txt"  # in a run: what it would have printed
+MACHINES = ("actors", "address")
 MOST_ACTORS = 256  # asked of a cluster, unless the user names a number
 NEWS_EVERY_S = 30.0
 
@@ -44,7 +45,8 @@ NEWS_EVERY_S = 30.0
 @dataclass(frozen=True)
 class Task:
     settings: Settings  # as `resolve.sized` gives them, with the run's folder as `out`
-    tests: Sequence[Mapping[str, Any]] = ()  # the keywords of each `learner.test` that follows
+    # The keywords of each `learner.test` that follows. With `best`, it is of the best checkpoint.
+    tests: Sequence[Mapping[str, Any]] = ()
     name: str = ""  # in messages; by default the folder's
 
     @property
@@ -103,7 +105,7 @@ def _pack(task: Task) -> tuple[Task, Luggage]:
     # The machines are ours to share out, and a fixed port would serve only one run.
     own = replace(task.settings, out=str(task.run), actors=0, address=None, metrics_port=None)
     plan = plan_training(own)
-    stored.remember(plan.settings, plan.train + plan.test)
+    stored.remember(plan.settings, plan.lineups)
     if checkpoints_of(task.run):
         _check_same(plan.settings, task.run)
     else:
@@ -148,7 +150,8 @@ def _tested(run: Path) -> dict[str, TestResult]:
 
 
 def _key(summary: Summary, test: Mapping[str, Any]) -> str:
-    asked = json.dumps([summary["weights_sha256"], sorted(test.items())], default=str)
+    own = sorted(item for item in test.items() if item[0] not in MACHINES)
+    asked = json.dumps([summary["weights_sha256"], own], default=str)
     return hashlib.sha256(asked.encode()).hexdigest()[:16]
 
 
@@ -176,7 +179,9 @@ def _complete(task: Task) -> Outcome:
             tested = _tested(run)
             for test in task.tests:
                 if (key := _key(summary, test)) not in tested:
-                    tested[key] = json.loads(to_json(run_saved_test(run, test)))
+                    options = dict(test)
+                    weights = f"{run}{BEST}" if options.pop("best", False) else run
+                    tested[key] = json.loads(to_json(run_saved_test(weights, options)))
                     write_json(run / TESTED, {"results": tested})
     except (InputError, RunError) as error:
         return Outcome(run, error=str(error))

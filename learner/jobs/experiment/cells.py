@@ -6,19 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from actors.workers.games import open_game
+from learner.jobs.boards import check_boards
 from learner.jobs.devices import check_device
-from learner.jobs.experiment.design import Design, Entry, Values, names_of, within
-from learner.jobs.learners import make_learner
+from learner.jobs.experiment.design import RESPONSES, SHARE, Design, Entry, Values, names_of, within
+from learner.jobs.learners import initial_weights, make_learner
+from learner.jobs.normalise import check_normalisable
 from learner.jobs.side_by_side import differences, settings_in
 from learner.jobs.test import plan_saved_test
-from learner.metrics.tensorboard import check_tensorboard
 from learner.setup import resolve, stored
 from learner.setup.measuring import measure
 from learner.setup.plan import Plan, plan_training
 from learner.setup.unused import warn_of_unused
+from learner.setup.validation import validation_exam
 from protocols.checkpoint import Opened, checkpoints_of
 from protocols.errors import InputError, suggestion
 from protocols.origin import Origin
@@ -26,7 +27,7 @@ from protocols.settings import Settings
 
 BATCH = ("shards", "games_per_shard", "segment_length")
 DIET = ("minibatches", "passes")  # An --algo has its own way with a batch.
-FIGURES = ("reward", "episode_length")  # and the game's own
+FIGURES = ("reward", SHARE, "episode_length")  # and the game's own
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,11 @@ def plan_cells(design: Design, game: Entry, methods: Sequence[Entry], flags: Val
                 settings = _equalled(settings, model, own={*names_of(method.settings), *common})
             plan = plan_training(settings)
             warn_of_unused(plan, {key: named[key] for key in named.keys() - {"actors", "address"}})
-            test = {"test_pass": settings.test_pass} | game.test | method.test
-            test |= {key: value for key, value in flags.items() if key in test}
-            test = _found(design, test, plan.settings.game)
-            tested = _rehearse(plan, test)
+            _rehearse(plan)
+            with within("test"):
+                asked = {"test_pass": settings.test_pass} | game.test | method.test
+                asked |= {key: flags[key] for key in flags.keys() & {"test_pass", "greedy"}}
+                test, tested = _planned_test(design, plan, asked, game.figure == SHARE)
             cells.append(Cell(game, method, plan.settings, test, _marks(game, tested)))
     return cells
 
@@ -131,16 +133,31 @@ def _steps_of_a_game(model: Settings, other: Settings) -> float:
     return ours / theirs
 
 
-def _rehearse(plan: Plan, test: Mapping[str, Any]) -> Plan:
-    """Refuse now what the run or its test would refuse later. It gives the test's plan."""
-    settings = plan.settings
-    check_device(settings.device)
-    if settings.tensorboard:
-        check_tensorboard()
-    stored.remember(settings, plan.train + plan.test)
-    untrained = Opened(asdict(settings), make_learner(plan, None).weights, origin=Origin.of("."))
-    with within("test"):
-        return plan_saved_test(untrained, test)
+def _rehearse(plan: Plan) -> None:
+    """Refuse now what the run would refuse as it starts."""
+    check_device(plan.settings.device)
+    check_boards(plan.settings)
+    make_learner(plan, None)
+    stored.remember(plan.settings, plan.lineups)
+
+
+def _planned_test(design: Design, plan: Plan, asked: Values, shares: bool) -> tuple[Values, Plan]:
+    """Its keywords, and its plan for the untrained weights."""
+    settings, options = plan.settings, dict(asked)
+    best = {"best": True} if options.pop("best", False) else {}
+    if best and not validation_exam(settings, plan.game, plan.test, plan.validation):
+        raise InputError(
+            "There will be no best checkpoint. That takes evaluators, and validation_opponents "
+            "who are not the test's."
+        )
+    responses = {name: options.pop(name) for name in RESPONSES if name in options}
+    options = _found(design, options, settings.game)
+    untrained = Opened(asdict(settings), initial_weights(plan), origin=Origin.of("."))
+    tested = plan_saved_test(untrained, options)
+    if not shares:
+        return options | best, tested
+    check_normalisable(tested)
+    return options | best | responses | {"normalise": True}, tested
 
 
 def _marks(game: Entry, tested: Plan) -> tuple[float, float] | None:
@@ -148,7 +165,7 @@ def _marks(game: Entry, tested: Plan) -> tuple[float, float] | None:
     if game.figure not in figures:
         raise InputError(f"There is no figure {game.figure!r}. It has {', '.join(figures)}.")
     if not game.marks:
-        return None
+        return (0, 1) if game.figure == SHARE else None
     limits: Mapping[str, float] = {}
     if any(isinstance(mark, str) for mark in game.marks):
         standard = tuple(lineup.name for lineup in tested.test) == tested.game.pools.get("test")
@@ -172,23 +189,24 @@ def housed(cells: Sequence[Cell], out: Path) -> Iterator[tuple[Cell, str | None]
     alike share theirs.
     """
     held: dict[Path, Settings] = {}
+    earlier: dict[Path, str] = {}  # by folder, why it cannot be opened, if so
     for folder in sorted(out.glob("runs/*/*")):
         if run := next(filter(checkpoints_of, sorted(folder.glob("seed-*"))), None):
-            held[folder] = settings_in(run)
-    earlier = set(held)
+            try:
+                held[folder], earlier[folder] = settings_in(run), ""
+            except InputError as error:  # It may be of a game that is long gone.
+                earlier[folder] = str(error)
     for cell in cells:
         first = out / "runs" / _slug(cell.game.name) / _slug(cell.method.name)
-        same = [
-            f for f, theirs in held.items() if not differences(theirs, cell.settings) - {"seed"}
-        ]
-        if same:
+        changes = {f: differences(theirs, cell.settings) - {"seed"} for f, theirs in held.items()}
+        if same := [folder for folder, changed in changes.items() if not changed]:
             yield replace(cell, folder=first if first in same else same[0]), None
             continue
         names = (first.with_name(f"{first.name}-{n}") if n > 1 else first for n in count(1))
-        folder, notice = next(name for name in names if name not in held), None
+        folder, notice = next(n for n in names if n not in held and n not in earlier), None
         if first in earlier:
-            changed = ", ".join(sorted(differences(held[first], cell.settings) - {"seed"}))
-            notice = f"{first} has other settings ({changed}), so these runs go to {folder.name}."
+            why = earlier[first] or f"They differ in {', '.join(sorted(changes[first]))}."
+            notice = f"The runs in {first} are not reused, and new ones go to {folder.name}. {why}"
         held[folder] = cell.settings
         yield replace(cell, folder=folder), notice
 

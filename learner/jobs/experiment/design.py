@@ -9,10 +9,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from learner.jobs.side_by_side import MACHINES
 from learner.setup import resolve
 from protocols.errors import InputError, suggestion
+from protocols.imports import split
 from protocols.settings import Settings
 from protocols.settings.files import read_settings, read_text
+from protocols.settings.league import ResponseSettings
 from protocols.settings.syntax import parse_toml, parse_yaml
 from protocols.settings.values import NOTHING, convert, guess, key_of
 
@@ -20,7 +23,8 @@ Values = dict[str, Any]
 
 SCORING = ("test", "figure", "marks")  # keys of the file, or of one game
 KEYS = ("games", "methods", "grid", "seeds", "settings", *SCORING, "equal_batches", "out")
-MACHINES = ("actors", "address")
+RESPONSES = ("response_steps", "responses")
+SHARE = "share"  # the figure of `sparring test --normalise`
 ELSEWHERE = {
     "seed": "Write seeds: at the top, with a count or a list",
     "out": "Write out: at the top, for the whole experiment",
@@ -132,6 +136,7 @@ def _games(given: Any, usual: Entry, folder: Path) -> list[Entry]:
             item = {"game": item}
         if "game" in item:
             name = convert(Settings, {"game": item["game"]})["game"]
+            name = split(name)[1] if callable(item["game"]) else name
             games.append(_game(name, item, usual, folder))
         else:
             games += _games(item, usual, folder)
@@ -175,9 +180,18 @@ def _method(name: object, value: Any) -> Entry:
 
 
 def _test(value: Any) -> Values:
-    test = _table(value)
-    names_of(test)
-    return {key_of(key): item for key, item in test.items()}
+    """Under the names that later layers would use."""
+    own, options = _split(_table(value), ["checkpoint", *RESPONSES, "normalise"])
+    if "normalise" in own:
+        raise InputError(f"normalise has no place here. Write figure: {SHARE} beside test.")
+    test = {
+        name: item for item, name in zip(options.values(), convert(Settings, options), strict=True)
+    }
+    if "checkpoint" in own:
+        if (which := key_of(str(own.pop("checkpoint")))) not in ("last", "best"):
+            raise InputError("checkpoint must be last or best.")
+        test["best"] = which == "best"
+    return test | convert(ResponseSettings, own)
 
 
 def _crossed(methods: list[Entry], grid: Values) -> list[Entry]:

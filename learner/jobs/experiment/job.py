@@ -1,6 +1,7 @@
 """Plans an experiment, runs what is missing of it, and writes its tables and its report."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,7 +13,6 @@ from learner.jobs.experiment import exports
 from learner.jobs.experiment.cells import Cell, housed, plan_cells
 from learner.jobs.experiment.design import (
     ELSEWHERE,
-    MACHINES,
     Entry,
     check_size,
     names_of,
@@ -21,14 +21,14 @@ from learner.jobs.experiment.design import (
     within,
 )
 from learner.jobs.experiment.results import ExperimentResult, Played, summarise
-from learner.jobs.side_by_side import Task, side_by_side, to_stderr
+from learner.jobs.side_by_side import MACHINES, Outcome, Task, side_by_side, to_stderr
 from learner.storage.run_folder import RunFolder, write_json
 from protocols.checkpoint import write_atomically
 from protocols.consent import full
 from protocols.errors import InputError, RunError, suggestion
 from protocols.settings import Settings
 from protocols.settings.fields import flag
-from protocols.settings.values import convert, key_of
+from protocols.settings.values import convert
 
 MARK = ".experiment"  # in a folder whose tables may be replaced
 OURS = ("results.*", "runs.csv", "comparisons.csv", "report.html", "checkpoints", "pool.json")
@@ -95,7 +95,8 @@ def plan_experiment(
     check_size(*map(len, chosen), len(numbers))
     shared = convert(Settings, design.settings) | flags
     machines = {name: shared.get(name) for name in MACHINES}
-    own = {key: value for key, value in given.items() if key_of(key) not in ELSEWHERE}
+    # As they were written, since each game decides which of its arguments are text.
+    own = {n: v for n, v in zip(flags, given.values(), strict=True) if n not in ELSEWHERE}
     with within(source), _each_warning_once():
         planned = [cell for game in chosen[0] for cell in plan_cells(design, game, chosen[1], own)]
     cells = []
@@ -148,16 +149,35 @@ def _play(experiment: Experiment) -> list[Played]:
             tasks[cell.run(seed)] = replace(task, tests=[*task.tests, cell.test])
     try:
         with _each_warning_once(but_none=True):  # The planning has given them.
-            found = side_by_side(list(tasks.values()), **experiment.machines)
+            outcomes = _outcomes(list(tasks.values()), experiment.machines)
     except (KeyboardInterrupt, SystemExit):
         to_stderr(f"The runs so far are kept in {experiment.out}. The same command goes on.")
         raise
-    outcomes, played = dict(zip(tasks, found, strict=True)), []
+    played = []
     for cell in experiment.cells:
         for seed in experiment.seeds:
             outcome, place = outcomes[cell.run(seed)], tasks[cell.run(seed)].tests.index(cell.test)
             played.append((cell, seed, replace(outcome, tests=outcome.tests[place : place + 1])))
     return played
+
+
+def _outcomes(tasks: Sequence[Task], machines: Mapping[str, Any]) -> dict[Path, Outcome]:
+    """Shares come last, run by run: their best responses train side by side, and serve all."""
+    plain = [replace(t, tests=[test for test in t.tests if "normalise" not in test]) for t in tasks]
+    outcomes = {outcome.run: outcome for outcome in side_by_side(plain, **machines)}
+    at_once = {"actors": os.cpu_count()} | {k: v for k, v in machines.items() if v is not None}
+    rest = [
+        replace(
+            task,
+            tests=[{**test, **at_once} if "normalise" in test else test for test in task.tests],
+        )
+        for task, done in zip(tasks, plain, strict=True)
+        if task != done and not outcomes[task.run].error
+    ]
+    if rest:
+        to_stderr("Scoring the runs against best responses, which may have to be trained first.")
+        outcomes |= {outcome.run: outcome for outcome in side_by_side(rest, actors=0)}
+    return outcomes
 
 
 def _write(result: ExperimentResult, played: Sequence[Played], can_draw: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from learner.jobs.experiment.cells import Cell
+from learner.jobs.experiment.design import SHARE
 from learner.jobs.side_by_side import Outcome
 from learner.maths import aggregates
 from learner.maths.intervals import mean_and_error, over_runs
@@ -95,7 +96,10 @@ def summarise(played: Sequence[Played], out: str) -> ExperimentResult:
     results = []
     for (game, _), own in cells.items():
         plain = _of_game([runs[n] for n in own], [tests[n] for n in own])
-        results += [plain, *([_scaled(plain, *marks[game])] if game in marks else [])]
+        results += [
+            plain,
+            *([_scaled(plain, *marks[game])] if marks.get(game, (0, 1)) != (0, 1) else []),
+        ]
     scores = {key: np.array([runs[n]["score"] for n in own]) for key, own in cells.items()}
     comparisons = [one for game in games for one in _compared(scores, [game], game, methods)]
     if len(games) > 1:
@@ -118,11 +122,16 @@ def summarise(played: Sequence[Played], out: str) -> ExperimentResult:
     }
 
 
+def _value(test: Mapping[str, Any], figure: str) -> float | None:
+    """Results have been through JSON, so what is not finite is None."""
+    found = (test["normalised"]["iqm"] or {}).get("value") if figure == SHARE else test.get(figure)
+    return None if found is None else float(found)
+
+
 def _failure(cell: Cell, seed: int, outcome: Outcome) -> Failure | None:
     error, figure = outcome.error, cell.game.figure
     if error is None:
-        value = outcome.tests[0].get(figure)
-        if isinstance(value, int | float) and math.isfinite(value):
+        if _value(outcome.tests[0], figure) is not None:
             return None
         error = f"Its test gave no number for {figure}."
     names = cell.game.name, cell.method.name
@@ -133,14 +142,16 @@ def _run(cell: Cell, seed: int, outcome: Outcome) -> RunResult:
     assert outcome.summary is not None
     summary, figure = outcome.summary, cell.game.figure
     test: Mapping[str, Any] = outcome.tests[0]
+    value = _value(test, figure)
+    assert value is not None
     return {
         "game": cell.game.name,
         "method": cell.method.name,
         "seed": seed,
         "figure": figure,
-        "value": test[figure],
+        "value": value,
         "stderr": test.get(f"{figure}_stderr"),
-        "score": test[figure],
+        "score": value,
         "steps": summary["steps"],
         "updates": summary["updates"],
         "wall_s": summary["wall_s"],
@@ -233,7 +244,9 @@ def _notes(good: Sequence[Played], seeds: int, ranged: Sequence[str], failed: in
     cut = where(lambda outcome: outcome.tests[0]["incomplete_episodes"])
     raised = where(lambda outcome: outcome.tests[0].get("game_errors"))
     privileged = where(lambda outcome: outcome.tests[0]["privileged_history"])
+    doubtful = where(lambda outcome: outcome.tests[0].get("normalised", {}).get("warnings"))
     notes = {
+        f"sparring test --normalise has warnings about the shares in: {doubtful}.": doubtful,
         f"Failed runs are left out of every figure: {failed}.": failed,
         "One seed gives no intervals.": seeds == 1,
         f"With {seeds} seeds, bootstrap intervals are too narrow.": 1 < seeds < 5,

@@ -15,6 +15,7 @@ from learner.jobs.experiment import exports
 from learner.jobs.experiment.design import read_design
 from learner.jobs.experiment.job import plan_experiment, run_experiment
 from protocols.errors import InputError
+from tests.games import Guess
 from tests.support import sparring
 
 BENCHMARKS = Path(__file__).parents[4] / "benchmarks"
@@ -117,6 +118,18 @@ def test_the_command_goes_on_past_a_failed_run(capfd, no_report):
     assert [cell["finished"] for cell in json.loads(out)["cells"]] == [0, 1]
 
 
+def test_shares_of_the_best_checkpoint_and_a_game_that_is_a_function(no_report):
+    settings = SMALL | {"evaluators": 1, "games_per_shard": 4, "minibatches": 1, "test_every": "1B"}
+    test = {"opponents": ["kuhn:0,0", "kuhn:1,1"], "test_pass": 20}
+    kuhn = {"game": "kuhn", "figure": "share", "test": test | {"checkpoint": "best"}}
+    design = {"games": [kuhn, lambda: Guess()], "seeds": 1, "settings": settings}
+    shared, plain = learner.experiment(design)["runs"]
+    alone = learner.test(f"{shared['run']}:best", normalise=True, **test)
+    assert shared["score"] == shared["value"] == alone["normalised"]["iqm"]["value"]
+    assert "best-" in next(iter(side_by_side._tested(Path(shared["run"])).values()))["file"]
+    assert plain["game"] == "lambda"
+
+
 def batches(**design):
     usual = {"games": ["suite/naming"], "settings": {"history_size": 16, "steps": "400k"}}
     names = "steps", "shards", "games_per_shard", "segment_length", "minibatches", "passes"
@@ -169,6 +182,8 @@ def test_a_grid_crosses_the_methods():
         ("grid: {lr: [0.1, 1e-1]}", "one value twice"),
         ("grid: {lr: [1]}\nmethods: {a: {learning_rate: 2}}", "sets learning_rate too"),
         (f"grid: {{lr: {list(range(200))}, steps: {list(range(1, 200))}}}", "10,000 at most"),
+        ("test: {checkpoint: best}\nsettings: {evaluators: 0}", "no best checkpoint"),
+        ("figure: share\ntest: {opponent_switch_schedule: [50, 50]}", "one opponent at a time"),
         ("figure: rewards", "There is no figure"),
         ("marks: [1, 1]", "that differ"),
         ("marks: [0, Bayesian]", "Did you mean Bayesian player"),
@@ -176,7 +191,8 @@ def test_a_grid_crosses_the_methods():
     ],
     ids=lambda text: text[:40],
 )
-def test_a_mistake_is_found_before_anything_is_written(text, message):
+def test_a_mistake_is_found_before_anything_is_written(text, message, monkeypatch):
+    monkeypatch.setattr(side_by_side, "start_run", None)
     Path("wrong.yaml").write_text(f"games: [kuhn]\n{text}")
     with pytest.raises(InputError, match=f"wrong.yaml: .*{message}"):
         run_experiment("wrong.yaml", out="out", actors=0)
