@@ -15,13 +15,14 @@ import numpy as np
 from protocols import codec, trust
 from protocols.arrays import Array
 from protocols.errors import InputError
-from protocols.messages import Assignment, Lineup, Occupant, Weights
+from protocols.messages import Assignment, Lineup, Occupant, ShardState, Weights
 from protocols.origin import Origin
 from protocols.settings import PolicySettings
 
 MAGIC = "sparring checkpoint"
 FORMAT_VERSION = 1
 DIGEST_BYTES = 32
+REPLAY = "replay."  # begins the names of a learner's state that only the newest checkpoint keeps
 BEST = ":best"  # after a run's name
 
 
@@ -89,6 +90,7 @@ class TrainingState:
     acting_weights: list[Weights] = field(default_factory=list)
     tests: list[PendingTest] = field(default_factory=list)
     matchmaking: dict[str, Any] = field(default_factory=dict)
+    shards: list[ShardState] = field(default_factory=list)  # of a segmented run
     metrics_bytes: int = 0  # the length of metrics.jsonl at this moment
     offline: OfflineState = field(default_factory=OfflineState)
     reached: tuple[int, float] | None = None  # the first test at --stop-reward: version and reward
@@ -202,7 +204,8 @@ def with_occupants(checkpoint: Opened, change: Callable[[Occupant], Occupant]) -
         [replace(one, lineups=tuple(map(changed, one.lineups))) for one in update]
         for update in state.assignments
     ]
-    return replace(checkpoint, training=replace(state, assignments=assignments))
+    shards = [replace(own, lineups=tuple(map(changed, own.lineups))) for own in state.shards]
+    return replace(checkpoint, training=replace(state, assignments=assignments, shards=shards))
 
 
 def _decoded(path: Path) -> Checkpoint:

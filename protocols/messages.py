@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import numpy as np
 
 from protocols.arrays import Bools, Doubles, Floats, Ints, expect
+from protocols.bookmark import Bookmark
 from protocols.settings import PolicySettings
 from protocols.specs import GameSpec, SeatSpec
 from protocols.trajectory import Trajectory
@@ -106,13 +107,12 @@ class Episodes:
     incomplete: Bools  # [N]
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            array = getattr(self, field.name)
-            expect(field.name, array, (len(self.game), *array.shape[1:]), None)
+        for name, array in vars(self).items():
+            expect(name, array, (len(self.game), *array.shape[1:]), None)
 
     @staticmethod
     def join(parts: Sequence["Episodes"]) -> "Episodes":
-        names = [field.name for field in fields(Episodes)]
+        names = [own.name for own in fields(Episodes)]
         return Episodes(
             *(np.concatenate([getattr(part, name) for part in parts]) for name in names)
         )
@@ -133,3 +133,14 @@ class Rollout:
     game_errors: int  # attempts that the game or an opponent failed
     restarted: bool  # the shard's running episodes were lost, and began anew
     first_error: str = ""  # of those attempts, with its traceback
+    # Of a segmented shard that can be restored: its newest page alone, and how many are needed.
+    bookmark: Bookmark | None = None
+    pages_needed: int = 0
+
+
+@dataclass(frozen=True)
+class ShardState:
+    """All that is needed to go on with a segmented shard."""
+
+    lineups: tuple[Lineup, ...] = ()
+    bookmark: Bookmark = field(default_factory=Bookmark)

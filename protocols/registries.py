@@ -17,6 +17,12 @@ ENCODERS = {
 }
 # Each name may have a preset too, in learner/setup/presets/algos.yaml.
 ALGORITHMS = dict.fromkeys(("appo", "impala", "ppo", "a2c"), "learner.algorithms.vtrace:Vtrace")
+ALGORITHMS |= {
+    "dqn": "learner.algorithms.q_learning.dqn:Dqn",
+    "apex": "learner.algorithms.q_learning.dqn:Dqn",
+    "vdn": "learner.algorithms.q_learning.mixers:Vdn",
+    "qmix": "learner.algorithms.q_learning.mixers:Qmix",
+}
 # A term takes part if its weight is not 0. Their order is that of the weights: add at the end.
 LOSS_TERMS = {
     "identification": "learner.algorithms.losses.opponents:Identification",

@@ -8,12 +8,14 @@ import numpy as np
 
 from actors.play import ledger
 from actors.play.cast import Cast
+from actors.play.journal import Journal, digest
 from actors.play.ledger import SCRIPTED
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, Slots
 from actors.play.world import World
 from envs.game import Batch, Game
-from protocols.arrays import Bools, Doubles, Ints
+from protocols.arrays import Array, Bools, Doubles, Ints
+from protocols.bookmark import Standing
 from protocols.messages import Episodes, Lineup
 from protocols.streams import draw_seeds
 
@@ -35,6 +37,7 @@ class Arena:
         self.returns = np.zeros((seats, width))  # [S, B] so far in this episode
         self.steps = np.zeros((seats, width), np.int64)  # [S, B] so far in this episode
         self.game_s = self.inference_s = 0.0
+        self.journal: Journal | None = None
         # For those who look on: called when the moves are chosen, and with games that have ended.
         self.on_moves: Callable[[], None] | None = None
         self.on_endings: Callable[[Ints], None] | None = None
@@ -85,6 +88,8 @@ class Arena:
             player.act(slots, rng)
         if self.on_moves:
             self.on_moves()
+        if self.journal:
+            self.journal.note_actions()
         ledger.count_moves(view.turn, view.moved, view.reward, self.returns, self.steps)
 
         chosen = perf_counter()
@@ -115,6 +120,45 @@ class Arena:
             statistics=rows[:, last:],
             incomplete=incomplete > 0,
         )
+
+    def standing(self) -> Standing | None:
+        """A copy of all but the games. None if a player cannot be copied."""
+        own = (np.flatnonzero(self.owner == number) for number in range(len(self._numbered)))
+        found = [player.state(slots) for player, slots in zip(self._numbered, own, strict=True)]
+        players = [state for state in found if state is not None]
+        if len(players) < len(found) or not set(self.learners.values()) <= set(self._numbered):
+            return None
+        arrays = {name: array.copy() for name, array in self._arrays().items()}
+        arrays |= {"starting": self._starting.copy(), "tick": np.array([self.table.tick])}
+        return Standing(arrays, players, digest(self.batch))
+
+    def restore(self, standing: Standing) -> bool:
+        """After `start` with its line-ups, and once the games have been played again.
+
+        Returns whether they have come to the same place.
+        """
+        if digest(self.batch) != standing.digest:
+            return False
+        for name, array in self._arrays().items():
+            array[:] = standing.arrays[name]
+        self._starting, self.table.tick = (
+            standing.arrays["starting"].copy(),
+            int(standing.arrays["tick"][0]),
+        )
+        for number, (player, state) in enumerate(
+            zip(self._numbered, standing.players, strict=True)
+        ):
+            player.load(np.flatnonzero(self.owner == number), state)
+        return True
+
+    def _arrays(self) -> dict[str, Array]:
+        table, view = self.table, self.view
+        arrays = {name: getattr(self, name) for name in ("lineup", "index", "owner", "schedule")}
+        arrays |= {"returns": self.returns, "steps": self.steps, "action": view.action}
+        arrays |= {"labels": table.labels, "others": table.others}
+        return arrays | {
+            f"seen.{s}": x for s, x in enumerate(table.world.seen if table.world else ())
+        }
 
     def _install(self, lineups: tuple[Lineup, ...]) -> None:
         """Find the line-ups' players, and make tables by line-up so that seating is array work."""
@@ -155,13 +199,16 @@ class Arena:
         plan = self.index, self.lineup, self.schedule, self._upcoming, self.trial_length
         sums = self.view.reward, self.returns, self.steps
         trials, changes = ledger.open_episodes(games, *plan, *sums, picked)
+        beginning, trial_seeds = picked[0, :trials], draw_seeds(rng, trials)
         if changes:
-            self.batch.begin_trial(picked[0, :trials], draw_seeds(rng, trials))
+            self.batch.begin_trial(beginning, trial_seeds)
             self._seat(picked[1, :changes])
         if self.table.world:
             self.table.world.forget(games)
-        began = perf_counter()
-        self.batch.reset(games, draw_seeds(rng, len(games)))
+        began, seeds = perf_counter(), draw_seeds(rng, len(games))
+        if self.journal:
+            self.journal.note_resets(self.table.tick, games, seeds, beginning, trial_seeds)
+        self.batch.reset(games, seeds)
         self.game_s += perf_counter() - began
 
     def _seat(self, games: Ints) -> None:

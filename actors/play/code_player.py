@@ -5,9 +5,10 @@ The first parameter of the function and of `act` gets the observation. All other
 
 import copy
 import inspect
+import json
 import math
 import random
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from time import monotonic
 from types import MethodType
@@ -19,7 +20,7 @@ from actors.play.alarm import Alarm
 from actors.play.player import Player, Slots
 from envs.game import Batch
 from protocols import imports
-from protocols.arrays import Doubles, Ints
+from protocols.arrays import Array, Doubles, Ints
 from protocols.errors import InputError, RunError, failure, suggestion
 from protocols.specs import SeatSpec
 
@@ -109,6 +110,15 @@ class CodePlayer(Player):
     def finish(self, slots: Ints, scores: Doubles) -> None:
         if self.code.at_end is not None:
             self._guard(self._finish, slots)
+
+    def state(self, slots: Ints) -> dict[str, Array] | None:
+        """An instance, or a space that has been sampled, may remember anything."""
+        if self.code.is_class or "action_space" in self.code.at_move:
+            return None
+        return {"rng": np.frombuffer(json.dumps(self.rng.bit_generator.state).encode(), np.uint8)}
+
+    def load(self, slots: Ints, state: Mapping[str, Array]) -> None:
+        self.rng.bit_generator.state = json.loads(state["rng"].tobytes())
 
     def _guard(self, calls: Callable[[list[int]], None], slots: Ints) -> None:
         """As `blame` does, at less cost: a large pool leaves each player few slots."""

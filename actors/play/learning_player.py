@@ -1,5 +1,7 @@
 """A policy whose play is learned from."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from actors.play import log
@@ -7,7 +9,7 @@ from actors.play.network_player import NetworkPlayer
 from actors.play.player import Slots
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
-from protocols.arrays import Doubles, Floats, Ints
+from protocols.arrays import Array, Doubles, Floats, Ints
 from protocols.trajectory import STEP, Kind, Trajectory
 
 
@@ -19,6 +21,7 @@ class LearningPlayer(NetworkPlayer):
     ) -> None:
         super().__init__(table, policy, params)
         self.log, self.pays_bonus = log.Log(policy, policy.spec.world), pays_bonus
+        self.ladder = np.ones(table.width)  # [B] the power of ε with which each game explores
         self.new_steps = np.zeros(table.count, np.int64)  # since the last cut
         shape = table.count, policy.state_size * segmented  # A whole trial begins with none.
         self.first_state = np.zeros(shape, np.float32)  # before each slot's first row in the log
@@ -58,12 +61,31 @@ class LearningPlayer(NetworkPlayer):
             kind[opened] = Kind.STEP
 
         if self.first_state.size:
-            ended = running[self.history.clock[running] == 0]
+            ended = self._ended()
             self.first_state[:] = self.history.state
             self.first_state[ended] = self.latest_state[ended]
         own.keep(kept[:count])
         self.new_steps[:] = 0
         return trajectory
+
+    def state(self, slots: Ints) -> dict[str, Array] | None:
+        """After a cut, when a first state is the history's unless the episode has just ended."""
+        own = super().state(slots)
+        return own and own | {"ended": self.first_state[self._ended()]}
+
+    def load(self, slots: Ints, state: Mapping[str, Array]) -> None:
+        super().load(slots, state)
+        self.first_state[:] = self.history.state
+        self.first_state[self._ended()] = self.latest_state[self._ended()] = state["ended"]
+
+    def _ended(self) -> Ints:
+        """The slots whose history goes on, and whose latest step has ended an episode."""
+        return np.flatnonzero((self.latest >= 0) & (self.history.clock == 0))
+
+    def _epsilon(self, slots: Ints) -> Floats | None:
+        if not self.settings.greedy_values:
+            return None
+        return np.asarray(self.params["epsilon"] ** self.ladder[slots % self.table.width], "f")
 
     def _reflect(self, slots: Ints, latent: Floats) -> None:
         rows = np.s_[self.log.size - len(slots) : self.log.size]
@@ -72,5 +94,5 @@ class LearningPlayer(NetworkPlayer):
             if self.pays_bonus:
                 self.log.entries.bonus[rows] = self.bonus(slots, latent)
 
-    def _make_room(self) -> None:
+    def _make_room(self, spare: int = 4) -> None:
         """Everything is needed until the next cut."""

@@ -1,11 +1,11 @@
 """A policy at the table: it keeps each slot's history, and acts for all of them at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from actors.play import log
-from actors.play.history import Forgetting, make_history
+from actors.play.history import Forgetting, SelectiveHistory, make_history
 from actors.play.player import Player, Slots
 from actors.policy import identification
 from actors.policy.distribution import Distribution, action_features
@@ -14,7 +14,7 @@ from actors.policy.fused import choices
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from protocols.arrays import Array, Bools, Doubles, Floats, Ints
-from protocols.trajectory import TERMINATED
+from protocols.trajectory import NAMES, TERMINATED
 
 
 class NetworkPlayer(Player):
@@ -37,7 +37,8 @@ class NetworkPlayer(Player):
         self.history = make_history(policy, table.count, forgetting)
         self.log = log.Log(policy)
         self.latest = np.full(table.count, -1)  # the log's row of the history's latest step
-        self.features = np.zeros((table.count, policy.feature_size), np.float32)  # of that step
+        width = policy.feature_size if policy.encoder else 0
+        self.features = np.zeros((table.count, width), np.float32)  # of that step
         self.early_reward = np.zeros(table.count)  # paid before the episode's first turn
         self.last_reward = np.zeros(table.count)  # of the latest completed step
         self.draw = np.zeros((table.count, policy.actor.draw_size), np.float32)
@@ -58,13 +59,12 @@ class NetworkPlayer(Player):
         self._begin_history(slots)
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        policy, params = self.policy, self.params
-        if policy.fused and self.temperature == 1:
-            seen, draw, legal = self._take_in(slots, rng)
-            outputs, log_std = policy.actor(params, seen, draw), params["log_std"]
-            self.commit(slots, *choices.sample(self.action_spec, outputs, log_std, legal, rng))
+        (seen, draw, legal), spec = self._take_in(slots, rng), self.action_spec
+        outputs = self.policy.outputs(self.params, seen, draw, legal, self._epsilon(slots))
+        if self.policy.fused and self.temperature == 1:
+            self.commit(slots, *choices.sample(spec, outputs, self.params["log_std"], legal, rng))
         else:
-            distribution = self.decide(slots, rng)
+            distribution = Distribution(spec, outputs, self.params["log_std"], legal)
             action = distribution.sample(rng, self.temperature)
             self.commit(slots, action, distribution.log_prob(action))
 
@@ -101,6 +101,23 @@ class NetworkPlayer(Player):
             history.clear(slots)
         self._begin_history(slots)
 
+    def state(self, slots: Ints) -> dict[str, Array] | None:
+        if isinstance(self.history, SelectiveHistory):
+            return None
+        self._make_room(spare=0)
+        logged = zip(("slot", *NAMES), (self.log.slot, *self.log.entries.arrays), strict=True)
+        rows = {f"log.{name}": x[: self.log.size].copy() for name, x in logged if x.size}
+        return rows | {name: x.take(slots, 0) for name, x in self._memories().items() if x.size}
+
+    def load(self, slots: Ints, state: Mapping[str, Array]) -> None:
+        rows = self.log.extend(len(state.get("log.slot", ())))
+        for name, array in zip(
+            ("slot", *NAMES), (self.log.slot, *self.log.entries.arrays), strict=True
+        ):
+            array[rows] = state.get(f"log.{name}", 0)
+        for name, array in self._memories().items():
+            array[slots] = state.get(name, 0)
+
     def beliefs(self, latent: Floats) -> list[Floats]:
         return self.policy.beliefs(self.params, latent)
 
@@ -118,9 +135,18 @@ class NetworkPlayer(Player):
         """[N, J] the other seats' classes, in the order in which the game shows them."""
         return self.table.labels[self.table.others[slots]]
 
+    def _epsilon(self, slots: Ints) -> Floats | None:
+        return None
+
     def _reflect(self, slots: Ints, latent: Floats) -> None:
         if self.witness:
             self.witness(slots, latent)
+
+    def _memories(self) -> dict[str, Array]:
+        """Each has a row for each slot."""
+        own = "latest", "features", "early_reward", "last_reward", "draw", "bonus_memory"
+        history = {name: getattr(self.history, name) for name in ("state", "episode", "clock")}
+        return {name: getattr(self, name) for name in own} | history
 
     def _take_in(self, slots: Ints, rng: np.random.Generator) -> tuple[Floats, Floats, Bools]:
         """The actor's inputs, the ensemble's draw and the mask."""
@@ -209,9 +235,9 @@ class NetworkPlayer(Player):
         others = enumerate(self.policy.spec.others)
         return np.hstack([self.table.obs(seat)[self.table.others[slots, j]] for j, seat in others])
 
-    def _make_room(self) -> None:
+    def _make_room(self, spare: int = 4) -> None:
         """Only each slot's latest step is needed again."""
-        if self.log.size > 4 * self.table.count + 64:
+        if self.log.size > spare * (self.table.count + 16):
             slots = np.flatnonzero(self.latest >= 0)
             self.log.keep(self.latest[slots])
             self.latest[slots] = np.arange(len(slots))

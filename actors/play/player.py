@@ -4,6 +4,7 @@ A slot is one seat of one game: seat · B + game. A player takes all its slots' 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -54,12 +55,22 @@ class Player(ABC):
     def finish(self, slots: Ints, scores: Doubles) -> None:  # noqa: B027
         """These slots' episodes are over, and went as well as `scores` [N] say."""
 
+    def state(self, slots: Ints) -> dict[str, Array] | None:
+        """A copy of all that it remembers of its `slots`, or None if that cannot be had."""
+        return None
+
+    def load(self, slots: Ints, state: Mapping[str, Array]) -> None:  # noqa: B027
+        """Into a new player."""
+
 
 class RandomPlayer(Player):
     """Uniform over the legal choices, and between the bounds of the reals."""
 
     def __init__(self, table: Slots, seat: SeatSpec) -> None:
         self.table, self.spec = table, seat.action
+
+    def state(self, slots: Ints) -> dict[str, Array]:
+        return {}
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
         spec, table = self.spec, self.table

@@ -6,13 +6,12 @@ from envs.game import Batch, Game
 from protocols.arrays import Floats, Ints
 
 
-def world_size(game: Game, seat: int) -> int:
-    sizes = [spec.observation.floats for spec in game.spec.seats]
-    return game.world_size or sum(sizes) - sizes[seat]
+def world_size(game: Game) -> int:
+    return game.world_size or sum(seat.observation.floats for seat in game.spec.seats)
 
 
 class World:
-    """The game's own state, or else what each other seat saw last in this episode."""
+    """The game's own state, or else what each seat saw last in this episode."""
 
     def __init__(self, game: Game, batch: Batch) -> None:
         self.batch, self.view, self.has_state = batch, batch.view, game.world_size > 0
@@ -32,13 +31,8 @@ class World:
             np.copyto(seen, sight, where=True if own.all() else own[:, None])
 
     def __call__(self, slots: Ints) -> Floats:
-        """[N, world_size] for slots that ascend."""
-        seats, games = np.divmod(slots, len(self.view.over))
+        """[N, world_size]"""
+        games = slots % len(self.view.over)
         if self.has_state:
             return self.batch.world(games)
-        parts = []
-        for seat in range(seats[0], seats[-1] + 1):
-            if len(own := games[seats == seat]):
-                others = [seen.take(own, 0) for s, seen in enumerate(self.seen) if s != seat]
-                parts.append(np.concatenate(others, 1))
-        return np.concatenate(parts)
+        return np.concatenate([seen.take(games, 0) for seen in self.seen], 1)

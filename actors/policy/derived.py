@@ -15,7 +15,9 @@ Forward = Callable[..., tuple[Floats, Gradients]]  # takes contiguous float32 ar
 
 
 def apply(forward: Forward, *arguments: Values) -> Values:
-    """`arguments` are all traced, or all tensors on the CPU."""
+    """`arguments` are all arrays, all traced, or all tensors on the CPU."""
+    if isinstance(arguments[0], np.ndarray):
+        return forward(*map(np.ascontiguousarray, arguments))[0]
     if not isinstance(arguments[0], Traced):
         return _torch_function().apply(forward, *arguments)
     result, gradients = forward(*(np.ascontiguousarray(x.value) for x in arguments))

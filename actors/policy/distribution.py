@@ -19,7 +19,7 @@ class Distribution:
 
     def __init__(self, spec: ActionSpec, outputs: Values, log_std: Values, legal: Values) -> None:
         """outputs [N, L + reals] are logits, then means; log_std [reals]; legal [N, L]."""
-        self.spec = spec
+        self.spec, self.legal = spec, legal
         logits = ops.where(legal, outputs[:, : spec.options], ILLEGAL)
         bounds = pairwise(accumulate(spec.choices, initial=0))
         self.log_probs = [ops.log_softmax(logits[:, start:stop]) for start, stop in bounds]
@@ -39,6 +39,15 @@ class Distribution:
         if self.spec.reals:
             terms.append((0 * self.mean + self.log_std + 0.5 + HALF_LOG_TAU).sum(1))
         return sum(terms[1:], terms[0])
+
+    def breadth(self) -> Values:
+        """[N] the mean log-probability of each choice's legal options, summed over the choices.
+
+        Unlike entropy, it falls without bound as any one of them is dropped.
+        """
+        parts = zip(self.log_probs, ops.split(self.legal, self.spec.choices), strict=True)
+        terms = [(own * legal).sum(1) / legal.sum(1).clip(1, None) for own, legal in parts]
+        return sum(terms, 0 * self.mean.sum(1))
 
     def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> Floats:
         """[N, A], on NumPy. Temperature 0 takes the likeliest action."""

@@ -18,7 +18,7 @@ Params: TypeAlias = Mapping[str, Values]
 
 def on_host(x: Values) -> bool:
     """Whether `x` is no torch tensor."""
-    return isinstance(x, (np.ndarray, Traced))
+    return isinstance(x, (np.ndarray, Traced, np.generic, float))
 
 
 def linear(x: Values, weight: Values, bias: Values) -> Values:
@@ -54,6 +54,11 @@ def detach(x: Values) -> Values:
     return plain(x) if on_host(x) else x.detach()
 
 
+def to_host(x: Values) -> Array:
+    """On a GPU, this waits for it."""
+    return np.asarray(detach(x) if on_host(x) else x.detach().cpu())
+
+
 def single(x: Values) -> Values:
     """In float32, where the networks run in less."""
     return x if on_host(x) else x.float()
@@ -64,6 +69,15 @@ def take(x: Values, rows: Ints) -> Values:
     if isinstance(x, np.ndarray):
         return x.take(rows, 0)
     return x.take(rows) if isinstance(x, Traced) else x.index_select(0, like(x, rows))
+
+
+def place(x: Values, places: Ints, size: int) -> Values:
+    """[size] zeros, but for x [N] at `places` [N], which all differ."""
+    if not on_host(x):
+        return x.new_zeros(size).index_copy(0, like(x, places), x)
+    whole = np.zeros(size, np.float32)
+    whole[places] = plain(x)
+    return x.derive(whole, lambda gradient: gradient[places]) if isinstance(x, Traced) else whole
 
 
 def split(x: Values, sizes: Sequence[int]) -> Sequence[Values]:

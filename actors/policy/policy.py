@@ -14,6 +14,7 @@ from actors.policy.encoders import Encoder, Sizes
 from actors.policy.ensembles import make_actor
 from actors.policy.fused.choices import sizes
 from actors.policy.fused.weights import Packed
+from actors.policy.greedy import epsilon_greedy
 from actors.policy.layers import Layer, Linear, Mlp, initial_params
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
@@ -23,12 +24,8 @@ from protocols.trajectory import Entries
 
 # These travel with the weights, untrained. The last is the mean and spread of a step's reward.
 STATISTICS = (
-    "obs_mean",
-    "obs_scale",
-    "world_mean",
-    "world_scale",
-    "reward_scale",
-    "reward_moments",
+    *("epsilon", "obs_mean", "obs_scale", "world_mean", "world_scale"),
+    *("reward_scale", "reward_moments"),
 )
 BUFFERS = "buffers."  # begins the names of a user's network's own
 NO_MOMENTS = np.zeros(0, np.float32)
@@ -77,7 +74,8 @@ class Policy:
         self.fused = settings.fused and not self.torso
 
         self.actor = make_actor(settings, self.input_size, outputs)
-        judged = self.input_size + self.actor.draw_size + spec.world
+        self.critic_world = 0 if settings.greedy_values else spec.world  # Then a mixer reads it.
+        judged = self.input_size + self.actor.draw_size + self.critic_world
         self.critic = Mlp("critic", [judged, *settings.hidden, 1], 1)
 
         self.identifier = None
@@ -91,6 +89,8 @@ class Policy:
         floats, reals = self.spec.seat.observation.floats, self.spec.seat.action.reals
         if self.encoder and self.encoder.standardises_rewards:
             params["reward_moments"] = np.array([0, 1], np.float32)
+        if self.settings.greedy_values:
+            params["epsilon"] = np.ones(1, np.float32)
         if world := self.spec.world:
             params["world_mean"] = np.zeros(world, np.float32)
             params["world_scale"] = np.ones(world, np.float32)
@@ -144,15 +144,30 @@ class Policy:
         self, params: Params, seen: Values, draw: Values, legal: Values
     ) -> Distribution:
         """`seen` are features and latent, side by side."""
-        outputs = self.actor(params, seen, draw)
+        outputs = self.outputs(params, seen, draw, legal)
         return Distribution(self.spec.seat.action, outputs, params["log_std"], legal)
+
+    def outputs(
+        self,
+        params: Params,
+        seen: Values,
+        draw: Values,
+        legal: Values,
+        epsilon: Floats | None = None,
+    ) -> Values:
+        """[N, L + reals] logits, then means. Only training explores, with `epsilon` [N]."""
+        outputs = self.actor(params, seen, draw)
+        if not self.settings.greedy_values:
+            return outputs
+        epsilon = np.zeros(len(seen), np.float32) if epsilon is None else epsilon
+        return epsilon_greedy(self.spec.seat.action, outputs, np.ascontiguousarray(legal), epsilon)
 
     def value(
         self, params: Params, seen: Values, draw: Values, world: Floats | None = None
     ) -> Values:
         """[N] in units of the reward scale. A central critic needs the `world` [N, any]."""
         parts = [seen, draw]
-        if self.spec.world:
+        if self.critic_world:
             parts.append(self.world(params, world))
         return self.critic(params, ops.concat(parts)).reshape(-1)
 

@@ -1,6 +1,7 @@
 """The rollout worker: plays assignments, and answers with trajectories."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,12 +10,15 @@ import numpy as np
 from actors.fleet import Shared
 from actors.play.arena import Arena
 from actors.play.cast import Cast
+from actors.play.journal import Journal
 from actors.play.learning_player import LearningPlayer
 from actors.workers.games import open_game
 from actors.workers.isolation import Failures, import_alike, isolated
 from protocols import codec
 from protocols.arrays import Ints
-from protocols.messages import Assignment, Rollout, Weights
+from protocols.bookmark import Bookmark
+from protocols.errors import InputError, UserCodeError
+from protocols.messages import Assignment, Rollout, ShardState, Weights
 from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
@@ -55,7 +59,9 @@ class RolloutWorker:
         packet: codec.Packet,
         weights: Shared[codec.Packet],
         saved: Mapping[str, Shared[codec.Packet]],
-    ) -> codec.Packet:
+        shard_state: codec.Packet | None = None,
+    ) -> codec.Packet | None:
+        """None if the shard's running episodes are not here. Then ask again, with its state."""
         assignment = codec.decode(packet, Assignment)
         self.cast.use(codec.decode(weights.get(), Weights), saved)
         if self.cast.weights.version != assignment.weights_version:
@@ -65,6 +71,10 @@ class RolloutWorker:
         import_alike(code - self._imported)
         self._imported |= code
         home = assignment.shard if self.segmented else None
+        if shard_state:
+            self._restore(assignment, codec.decode(shard_state, ShardState))
+        elif self.segmented and 0 < assignment.update != self._next_update.get(assignment.shard):
+            return None
 
         def play(attempt: int) -> Rollout:
             key = assignment.update, assignment.shard, attempt
@@ -99,9 +109,16 @@ class RolloutWorker:
             arena.resume(assignment.lineups, schedule)
         else:
             arena.start(assignment.lineups, schedule, repeat=self.segmented)
+            arena.journal = Journal(arena.batch) if self.segmented else None
         arena.game_s = arena.inference_s = 0.0
 
         players = {n: p for n, p in arena.learners.items() if isinstance(p, LearningPlayer)}
+        # Each shard spans the whole ladder of ε.
+        rungs = shard + settings.shards * np.arange(settings.games_per_shard)
+        for player in players.values():
+            player.ladder = 1 + settings.epsilon_ladder * rungs / max(
+                settings.games_per_update - 1, 1
+            )
         if length := settings.segment_length:
             for tick in range(1, 1 + length * len(self.game.spec.seats) * TICKS_PER_STEP):
                 arena.tick(rng)
@@ -112,18 +129,50 @@ class RolloutWorker:
                 arena.tick(rng)
 
         first = shard * settings.games_per_shard
+        cuts = {name: cut for name, player in players.items() if (cut := player.cut(first))}
+        bookmark, pages = None, 0
+        if arena.journal:
+            page, pages = arena.journal.turn_page(
+                (assignment.update, shard, attempt), arena.table.tick
+            )
+            if standing := arena.standing():
+                standing.arrays["since"] = arena.journal.since.copy()
+            bookmark = Bookmark([page], standing)
         return Rollout(
             update=assignment.update,
             shard=shard,
             weights_version=assignment.weights_version,
-            trajectories={n: cut for n, player in players.items() if (cut := player.cut(first))},
+            trajectories=cuts,
             episodes=arena.take_episodes(),
             lineups=arena.lineups,
             game_s=arena.game_s,
             inference_s=arena.inference_s,
             game_errors=attempt,
             restarted=self.segmented and not goes_on and assignment.update > 0,
+            bookmark=bookmark,
+            pages_needed=pages,
         )
+
+    def _restore(self, assignment: Assignment, state: ShardState) -> None:
+        """If that fails, the shard is left without games, and so begins anew."""
+        shard, (pages, standing) = assignment.shard, (state.bookmark.pages, state.bookmark.standing)
+        self._drop(shard)
+        if not standing:
+            return
+        arena = self._arena(shard)
+        arena.journal = journal = Journal(arena.batch)
+        journal.since[:] = standing.arrays["since"]
+        import_alike({source for lineup in state.lineups for source in lineup.sources("code")})
+        with suppress(UserCodeError, InputError):  # A game that strays may refuse the old moves.
+            with isolated(np.random.default_rng(0)):
+                arena.start(state.lineups, standing.arrays["schedule"], repeat=True)
+            for page in pages:
+                with isolated(stream(self.settings.seed, Purpose.ROLLOUT, *page.key)):
+                    journal.play_again(arena.batch, page)
+            if arena.restore(standing):
+                self._next_update[shard] = assignment.update
+                return
+        self._drop(shard)
 
     def _arena(self, home: int | None) -> Arena:
         if home not in self._arenas:

@@ -1,75 +1,30 @@
 """The one learner: turns each update's trajectories into the next weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.ops import Params, Values
+from actors.policy.ops import Values
 from actors.policy.policy import BUFFERS, is_untrained
 from learner.algorithms.engines import Engine
 from learner.algorithms.engines.fused import FusedEngine
-from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.normaliser import Normaliser
+from learner.algorithms.objective import Objective
 from learner.algorithms.schedules import Schedule
-from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm
-from learner.algorithms.sharing import Mean, mean_alone, together
-from learner.algorithms.transitions import transitions
+from learner.algorithms.seams import Figures
+from learner.algorithms.sharing import Mean, together
 from protocols.arrays import Array, Floats
 from protocols.errors import RunError
 from protocols.messages import Weights
-from protocols.settings.learning import OptimiserSettings, ReturnSettings
+from protocols.settings.learning import OptimiserSettings
 from protocols.streams import Purpose, stream
 from protocols.trajectory import Trajectory
 
 PATIENCE = 10  # updates in a row without one finite gradient
-
-
-@dataclass(frozen=True)
-class Objective:
-    """All that one policy is trained for."""
-
-    algorithm: Algorithm
-    losses: Sequence[LossTerm]
-    rewards: Sequence[RewardTerm]
-    returns: ReturnSettings
-
-    @property
-    def tapes(self) -> bool:
-        """Whether the fused path can learn it."""
-        policy = self.algorithm.policy
-        parts = self.algorithm, policy.encoder or self.algorithm, *self.losses, *self.rewards
-        is_single = policy.settings.ensemble != "implicit"
-        return policy.fused and is_single and all(part.tapes for part in parts)
-
-    def __call__(
-        self,
-        params: Params,
-        data: Trajectory,
-        schedule: Schedule,
-        statistics: Mapping[str, Floats],
-        mean: Mean = mean_alone,
-    ) -> tuple[Values, Figures]:
-        """The mean loss of a step, and figures that describe it."""
-        policy = self.algorithm.policy
-        across = policy.settings.across_episodes
-        steps = transitions(data, self.returns, across, schedule.bonus_weight)
-        batch = Minibatch(data, steps, schedule, statistics, mean)
-        out = Outputs(policy, params, batch)
-        losses = {term.name: term(params, batch, out) for term in self.losses}
-        reward = out.tensor(steps.reward)
-        for pay in self.rewards:
-            paid = ops.detach(pay(params, batch, out))
-            reward = reward + (out.tensor(paid) if isinstance(paid, np.ndarray) else paid)
-        own, figures = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
-        parts = [] if schedule.warming_up else [own]
-        for term in self.losses:
-            if term.warms_up or not schedule.warming_up:
-                parts.append(term.weight * losses[term.name])
-        return sum(parts[1:], parts[0]), figures | losses
 
 
 class PolicyLearner:
@@ -98,34 +53,45 @@ class PolicyLearner:
     def update(
         self, data: Trajectory, schedule: Schedule, version: int, rng: np.random.Generator
     ) -> dict[str, float]:
-        settings, engine, reports = self.settings, self.engine, []
-        if self.algorithm.plays:
-            self.observe(data, schedule.bonus_weight)
         work = partial(self._gradient, schedule)
-        with engine.updating(self.statistics, settings.learner_threads // self.parts):
+        with self.updating(data, schedule, version):
             for minibatch in self.algorithm.sample(data, rng):
                 parts = list(minibatch.split(self.parts))
-                gradient, figures = _merged(together(work, parts, self._threads), parts)
-                rate, limit = schedule.learning_rate, settings.max_gradient_norm
-                reports.append(figures | engine.step(gradient, rate, limit))
-            if (version + 1) % self.algorithm.renew_every == 0:
+                self.step(*_merged(together(work, parts, self._threads), parts), schedule)
+        return self.figures
+
+    @contextmanager
+    def updating(self, data: Trajectory | None, schedule: Schedule, version: int) -> Iterator[None]:
+        """Surrounds an update's steps. Their means are then in `figures`."""
+        engine, algorithm, self._reports = self.engine, self.algorithm, list[Figures]()
+        if algorithm.plays and data:
+            self.observe(data, schedule.bonus_weight)
+        with engine.updating(self.statistics, self.settings.learner_threads // self.parts):
+            algorithm.begin(engine, version, schedule)
+            yield
+            if (version + 1) % algorithm.renew_every == 0:
                 engine.renew_bases()
-        means = engine.means(reports)
-        self._failures = self._failures + 1 if means["non_finite_share"] == 1 else 0
+        self.statistics |= algorithm.end(schedule)
+        self.figures = engine.means(self._reports) if self._reports else {}
+        self._failures = self._failures + 1 if self.figures.get("non_finite_share") == 1 else 0
         if self._failures == PATIENCE:
             raise RunError(
                 f"No gradient was finite in {PATIENCE} updates, so none was applied. Check the "
                 "network for overflows, or train anew with a lower --learning-rate."
             )
-        return means
+
+    def step(self, gradient: Values, figures: Figures, schedule: Schedule) -> None:
+        rate, limit = schedule.learning_rate, self.settings.max_gradient_norm
+        self._reports.append(figures | self.engine.step(gradient, rate, limit))
 
     def arrays(self) -> dict[str, Floats]:
         return self.engine.arrays() | self.statistics
 
     def _gradient(self, schedule: Schedule, part: Trajectory, mean: Mean) -> tuple[Values, Figures]:
-        return self.engine.differentiate(
-            lambda params: self.objective(params, part, schedule, self.statistics, mean)
-        )
+        params = self.engine.params()
+        with self.engine.precision():
+            loss, figures = self.objective(params, part, schedule, self.statistics, mean)
+        return self.engine.gradient(params, loss), figures
 
 
 class Learner:
@@ -139,11 +105,7 @@ class Learner:
         """Learn from one update's data, by policy. Returns each policy's figures."""
         version = self.weights.version
         rng = stream(self.seed, Purpose.MINIBATCHES, version)
-        figures = {
-            name: learner.update(data[name], schedule, version, rng)
-            for name, learner in self.policies.items()
-            if name in data
-        }
+        figures = self._learn(data, schedule, rng)
         arrays = {name: learner.arrays() for name, learner in self.policies.items()}
         trained = (a for own in arrays.values() for name, a in own.items() if BUFFERS not in name)
         if not np.isfinite(np.concatenate(list(trained), axis=None)).all():
@@ -152,12 +114,24 @@ class Learner:
         return figures
 
     def state(self) -> dict[str, dict[str, Array]]:
-        return {name: p.engine.state() | p.normaliser.moments for name, p in self.policies.items()}
+        return {
+            name: own.engine.state() | own.normaliser.moments | own.algorithm.state()
+            for name, own in self.policies.items()
+        }
 
     def load(self, state: Mapping[str, Mapping[str, Array]]) -> None:
-        for name, learner in self.policies.items():
-            learner.engine.load(state[name])
-            learner.normaliser.load(state[name])
+        for name, own in self.policies.items():
+            for part in (own.engine, own.normaliser, own.algorithm):
+                part.load(state[name])
+
+    def _learn(
+        self, data: Mapping[str, Trajectory], schedule: Schedule, rng: np.random.Generator
+    ) -> dict[str, dict[str, float]]:
+        return {
+            name: learner.update(data[name], schedule, self.weights.version, rng)
+            for name, learner in self.policies.items()
+            if name in data
+        }
 
 
 def _merged(

@@ -63,33 +63,36 @@ class Outputs:
         self.legal = self.tensor(entries.legal.take(rows, 0))  # [V, L]
         self.action = self.tensor(entries.action.take(rows, 0))  # [V, A]
         self.actor = policy.actor(params, self.inputs, self.draw)  # [V, L + reals] its outputs
-        if not ops.on_host(self.actor):
+        if not (ops.on_host(self.actor) or policy.settings.greedy_values):
             # Now, since the order in which torch is told of them decides its rounding.
             _ = self.log_prob
 
     @cached_property
     def distribution(self) -> Distribution:
-        """On torch."""
+        """Not on the fused tape."""
         spec = self._policy.spec.seat.action
         return Distribution(spec, self.actor, self._params["log_std"], self.legal)
 
     @cached_property
     def log_prob(self) -> Values:
         """[V] of the action taken."""
-        return (
-            self.judged[0] if ops.on_host(self.actor) else self.distribution.log_prob(self.action)
-        )
+        is_traced = isinstance(self.actor, Traced)
+        return self.judged[0] if is_traced else self.distribution.log_prob(self.action)
+
+    def breadth(self) -> Values:
+        """[V] as `Distribution`'s."""
+        return self.judged[2] if isinstance(self.actor, Traced) else self.distribution.breadth()
 
     @cached_property
     def judged(self) -> Traced:
-        """[2, V] on the fused tape: that, and the entropy."""
+        """[3, V] on the fused tape: the log-probability, the entropy and the breadth."""
         spec, log_std = self._policy.spec.seat.action, self._params["log_std"]
         return choices.judge(spec, self.actor, log_std, self.legal, self.action)
 
     def values(self) -> Values:
         """[V] the critic's."""
         world = (
-            self._entries.world.take(self._steps.valued, 0) if self._entries.world.size else None
+            self._entries.world.take(self._steps.valued, 0) if self._policy.critic_world else None
         )
         return ops.single(self._policy.value(self._params, self.inputs, self.draw, world))
 

@@ -1,7 +1,7 @@
 """The three kinds of part that plug into the learner. protocols/registries.py names ours."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,8 +9,11 @@ import numpy as np
 from actors.policy.layers import Layer
 from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
+from learner.algorithms.engines import Engine
 from learner.algorithms.engines import Figures as Figures
 from learner.algorithms.minibatch import Minibatch, Outputs
+from learner.algorithms.schedules import Schedule
+from protocols.arrays import Array, Floats
 from protocols.settings.learning import TermSettings
 from protocols.trajectory import Trajectory
 
@@ -22,9 +25,24 @@ class Algorithm(ABC):
     plays = True  # It learns from its own play: statistics follow the data, and terms apply.
     tapes = False  # whether `loss` runs on the fused tape as well as on torch
     renew_every = 1  # updates between SOAP's changes of basis
+    joint = False  # One loss spans all the policies, which a TeamLearner then trains.
+    layers: Sequence[Layer] = ()  # its own, which are trained and stored with the policy's
 
     def __init__(self, policy: Policy, settings: Any) -> None:
         self.policy, self.settings = policy, settings
+
+    def begin(self, engine: Engine, version: int, schedule: Schedule) -> None:  # noqa: B027
+        """Before an update's first minibatch."""
+
+    def end(self, schedule: Schedule) -> dict[str, Floats]:
+        """After its last. Returns those of the policy's untrained arrays that change."""
+        return {}
+
+    def state(self) -> dict[str, Array]:
+        return {}
+
+    def load(self, state: Mapping[str, Array]) -> None:  # noqa: B027
+        """`state` holds the engine's too."""
 
     @abstractmethod
     def sample(self, data: Trajectory, rng: np.random.Generator) -> Iterator[Trajectory]:

@@ -61,10 +61,11 @@ def learner_for(
     device: str = "cpu",
 ) -> "Learner":
     """Hands each part its own settings."""
-    from learner.algorithms.learner import Learner, Objective, PolicyLearner
-    from learner.algorithms.seams import Algorithm
+    from learner.algorithms.learner import Learner, PolicyLearner
+    from learner.algorithms.objective import Objective
+    from learner.algorithms.q_learning.team import TeamLearner
 
-    kind = algorithm or look_up(ALGORITHMS, settings.algo or "appo", Algorithm)
+    kind = algorithm or _algorithm(settings)
     policies = {}
     for name, spec in weights.specs.items():
         policy, returns = Policy(spec), part(ReturnSettings, settings)
@@ -72,7 +73,7 @@ def learner_for(
         objective = Objective(kind(policy, part(kind.section, settings)), losses, rewards, returns)
         optimiser = part(OptimiserSettings, settings)
         policies[name] = PolicyLearner(objective, weights.arrays[name], optimiser, device)
-    return Learner(weights, policies, settings.seed)
+    return (TeamLearner if kind.joint else Learner)(weights, policies, settings.seed)
 
 
 def initial_weights(plan: Plan) -> Weights:
@@ -80,10 +81,18 @@ def initial_weights(plan: Plan) -> Weights:
     for number, (name, spec) in enumerate(plan.specs.items()):
         policy = Policy(spec)
         layers = [layer for term in chain(*_terms(policy, settings)) for layer in term.layers]
+        if not ((kind := _algorithm(settings)).joint and number):  # A team's lie with its first.
+            layers += kind(policy, part(kind.section, settings)).layers
         with one_blas_thread():
             arrays[name] = policy.initial(stream(settings.seed, Purpose.WEIGHTS, number), layers)
         arrays[name]["reward_scale"] = np.array([settings.reward_scale or 1], np.float32)
     return Weights(0, plan.game.spec, plan.policy_of_seat, plan.specs, arrays)
+
+
+def _algorithm(settings: Settings) -> "type[Algorithm]":
+    from learner.algorithms.seams import Algorithm
+
+    return look_up(ALGORITHMS, settings.algo or "appo", Algorithm)
 
 
 def _terms(policy: Policy, settings: Settings) -> tuple[list["LossTerm"], list["RewardTerm"]]:

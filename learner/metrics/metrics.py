@@ -74,6 +74,7 @@ LEARNING = (
     Metric("bonus_weight", "bonus_weight", "Weight of the identification bonus."),
     _figure("policy_loss", "The policy gradient's loss."),
     _figure("value_loss", "Half the squared error of the value, in scaled rewards."),
+    _figure("action_value", "Mean value of the replayed actions, in scaled rewards."),
     _figure("entropy", "Entropy of the actions, in nats."),
     _figure("kl", "Divergence between the acting and the learning policy, in nats."),
     _figure("clipped_share", "Share of steps whose importance ratio was clipped."),

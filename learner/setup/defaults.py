@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from envs.game import Game
     from learner.setup.measuring import Measures
 
+VALUE_ALGORITHMS, TEAM_ALGORITHMS = ("dqn", "apex", "vdn", "qmix"), ("vdn", "qmix")
 UPDATES = {True: 200, False: 1000}  # in a run with and without --clip-ratio, within UPDATE_STEPS
 LEAST_UPDATES, LEAST_COLUMNS = 20, 16
 UPDATE_STEPS = 512, 32_768
@@ -23,6 +24,7 @@ SHARD_BYTES = 64 * 2**20
 SEGMENT_LENGTH = {False: 32, True: 64}  # without and with a history
 WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its trial.
 WIDEST_FUSED = 256  # BLAS is faster beyond.
+REPLAY_BYTES = 256 * 2**20
 SHORT_EPISODE = 12  # steps of random play
 
 
@@ -53,7 +55,11 @@ def segment_length(settings: Settings, game: GameSpec, measures: Measures | None
         # A far limit is a risk to memory, should the agent learn to reach it.
         far = game.max_steps and game.max_steps * settings.history_size > 8 * WHOLE_STEPS[True]
         longest = longest if far else min(longest, measures.longest)
-    fits = longest * settings.history_size <= WHOLE_STEPS[remembers]
+    # A team's joint step should not lie in two segments, as that of a seat that ends early may.
+    fits = (
+        longest * settings.history_size
+        <= WHOLE_STEPS[remembers or settings.algo in TEAM_ALGORITHMS]
+    )
     return 0 if fits else SEGMENT_LENGTH[remembers]
 
 
@@ -70,6 +76,8 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     clipped = settings.clip_ratio is not None
     wanted = _within(settings.steps / UPDATES[clipped], *UPDATE_STEPS)
     wanted = min(max(wanted, LEAST_COLUMNS * column), settings.steps / LEAST_UPDATES)
+    if settings.greedy_values:  # Each update moves the target network, and values one step back.
+        wanted = _within(settings.steps / 500, 256, 4096)
     # A turn of the networks costs nearly the same for one game as for dozens.
     narrow = remembers and wanted / column < 128
     shards = 2 if "shards" not in named and (game.cheap or narrow) else settings.shards
@@ -103,9 +111,34 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
         }
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))
+    if measures.sparse:
+        values["novelty_weight"] = 0.05
+    if settings.greedy_values:
+        values |= _for_replay(settings, spec, update_steps, segment)
+    elif seats > 1 and measures.relation in ("team", "unknown"):
+        values["central_critic"] = True
     if settings.baseline == "pace":
         values |= {"bonus_weight": round(0.1 * measures.reward_spread / measures.mean_length, 6)}
     return values
+
+
+def _for_replay(
+    settings: Settings, spec: GameSpec, update_steps: float, segment: int
+) -> dict[str, Any]:
+    ratio = round(_within(4e6 / settings.steps, 2, 16))
+    entry = 64 + max(seat.observation.nbytes for seat in spec.seats) * (
+        1 + len(spec.seats) * settings.central_critic
+    )
+    entry += (
+        512 * settings.recall_window // segment if segment and settings.encoder == "recall" else 0
+    )
+    size = min(2 * settings.steps, 1e6, REPLAY_BYTES / entry)
+    return {
+        "replay_ratio": ratio,
+        "replay_size": int(max(size, 8 * update_steps, 4096)),
+        "minibatches": int(_within(round(ratio * update_steps / 256), 4, 32)),
+        "learning_rate": 1e-3,
+    }
 
 
 def _stays_short(measures: Measures) -> bool:

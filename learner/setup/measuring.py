@@ -2,9 +2,11 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from time import monotonic
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from actors.play.cast import Cast
 from actors.play.network_player import NetworkPlayer
 from actors.workers.isolation import isolated
 from envs.game import Game
+from protocols.arrays import Bools, Doubles
 from protocols.errors import UserCodeError
 from protocols.messages import Episodes, Lineup, Occupant, Weights
 from protocols.streams import Purpose, stream
@@ -21,6 +24,10 @@ from protocols.streams import Purpose, stream
 EPISODES = 24
 TICKS = 400  # at most, so that a slow simulator spends less here than on its first update
 SLOW = f"The game is slow. It is being measured, for up to {TICKS} turns of random play."
+WIDTH = 256  # of a cheap game, so that even rare rewards are seen
+RARE = 0.2  # of the episodes
+
+Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -32,18 +39,28 @@ class Measures:
     is_fixed: bool  # Several episodes ended, all after the same number of steps.
     pays_to_last: bool  # Episodes will grow as the agent learns, as in keeping one's balance.
     reward_spread: float  # of an episode's return
+    relation: Relation = "alone"  # of the seats' rewards; "unknown" if there were none
+    sparse: bool = False  # Random play hardly ever earns anything.
+    takes_turns: bool = False  # No two seats ever move at once.
 
 
-def measure(game: Game) -> Measures:
-    """The same for every --seed, so that a game's runs all get the same defaults."""
+def measure(game: Game, among: Sequence[int] = ()) -> Measures:
+    """The same for every --seed, so that a game's runs all get the same defaults.
+
+    The relation and the turns are those `among` these seats, or all.
+    """
     seats, rng = len(game.spec.seats), stream(0, Purpose.MEASURES)
-    notice_at = monotonic() + PATIENCE_S
+    notice_at, own = monotonic() + PATIENCE_S, list(among or range(seats))
     lineup = Lineup("random", (Occupant("random"),) * seats, (-1,) * seats)
-    with isolated(rng), closing(game.batch(1)) as batch:
+    is_small = all(seat.observation.nbytes < 2**14 for seat in game.spec.seats)
+    width = WIDTH if game.cheap and is_small else 1
+    with isolated(rng), closing(game.batch(width)) as batch:
         cast = Cast(NetworkPlayer)
         cast.use(Weights(0, game.spec, {}, {}, {}), {})
         arena = Arena(game, batch, cast, 1)
-        arena.start([lineup], np.zeros((1, EPISODES), np.int64))
+        arena.start([lineup], np.zeros((width, EPISODES), np.int64))
+
+        moves = _Moves(arena, own)
         try:
             for _ in range(TICKS):
                 if arena.running:
@@ -54,13 +71,60 @@ def measure(game: Game) -> Measures:
         except UserCodeError:
             pass  # Training counts and reports a game's errors. What has ended so far will do.
     episodes = arena.take_episodes()
+    returns = np.vstack([episodes.returns, arena.returns.T[arena.index < EPISODES]])
+    is_sparse = _is_sparse(episodes.returns if len(episodes.game) else returns)
+    relation = (
+        "team" if moves.paid_together and not moves.paid_apart else _relation(returns[:, own])
+    )
+    rest = relation, is_sparse, len(own) > 1 and not moves.together
     if not len(lengths := np.maximum(episodes.length, 1)):
-        return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0)
+        return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0, *rest)
     is_fixed = len(lengths) > 1 and not np.ptp(lengths)
     spread = float(episodes.returns.std(0).mean()) or 1.0
-    return Measures(
-        float(lengths.mean()), int(lengths.max()), is_fixed, _pays_to_last(episodes), spread
-    )
+    times = float(lengths.mean()), int(lengths.max()), is_fixed, _pays_to_last(episodes)
+    return Measures(*times, spread, *rest)
+
+
+class _Moves:
+    """What the seats that move at the same time are paid. Returns differ if some end early."""
+
+    def __init__(self, arena: Arena, seats: list[int]) -> None:
+        self.view, self.steps, self.seats = arena.view, arena.steps, seats
+        self.together = self.paid_together = self.paid_apart = False
+        if len(seats) > 1:
+            arena.on_moves = lambda: self._note(self.view.turn)
+            arena.on_endings = lambda _: self._note(self.view.moved & self.view.over)
+
+    def _note(self, moving: Bools) -> None:
+        moving, paid = moving[self.seats], self.view.reward[self.seats]
+        self.together |= (moving.sum(0) > 1).any()
+        moving &= self.steps[self.seats] > 0  # or else there is no step to pay for
+        several = moving.sum(0) > 1
+        most, least = (
+            paid.max(0, where=moving, initial=-np.inf),
+            paid.min(0, where=moving, initial=np.inf),
+        )
+        self.paid_together |= most[several].any()
+        self.paid_apart |= (most != least)[several].any()
+
+
+def _relation(returns: Doubles) -> Relation:
+    """From returns [N, S]. Those of a team rise and fall together, but need not be equal."""
+    if returns.shape[1] == 1:
+        return "alone"
+    if not returns.any():
+        return "unknown"
+    if np.ptp(returns.sum(1)) < 1e-6 * np.abs(returns).max() and np.ptp(returns):
+        return "rivals"
+    centred = returns - returns.mean(0)
+    covariances, spreads = centred.T @ centred, np.linalg.norm(centred, axis=0)
+    return "team" if (covariances >= 0.5 * np.outer(spreads, spreads)).all() else "mixed"
+
+
+def _is_sparse(returns: Doubles) -> bool:
+    """Nearly all episodes earn the same, be it nothing or a cost for each step."""
+    usual = np.median(returns, axis=0)
+    return bool((~np.isclose(returns, usual).all(1)).mean() < RARE)
 
 
 def _pays_to_last(episodes: Episodes) -> bool:

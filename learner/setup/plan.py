@@ -19,6 +19,7 @@ from learner.setup.pools import anchored_pools, choose_test_pool, choose_trainin
 from learner.setup.reading import surveyed
 from learner.setup.seating import Labels, Seating
 from learner.setup.validation import choose_validation_pool
+from learner.setup.value_checks import check_values
 from protocols import handed, imports, trust
 from protocols.checkpoint import read_checkpoint
 from protocols.messages import Lineup, PolicySpec, Weights
@@ -78,15 +79,20 @@ def plan_training(settings: Settings) -> Plan:
     policy_of_seat = {seat.name: seating.policies[seat.name] for _, seat in learning}
     shaping, specs = part(PolicySettings, settings), dict[str, PolicySpec]()
     identifies = settings.encoder != "none" and settings.identification_weight > 0
+    knows_others = shaping.needs_opponent_obs or shaping.needs_opponent_action
+    knows_others |= (
+        shaping.greedy_values and shaping.central_critic
+    )  # A mixer has a place for each.
+    check_values(settings, game, [seat for _, seat in learning])
     for index, seat in learning:
         others = game.spec.seats[:index] + game.spec.seats[index + 1 :]
         spec = PolicySpec(
             seat,
             shaping,
-            others if shaping.needs_opponent_obs or shaping.needs_opponent_action else (),
+            others if knows_others else (),
             labels.classes(index) if identifies else (),
             game.spec.max_steps,
-            world_size(game, index) if settings.central_critic else 0,
+            world_size(game) if settings.central_critic else 0,
         )
         checks.check_policy(spec, specs.setdefault(policy_of_seat[seat.name], spec), game.spec)
     if not any(spec.classes for spec in specs.values()):
@@ -97,7 +103,7 @@ def plan_training(settings: Settings) -> Plan:
     test = choose_test_pool(settings, seating, train, list(policy_of_seat))
     check_test(settings, shaping, test)
     validation = choose_validation_pool(settings, seating, train, test, list(policy_of_seat))
-    check_memory(settings, game.spec, policy_of_seat)
+    check_memory(settings, game.spec, policy_of_seat, max(spec.world for spec in specs.values()))
     checks.warn_of_waste(settings, game.spec, train)
     saved = _load_opponents([*train, *test, *validation], game, policy_of_seat)
     train, test = labels.label(train), labels.label(test)

@@ -47,7 +47,7 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     """As `resolve`, with what the user has left open fitted to the game."""
     named = given(file, overrides)
     settings = _layered(named, {})
-    if settings.game in _presets("games") or named.keys() >= asdict(settings).keys():
+    if _game_preset(named) or named.keys() >= asdict(settings).keys():
         return settings
     from actors.workers.games import open_game
     from learner.setup.measuring import measure
@@ -56,7 +56,8 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     settings = surveyed(settings)
     found = {name: getattr(settings, name) for name in ("levels", "one_copy", "statistics")}
     game = open_game(settings)
-    return _layered(named | found, defaults.fitted(settings, game, measure(game), set(named)))
+    measures = measure(game, [i for i, s in enumerate(game.spec.seat_names) if s in settings.seat])
+    return _layered(named | found, defaults.fitted(settings, game, measures, set(named)))
 
 
 def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
@@ -91,8 +92,15 @@ def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 
 def _game_preset(named: Mapping[str, Any]) -> dict[str, Any]:
     preset = dict(_presets("games").get(named.get("game", Settings.game), {}))
-    if preset.get("encoder") == "mean" and named.get("history_size") == 1:
-        del preset["encoder"]  # There is nothing to average.
+    # It is tuned for one actor-critic with a history, against opponents that do not learn.
+    forgets = named.get("history_size") == 1 < preset.get("history_size", 1)
+    if (
+        not preset
+        or forgets
+        or len(named.get("seat", ())) > 1
+        or named.get("algo") in defaults.VALUE_ALGORITHMS
+    ):
+        return {}
     if named.get("opponents"):  # They may have memories, which a mixed trial would wipe.
         preset |= {"mixed_trials": 0.0, "mixed_lineups": 0.0}
     share = min(named.get("steps", math.inf) / preset.get("steps", 1), 1)

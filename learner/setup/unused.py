@@ -7,6 +7,7 @@ from learner.setup.plan import Plan
 from learner.setup.seating import has_league
 from protocols.settings import Settings
 from protocols.settings.fields import flag
+from protocols.settings.replay import ExplorationSettings, ReplaySettings
 from protocols.settings.schema import marked
 
 NO_VALIDATION = "without --validation-opponents, as the test pool holds all the others"
@@ -50,6 +51,15 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "validation_opponents validate_every", reason
     if not plan.validation and settings.validation_pass:
         yield "validation_pass", NO_VALIDATION
+    if settings.greedy_values:
+        vtrace = "passes value_weight trace_decay clip_rho clip_c clip_ratio normalise_advantages"
+        spread = "entropy_weight final_entropy_weight barrier_weight magnet_weight"
+        yield f"{vtrace} {spread}", f"with --algo {settings.algo}"
+    else:
+        replay = (*ReplaySettings.__annotations__, *ExplorationSettings.__annotations__)
+        yield " ".join(replay), "without --algo dqn, apex, vdn or qmix"
+    if not settings.magnet_weight:
+        yield "magnet_every", "without a --magnet-weight"
     if encoder == "none":
         entries = "has_rew_done has_meta_time_step has_episode_count use_meta_episode"
         yield f"history_width gradient_span identification_weight {entries}", "without an --encoder"

@@ -8,6 +8,7 @@ import numpy as np
 
 from actors.workers.online_test.examiner import Exam
 from envs.game import Game
+from learner.setup.measuring import measure
 from learner.setup.opponents import read_opponents
 from learner.setup.seating import Seating, has_league, identities
 from protocols.errors import InputError
@@ -61,7 +62,7 @@ def validation_exam(
     if not (pool and settings.evaluators):
         return None
     with_itself = len(game.spec.seats) > 1 and all(pool[0].learning)
-    if with_itself and not settings.validation_pass and not _is_team(game):
+    if with_itself and not settings.validation_pass and measure(game).relation != "team":
         return None  # Among rivals, the mean return says nothing of skill.
     own = replace(
         part(EvaluatorSettings, settings),
@@ -73,12 +74,6 @@ def validation_exam(
         opponent_switch_period_max=None,
     )
     return Exam(own, pool)
-
-
-def _is_team(game: Game) -> bool:
-    from learner.setup.measuring import measure
-
-    return getattr(measure(game), "relation", None) == "team"
 
 
 def _trials(settings: Settings, test: Sequence[Lineup]) -> int:

@@ -15,6 +15,7 @@ from shlex import quote
 from filelock import FileLock, Timeout
 
 from learner.storage.kept import keep_opponent, needed_by_others
+from learner.storage.replays import with_replay, write_with_replay
 from protocols.checkpoint import (
     Checkpoint,
     DamagedCheckpoint,
@@ -118,7 +119,7 @@ class RunFolder:
         """One that is whole but cannot be used is an error: an older one would overwrite it."""
         for path in reversed(checkpoints_of(self.path)):
             try:
-                return read_checkpoint(path)
+                return with_replay(read_checkpoint(path), path)
             except DamagedCheckpoint:
                 say(f"{path} is damaged, so it is passed over.")
         raise InputError(
@@ -181,7 +182,7 @@ class RunFolder:
             state = replace(state, metrics_bytes=self.flush_metrics())
             checkpoint = replace(checkpoint, training=state)
         with self.writing():
-            write_checkpoint(checkpoint_path(self.path, checkpoint.weights.version), checkpoint)
+            write_with_replay(checkpoint_path(self.path, checkpoint.weights.version), checkpoint)
             if not self._has_settings:  # They change only between starts.
                 text = settings_text(Settings(**checkpoint.settings))
                 write_atomically(self.path / "settings.yaml", text.encode())

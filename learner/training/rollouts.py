@@ -7,21 +7,23 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from actors.fleet import Cluster, Fleet, Job
+from actors.fleet import Cluster, Fleet, Job, Shared
 from learner.training.matchmaking.fixed import Matchmaker
 from learner.training.periodic.base import Source, Update
 from protocols import codec
+from protocols.bookmark import Bookmark
 from protocols.checkpoint import TrainingState
 from protocols.errors import InputError
-from protocols.messages import Assignment, Episodes, Rollout, Weights
+from protocols.messages import Assignment, Episodes, Rollout, ShardState, Weights
 from protocols.rows import Row, UpdateRow
 from protocols.settings.learning import BatchSettings
 from protocols.trajectory import Trajectory, join
 
 IDLE_LIMIT = 1000  # updates and episodes in a row without a single step
 RESTARTED = (
-    "Warning: the running episodes began anew, so the weights will differ from those of a run that "
-    "was never interrupted. With --segment-length 0 they would not."
+    "Warning: the running episodes could not be played again from their seeds and actions, and "
+    "began anew. So the weights will differ from those of a run that was never interrupted. With "
+    "--segment-length 0 they would not."
 )
 
 
@@ -30,8 +32,9 @@ class Request:
     """One update's work."""
 
     weights: Weights
+    shared: Shared[codec.Packet]
     assignments: Sequence[Assignment]
-    jobs: Sequence[Job]
+    jobs: list[Job]
 
 
 class Rollouts(Source):
@@ -43,6 +46,7 @@ class Rollouts(Source):
         self.requests: deque[Request] = deque()
         self._latest: list[Rollout] = []
         self._idle, self._warned = 0, False
+        self._shards = [ShardState()] * settings.shards  # as the last collected update left them
         self.on_error: Callable[[str], None] = lambda _: None  # told of the game's own
 
     @property
@@ -55,6 +59,7 @@ class Rollouts(Source):
                 self.request(update, weights)
             return
         self.matchmaker.load(state.matchmaking)
+        self._shards = state.shards or self._shards
         for assignments, acting in zip(state.assignments, state.acting_weights, strict=True):
             self.submit(assignments, acting)
 
@@ -64,6 +69,7 @@ class Rollouts(Source):
             assignments=[list(request.assignments) for request in self.requests],
             acting_weights=[request.weights for request in self.requests],
             matchmaking=self.matchmaker.state(),
+            shards=self._shards if self.settings.segment_length else [],
         )
 
     def after(self, update: Update) -> Iterator[Row]:
@@ -78,26 +84,19 @@ class Rollouts(Source):
 
     def submit(self, assignments: Sequence[Assignment], weights: Weights) -> None:
         shared = self.cluster.share(codec.encode(weights))
-        jobs = [
-            self.fleet.submit(
-                codec.encode(assignment),
-                shared,
-                self.matchmaker.saved(assignment.lineups),
-                home=assignment.shard if self.settings.segment_length else None,
-            )
-            for assignment in assignments
-        ]
-        self.requests.append(Request(weights, assignments, jobs))
+        jobs = [self._job(assignment, shared) for assignment in assignments]
+        self.requests.append(Request(weights, shared, assignments, jobs))
 
     def collect(self) -> tuple[dict[str, Trajectory], int]:
         """The oldest request's rollouts, joined in shard order, whichever of them came first."""
         request = self.requests[0]
-        rollouts = [codec.decode(self.fleet.result(job), Rollout) for job in request.jobs]
+        rollouts = [self._result(shard) for shard in range(len(request.jobs))]
         for asked, got in zip(request.assignments, rollouts, strict=True):
             wanted = asked.update, asked.shard, asked.weights_version
             if (got.update, got.shard, got.weights_version) != wanted:
                 raise codec.ProtocolError(f"a rollout does not answer its assignment {wanted}")
         self.requests.popleft()
+        self._shards = list(map(_moved_on, self._shards, rollouts))
         self._latest, parts = rollouts, defaultdict(list)
         for rollout in rollouts:
             if rollout.first_error:
@@ -115,6 +114,31 @@ class Rollouts(Source):
                 f"No learning seat ever moves in {game}. Name a --seat that gets turns."
             )
         return {policy: join(own) for policy, own in parts.items()}, episodes
+
+    def _job(
+        self, assignment: Assignment, weights: Shared[codec.Packet], state: ShardState | None = None
+    ) -> Job:
+        saved = self.matchmaker.saved([*assignment.lineups, *(state.lineups if state else ())])
+        home = assignment.shard if self.settings.segment_length else None
+        more = [codec.encode(state)] if state else []
+        return self.fleet.submit(codec.encode(assignment), weights, saved, *more, home=home)
+
+    def _result(self, shard: int) -> Rollout:
+        """A shard that has lost its games is sent its state, and all its work again."""
+        if (packet := self.fleet.result(self.requests[0].jobs[shard])) is None:
+            for number, request in enumerate(self.requests):
+                self.fleet.discard(request.jobs[shard])
+                state = None if number else self._shards[shard]
+                request.jobs[shard] = self._job(request.assignments[shard], request.shared, state)
+            packet = self.fleet.result(self.requests[0].jobs[shard])
+        return codec.decode(packet, Rollout)
+
+
+def _moved_on(before: ShardState, rollout: Rollout) -> ShardState:
+    if not (newest := rollout.bookmark):
+        return before
+    pages = [*before.bookmark.pages, *newest.pages][-rollout.pages_needed :]
+    return ShardState(rollout.lineups, Bookmark(pages, newest.standing))
 
 
 def _row(update: Update, rollouts: Sequence[Rollout], fleets: dict[str, dict[str, int]]) -> Row:

@@ -104,6 +104,9 @@ class VtraceSettings:
     minibatches: int = setting(4, "gradient steps in each pass", "adversary", low=1)
     value_weight: float = setting(0.5, "weight of half the squared value error", low=0)
     trace_decay: float = setting(0.9, "λ of the V-trace targets", low=0, high=1, alias="lambda")
+    barrier_weight: float = setting(
+        0.0, "loss for all but dropping an option, which falls to 0 at --steps", low=0, released=0.0
+    )
     clip_rho: float | None = setting(1.0, "ρ̄; none leaves it unclipped", above=0)
     clip_c: float | None = setting(1.0, "c̄; none leaves it unclipped", above=0)
     clip_ratio: float | None = setting(0.2, "the surrogate's clip; none is IMPALA's loss", above=0)

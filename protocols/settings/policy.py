@@ -33,6 +33,11 @@ class PolicySettings:
     fused: bool = setting(
         False, "small networks run compiled, which rounds differently (on)", released=False
     )
+    greedy_values: bool = setting(
+        False,
+        "the actor ranks actions by value, and takes the best (set by --algo)",
+        released=False,
+    )
     central_critic: bool = setting(
         False,
         "the critic reads the game's state, or else all seats' observations (on for teams)",

@@ -18,11 +18,13 @@ from protocols.settings.learning import (
 from protocols.settings.offline import OfflineSettings
 from protocols.settings.online_test import TestSettings
 from protocols.settings.policy import PolicySettings
+from protocols.settings.replay import ExplorationSettings, ReplaySettings
 from protocols.settings.run import MachineSettings, RunSettings, SeatSettings, SeedSettings
+from protocols.settings.self_play import MagnetSettings
 
 
 @section()
-class PlaySettings(SeedSettings, PolicySettings, BatchSettings, GameSettings):
+class PlaySettings(SeedSettings, PolicySettings, BatchSettings, GameSettings, ExplorationSettings):
     """What a worker that plays games sees."""
 
 
@@ -36,6 +38,16 @@ class EvaluatorSettings(PlaySettings, TestSettings):
 
 
 @section()
+class ActorCriticSettings(VtraceSettings, MagnetSettings):
+    """What V-trace sees."""
+
+
+@section()
+class QSettings(ReplaySettings, VtraceSettings, PlaySettings):
+    """What the algorithms that learn from replay see."""
+
+
+@section()
 class Settings(
     RunSettings,
     SeatSettings,
@@ -44,6 +56,8 @@ class Settings(
     ScheduleSettings,
     ReturnSettings,
     VtraceSettings,
+    MagnetSettings,
+    ReplaySettings,
     TermSettings,
     EvaluatorSettings,
     LeagueSettings,

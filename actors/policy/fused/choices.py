@@ -15,7 +15,7 @@ from actors.policy.kernels import exp, kernel
 from protocols.arrays import Array, Bools, Floats, Ints
 from protocols.specs import ActionSpec
 
-NEVER = np.float32(ILLEGAL)
+NEVER, ZERO = np.float32(ILLEGAL), np.float32(0)
 
 
 def sample(
@@ -38,18 +38,18 @@ def sample(
 def judge(
     spec: ActionSpec, outputs: Traced, log_std: Traced, legal: Bools, action: Floats
 ) -> Traced:
-    """[2, N] the log-probability of each action [N, A], and the entropy."""
+    """[3, N] the log-probability of each action [N, A], the entropy and the breadth."""
     log_probs, probs = softmax(outputs.value, legal, sizes(spec.choices))
-    given = outputs.value, log_probs, probs, sizes(spec.choices), log_std.value, action
-    both = np.zeros((2, len(action)), np.float32)
-    _judge(*given, both)
+    given = outputs.value, log_probs, probs, legal, sizes(spec.choices), log_std.value, action
+    judged = np.zeros((3, len(action)), np.float32)
+    _judge(*given, judged)
 
     def backward(gradient: Array) -> list[Array]:
         d_outputs, d_log_std = np.empty_like(outputs.value), np.zeros_like(log_std.value)
         _judge_gradients(*given, np.ascontiguousarray(gradient, np.float32), d_outputs, d_log_std)
         return [d_outputs, d_log_std]
 
-    return Traced(both, outputs.tape, [outputs, log_std], backward)
+    return Traced(judged, outputs.tape, [outputs, log_std], backward)
 
 
 def cross_entropy(logits: Traced, classes: tuple[int, ...], labels: Array) -> Traced:
@@ -138,22 +138,28 @@ def _judge(
     outputs: Floats,
     log_probs: Floats,
     probs: Floats,
+    legal: Bools,
     choices: Ints,
     log_std: Floats,
     action: Floats,
-    both: Floats,
+    judged: Floats,
 ) -> None:
     for n in range(len(action)):
         start = 0
         for c, count in enumerate(choices):
-            both[0, n] += log_probs[n, start + int(action[n, c])]
+            judged[0, n] += log_probs[n, start + int(action[n, c])]
+            entropy = logs = options = ZERO
+            for i in range(start, start + count):
+                entropy -= probs[n, i] * log_probs[n, i]
+                logs += log_probs[n, i] if legal[n, i] else ZERO
+                options += np.float32(legal[n, i])
+            judged[1, n] += entropy
+            judged[2, n] += logs / options if options else ZERO
             start += count
-        for i in range(start):
-            both[1, n] -= probs[n, i] * log_probs[n, i]
         for r in range(len(log_std)):
             drawn = (action[n, len(choices) + r] - outputs[n, start + r]) * math.exp(-log_std[r])
-            both[0, n] -= 0.5 * drawn * drawn + log_std[r] + HALF_LOG_TAU
-            both[1, n] += log_std[r] + 0.5 + HALF_LOG_TAU
+            judged[0, n] -= 0.5 * drawn * drawn + log_std[r] + HALF_LOG_TAU
+            judged[1, n] += log_std[r] + 0.5 + HALF_LOG_TAU
 
 
 @kernel
@@ -161,22 +167,24 @@ def _judge_gradients(
     outputs: Floats,
     log_probs: Floats,
     probs: Floats,
+    legal: Bools,
     choices: Ints,
     log_std: Floats,
     action: Floats,
-    d_both: Floats,
+    d_judged: Floats,
     d_outputs: Floats,
     d_log_std: Floats,
 ) -> None:
     for n in range(len(action)):
-        start, d_log_prob, d_entropy = 0, d_both[0, n], d_both[1, n]
+        start, d_log_prob, d_entropy, d_breadth = 0, d_judged[0, n], d_judged[1, n], d_judged[2, n]
         for c, count in enumerate(choices):
-            mean_log = np.float32(0)
+            mean_log = options = ZERO
             for i in range(start, start + count):
                 mean_log += probs[n, i] * log_probs[n, i]
+                options += np.float32(legal[n, i])
             for i in range(start, start + count):
-                pull = d_log_prob + d_entropy * (log_probs[n, i] - mean_log)
-                d_outputs[n, i] = -probs[n, i] * pull
+                pull = d_log_prob + d_breadth + d_entropy * (log_probs[n, i] - mean_log)
+                d_outputs[n, i] = d_breadth / options - probs[n, i] * pull if legal[n, i] else ZERO
             d_outputs[n, start + int(action[n, c])] += d_log_prob
             start += count
         for r in range(len(log_std)):

@@ -26,7 +26,7 @@ class Traced:
     ) -> None:
         self.value, self.tape, self.parents, self.backward = value, tape, parents, backward
         self.gradient: Array | None = None
-        self.live = range(value.shape[-1] if value.ndim else 0)
+        self.live = range(value.shape[1] if value.ndim == 2 else 0)
         tape.append(self)
 
     @property
@@ -37,19 +37,22 @@ class Traced:
         return len(self.value)
 
     def derive(self, value: Array, backward: Callable[[Array], Array]) -> "Traced":
-        assert not self.value.ndim or len(self.live) == self.shape[-1]
+        assert self.value.ndim != 2 or len(self.live) == self.shape[1]
         return Traced(value, self.tape, [self], lambda gradient: [backward(gradient)])
 
     def __add__(self, other: Any) -> "Traced":
-        """Only an operand without a gradient may be broadcast, here and below."""
+        """Only an operand without a gradient may be broadcast."""
         if isinstance(other, Traced):
             return Traced(self.value + other.value, self.tape, [self, other], lambda g: [g, g])
         return self.derive(self.value + other, lambda g: g)
 
     def __mul__(self, other: Any) -> "Traced":
+        """Two that are traced must have as many axes."""
         if isinstance(other, Traced):
             x, y = self.value, other.value
-            return Traced(x * y, self.tape, [self, other], lambda g: [g * y, g * x])
+            return Traced(
+                x * y, self.tape, [self, other], lambda g: [_fit(g * y, x), _fit(g * x, y)]
+            )
         return self.derive(self.value * other, lambda g: g * other)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -80,12 +83,6 @@ class Traced:
         result = np.exp(self.value)
         return self.derive(result, lambda g: g * result)
 
-    def abs(self) -> "Traced":
-        return self * np.sign(self.value)
-
-    def relu_(self) -> "Traced":
-        return self * (self.value > 0)
-
     def sum(self, axis: int) -> "Traced":
         def backward(gradient: Array) -> Array:
             return np.broadcast_to(np.expand_dims(gradient, axis), self.shape)
@@ -110,6 +107,12 @@ class Traced:
         taken = Traced(self.value.take(rows, 0), self.tape, [self], backward)
         taken.live = self.live
         return taken
+
+
+def _fit(gradient: Array, x: Array) -> Array:
+    """Summed over the axes along which `x` was broadcast."""
+    axes = tuple(axis for axis, size in enumerate(x.shape) if size != gradient.shape[axis])
+    return gradient.sum(axes, keepdims=True) if axes else gradient
 
 
 def plain(x: Any) -> Any:

@@ -74,10 +74,10 @@ class Packed(dict[str, Any]):
 class Taped(Packed):
     """For one gradient, which gathers in `gradient`. The `fixed` arrays have none."""
 
-    def __init__(self, weights: Packed, fixed: Mapping[str, Floats]) -> None:
+    def __init__(self, weights: Packed, fixed: Mapping[str, Floats], tape: Tape) -> None:
         dict.__init__(self, fixed)
         vars(self).update(vars(weights))
-        self.weights, self.gradient, self.tape = weights, aligned(len(self.flat)), Tape()
+        self.weights, self.gradient, self.tape = weights, aligned(len(self.flat)), tape
 
     def __missing__(self, name: str) -> Traced:
         start, value = self.starts[name], self.weights[name]

@@ -1,14 +1,13 @@
 """What holds a policy's weights, differentiates a loss and steps: torch, or the fused path."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats
 
 Figures = dict[str, Values]
-Loss = Callable[[Params], tuple[Values, Figures]]
 
 BETA1, EPSILON = 0.9, 1e-8  # Adam's
 BETA2 = {False: 0.999, True: 0.99}  # without and with SOAP
@@ -30,8 +29,23 @@ class Engine(ABC):
         """Surrounds an update, in which the untrained arrays are `fixed`."""
 
     @abstractmethod
-    def differentiate(self, loss: Loss) -> tuple[Values, Figures]:
-        """The flat gradient. Several threads may call it at once."""
+    def params(self, beside: Params | None = None) -> Params:
+        """The weights, for one gradient. Several threads may each have theirs.
+
+        A loss may also depend on those of another engine, `beside`.
+        """
+
+    @abstractmethod
+    def gradient(self, params: Params, loss: Values) -> Values:
+        """Flat."""
+
+    @abstractmethod
+    def constant(self, arrays: Mapping[str, Floats]) -> Params:
+        """Other weights, without gradients and with this update's fixed arrays."""
+
+    def precision(self) -> AbstractContextManager[object]:
+        """Surrounds the computation of a loss."""
+        return nullcontext()
 
     @abstractmethod
     def step(self, gradient: Values, learning_rate: float, max_norm: float) -> Figures:

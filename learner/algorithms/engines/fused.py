@@ -8,9 +8,10 @@ import numpy as np
 
 from actors.policy.fused.networks import turn
 from actors.policy.fused.products import NO_FLOOR, NOTHING, matrix, multiply, turned
-from actors.policy.fused.tape import plain, run_backwards
+from actors.policy.fused.tape import run_backwards
 from actors.policy.fused.weights import Packed, Taped, aligned
 from actors.policy.kernels import kernel
+from actors.policy.ops import Params, Values
 from actors.policy.policy import is_untrained
 from actors.workers.isolation import one_blas_thread
 from learner.algorithms.engines import (
@@ -20,7 +21,6 @@ from learner.algorithms.engines import (
     EPSILON,
     Engine,
     Figures,
-    Loss,
     rotatable,
 )
 from protocols.arrays import Array, Floats, Ints
@@ -66,11 +66,16 @@ class FusedEngine(Engine):
         with np.errstate(all="ignore"):  # A gradient that is not finite is counted instead.
             yield
 
-    def differentiate(self, loss: Loss) -> tuple[Floats, Figures]:
-        params = Taped(self.weights, self._fixed)
-        total, figures = loss(params)
-        run_backwards(total)
-        return params.gradient, {name: float(plain(value)) for name, value in figures.items()}
+    def params(self, beside: Params | None = None) -> Params:
+        return Taped(self.weights, self._fixed, beside.tape if isinstance(beside, Taped) else [])
+
+    def gradient(self, params: Params, loss: Values) -> Floats:
+        assert isinstance(params, Taped)
+        run_backwards(loss)  # A second call finds the tape empty.
+        return params.gradient
+
+    def constant(self, arrays: Mapping[str, Floats]) -> Params:
+        return Packed({**arrays, **self._fixed})
 
     def step(self, gradient: Floats, learning_rate: float, max_norm: float) -> Figures:
         if not math.isfinite(norm := _norm(gradient)):
@@ -106,7 +111,7 @@ class FusedEngine(Engine):
                     mean, square = mean.T, square.T
 
     def means(self, reports: Sequence[Figures]) -> dict[str, float]:
-        return {name: sum(report[name] for report in reports) / len(reports) for name in reports[0]}
+        return {k: float(sum(report[k] for report in reports)) / len(reports) for k in reports[0]}
 
     def arrays(self) -> dict[str, Floats]:
         return self.weights.views(self.weights.flat.copy())

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from actors.policy.ops import Params
 from actors.policy.policy import is_untrained
-from learner.algorithms.engines import BETA1, BETA2, EPSILON, Engine, Figures, Loss, rotatable
+from learner.algorithms.engines import BETA1, BETA2, EPSILON, Engine, Figures, rotatable
 from learner.algorithms.engines.eigenbasis import Eigenbasis
 from protocols.arrays import Array, Floats
 
@@ -54,9 +55,7 @@ class PlainEngine(Engine):
     def updating(self, fixed: Mapping[str, Floats], threads: int) -> Iterator[None]:
         before, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
         self._threads = threads
-        self._params = self.leaves | {
-            k: torch.tensor(v, device=self.device) for k, v in fixed.items()
-        }
+        self._fixed = {k: torch.tensor(v, device=self.device) for k, v in fixed.items()}
         self._configure_thread()
         if self.device.type == "cuda":
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
@@ -69,12 +68,16 @@ class PlainEngine(Engine):
             torch.set_num_threads(before)
             torch.set_flush_denormal(False)  # Inline workers must round as those on Ray do.
 
-    def differentiate(self, loss: Loss) -> tuple[Tensor, Figures]:
+    def params(self, beside: Params | None = None) -> Params:
         self._configure_thread()
+        return self.leaves | self._fixed
+
+    def constant(self, arrays: Mapping[str, Floats]) -> Params:
+        return {k: torch.tensor(v, device=self.device) for k, v in arrays.items()} | self._fixed
+
+    def precision(self) -> AbstractContextManager[object]:
         kind = "cuda" if self.device.type == "cuda" else "cpu"
-        with torch.autocast(kind, torch.bfloat16, self.mixed_precision):
-            total, figures = loss(self._params)
-        return self.gradient(total), {name: x.detach().float() for name, x in figures.items()}
+        return torch.autocast(kind, torch.bfloat16, self.mixed_precision)
 
     def means(self, reports: Sequence[Figures]) -> dict[str, float]:
         table = torch.stack([torch.stack(list(report.values())) for report in reports])
@@ -85,9 +88,9 @@ class PlainEngine(Engine):
             torch.set_num_threads(self._threads)
         torch.set_flush_denormal(True)  # Dead units' averages decay into denormals, which are slow.
 
-    def gradient(self, loss: Tensor) -> Tensor:
+    def gradient(self, params: Params, loss: Tensor) -> Tensor:
         trained = [leaf for leaf in self.leaves.values() if leaf.requires_grad]
-        found = iter(torch.autograd.grad(loss, trained, materialize_grads=True))
+        found = iter(torch.autograd.grad(loss, trained, retain_graph=True, materialize_grads=True))
         parts = (
             next(found) if x.requires_grad else torch.zeros_like(x) for x in self.leaves.values()
         )

@@ -30,9 +30,9 @@ CASES = {
     "recall": TINY_KUHN | {"encoder": "recall", "games_per_shard": 30},
     "recall in segments": TINY_KUHN | {"encoder": "recall", "segment_length": 3},
     "simple ensemble": TINY_KUHN | {"ensemble": "simple"},
-    "masks, impala": {"game": "tests.games:Masked", "algo": "impala", "clip_c": 0.9},
-    "reals": {"game": "tests.games:Target", "history_size": 2},
-    "truncation": {"game": "tests.games:TimeLimit", "segment_length": 8},
+    "masks, impala": {"game": "tests.games:Masked", "algo": "impala", "barrier_weight": 1},
+    "reals": {"game": "tests.games:Target", "history_size": 2, "magnet_weight": 1},
+    "truncation": {"game": "tests.games:TimeLimit", "segment_length": 8, "clip_c": 0.9},
     "central critic": {"game": "tests.games:Tolls", "central_critic": True},
 }
 
@@ -46,12 +46,15 @@ def test_the_gradient_and_figures_are_torchs(case):
     assert isinstance(own.engine, FusedEngine)
     for engine in (own.engine, PlainEngine(weights.arrays[name], "cpu")):
         with engine.updating(own.statistics, 1):
+            own.algorithm.begin(engine, 0, SCHEDULE)
+            params = engine.params()
+            loss, figures = own.objective(params, data, SCHEDULE, own.statistics)
             results.append(
-                engine.differentiate(lambda p: own.objective(p, data, SCHEDULE, own.statistics))
+                (engine.gradient(params, loss), {k: float(v) for k, v in figures.items()})
             )
     (gradient, figures), (wanted, wanted_figures) = results
     np.testing.assert_allclose(gradient, wanted, rtol=1e-3, atol=1e-5 * float(wanted.abs().max()))
-    assert figures == pytest.approx({k: float(v) for k, v in wanted_figures.items()}, 1e-3, 1e-5)
+    assert figures == pytest.approx(wanted_figures, 1e-3, 1e-5)
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

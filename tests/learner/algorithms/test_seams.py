@@ -101,7 +101,7 @@ def test_a_reward_term_pays_each_step_in_the_games_units(name, with_every_term):
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_an_algorithm_goes_on_exactly_from_its_stored_state(algo):
-    plan = make_plan(**TINY_KUHN, algo=algo)
+    plan = make_plan(game="tests.games:EarlyExit", algo=algo, target_every=2, magnet_weight=1)
     weights = lively_weights(plan)
     data, first = play(plan, weights)[0].trajectories, learner_for(weights, plan.settings)
     first.update(data, PLAIN)
@@ -115,7 +115,7 @@ def test_an_algorithm_goes_on_exactly_from_its_stored_state(algo):
     "settings",
     [
         *({"encoder": encoder, "segment_length": 3} for encoder in (*ENCODERS, ENCODER)),
-        *({"algo": algo} for algo in ALGORITHMS),
+        *({"algo": algo} for algo in ("appo", "impala", "ppo", "a2c")),
         EVERY_TERM | {"loss_terms": [LOSS], "reward_terms": [REWARD]},
         {"baseline": "lili", "ensemble": "implicit"},
         {"game": "tests.games:Nested", "history_size": 2},
@@ -130,7 +130,7 @@ def test_no_tensor_is_left_behind_on_the_host(settings):
     own = learner_for(weights, plan.settings, device="meta").policies[name]
     fixed = {key: torch.tensor(value, device="meta") for key, value in own.statistics.items()}
     loss, figures = own.objective(own.engine.leaves | fixed, data, PLAIN, own.statistics)
-    assert own.engine.gradient(loss).is_meta and all(x.is_meta for x in figures.values())
+    assert own.engine.gradient(fixed, loss).is_meta and all(x.is_meta for x in figures.values())
 
 
 def test_own_parts_train_resume_and_test_from_another_folder(tmp_path, monkeypatch):

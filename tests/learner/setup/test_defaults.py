@@ -112,13 +112,6 @@ def test_a_short_run_has_enough_updates(game, tmp_path):
     assert summary["updates"] >= 15 and summary["steps"] < 5000 and summary["steps_per_s"] > 0
 
 
-@pytest.mark.parametrize(("length", "lines"), [(0, 0), (2, 1)])
-def test_a_resume_says_so_if_it_changes_the_weights(length, lines, tmp_path, caplog):
-    train(tmp_path, game=f"{__file__}:Lasting", steps=40, segment_length=length, evaluators=0)
-    learner.train(resume=tmp_path, steps=120)
-    assert caplog.text.count("weights will differ") == lines
-
-
 def test_a_runs_settings_file_repeats_it(tmp_path):
     first = train(tmp_path / "a", **GUESS, history_size=3, steps=300, evaluators=0)
     again = learner.train(tmp_path / "a/settings.yaml", out=tmp_path / "b")

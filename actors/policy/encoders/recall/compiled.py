@@ -56,7 +56,7 @@ class Search(NamedTuple):
 
 
 def search(columns: Columns, cue: Floats, embedded: Floats, heads: Floats) -> Search:
-    """A column's last row of `embedded` is never read. Without any, nothing is kept for gradients."""
+    """A column's last row of `embedded` is never read. With no rows, no weights are kept."""
     total, reach = len(cue), columns.window * H
     kept = Search(
         np.zeros((total, FOUND), np.float32),
