@@ -35,7 +35,7 @@ REWARD_TERMS = {
     "habit": "learner.algorithms.rewards.habit:Habit",
     "novelty": "learner.algorithms.rewards.novelty:Novelty",
     "surprise": "learner.algorithms.rewards.surprise:Surprise",
-    "population_entropy": "learner.algorithms.rewards.population:PopulationEntropy",
+    "population": "learner.algorithms.rewards.population:PopulationEntropy",
 }
 POOL_RECIPES = {
     "fcp": "learner.jobs.pools.fcp:Fcp",

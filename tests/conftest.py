@@ -7,7 +7,8 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _a_state_folder_of_its_own(tmp_path_factory):
-    """The code that the tests train with stays out of the developer's own trusted code."""
+    """The developer's own trusted code and best responses stay as they are."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield

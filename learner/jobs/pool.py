@@ -14,7 +14,6 @@ from learner.jobs.options import own_options
 from learner.jobs.pools.cross_play import Member, cross_play, passes_for
 from learner.jobs.pools.judge import judge
 from learner.jobs.pools.recipe import Order, PoolRecipe
-from learner.jobs.pools.relation import relation_of
 from learner.jobs.side_by_side import Task, side_by_side
 from learner.setup import resolve, stored
 from learner.setup.measuring import measure
@@ -118,8 +117,10 @@ def _order(named: Mapping[str, Any], chosen: Mapping[str, Any], options: PoolSet
         raise InputError(f"{settings.game} has one seat, and so no use for a pool of opponents.")
     evaluators = chosen.get("evaluators", int(settings.stop_reward is not None))
     named = {"steps": STEPS[game.cheap], "history_size": 1, **named, "evaluators": evaluators}
+    if settings.one_copy is False:  # The game has been surveyed, and need not be for each seed.
+        named |= {name: getattr(settings, name) for name in ("levels", "one_copy", "statistics")}
     measures = measure(game)
-    return Order(named, folder, options.stages, game, relation_of(game), measures.mean_length)
+    return Order(named, folder, options.stages, game, measures.relation, measures.mean_length)
 
 
 def _populations(order: Order, options: PoolSettings) -> tuple[Population, Population]:

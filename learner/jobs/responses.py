@@ -10,9 +10,9 @@ from pathlib import Path
 from actors.play.code_player import Code
 from learner.jobs.exact import exact_best_response
 from learner.jobs.side_by_side import Task, side_by_side
+from learner.setup import resolve
 from learner.setup.opponents import Opponent
 from learner.setup.plan import Plan
-from learner.setup.refit import refitted
 from learner.setup.titles import short_names
 from learner.storage.run_folder import to_json
 from protocols.consent import full
@@ -97,7 +97,7 @@ def _settings(plan: Plan, seatings: Seatings, steps: int) -> Settings:
     }
     if _remembers(plan, seatings[0]):
         named["history_size"] = tested.history_size
-    return refitted(named)
+    return resolve.sized(None, named)
 
 
 def _remembers(plan: Plan, lineup: Lineup) -> bool:

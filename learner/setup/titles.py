@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from protocols import imports
+
 PLAIN_FACTORY = re.compile(r"(make|create|raw|parallel|aec)?_?(env|game)?")
 # The place of one opponent in a SPEC. Folders may hold any sign, if a suffix tells where they end.
 PLACE = re.compile(
-    r"(?:^|(?<==))(?:"
+    r"(?:^|(?<==))(?![^(]*\)(?:$|[@+ ]))(?:"  # not among a call's arguments
     r"/.+?\.(?:py:|ckpt(?=$|[~@+ ]))"
     r"|[^=:]*?\.(?:py:|ckpt(?=$|[~@+ ]))"
-    r"|[^=:]*/[^=:]*?(?=$|[~@+:]| \(we are )"
+    r"|[^=:]*/[^=:]*?(?=$|[~@+]|:(?:best|train|test)\b| \(we are )"
     r"|\w+(?:\.\w+)+:"
+    r"|<python-[0-9a-f]+>:"
     r")"
 )
 
@@ -21,7 +24,7 @@ def title(name: str) -> str:
 
     A factory goes by its own name, unless that is as plain as `env`: then it goes by its file's.
     """
-    source, _, factory = name.rpartition(":")
+    source, factory, _ = imports.split(name)
     if not source:
         word = name.rpartition("/")[2]
     elif PLAIN_FACTORY.fullmatch(factory):

@@ -37,7 +37,7 @@ class PopulationEntropy(RewardTerm):
             chosen = member.distribution(arrays, features, draw, steps.legal)
             log_probs.append(chosen.log_prob(steps.action))
         rare = rarity(np.array(log_probs))
-        weight = self.weight * (1 - batch.schedule.done) * step_pay(batch)
+        weight = self.settings.population_weight * (1 - batch.schedule.done) * step_pay(batch)
         # Less the mean, or it would favour long episodes.
         return np.asarray(weight * (rare - batch.mean(rare)), np.float32)
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from envs.game import Game
-from learner.setup.refit import refitted
+from learner.setup import resolve
 from learner.storage.run_folder import read_metrics
 from protocols.arrays import Doubles
 from protocols.checkpoint import checkpoints_of, find_checkpoint
@@ -73,7 +73,7 @@ class PoolRecipe(ABC):
         order, named = self.order, {**self.defaults, **self.order.named}
         if order.is_self_play:  # Even if the game has opponents of its own.
             named["seat"] = order.game.spec.seat_names
-        settings = refitted(named | changes)
+        settings = resolve.sized(None, named | changes)
         return replace(
             settings,
             seed=seed,

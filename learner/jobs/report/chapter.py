@@ -13,6 +13,7 @@ from learner.jobs.report.runs import Run, Test
 from learner.jobs.report.statistics import span_means, span_stderr
 from learner.maths.intervals import Band, over_runs
 from learner.metrics.tables import HEADLINES
+from learner.setup.titles import short_names
 from protocols.arrays import Ints
 from protocols.errors import InputError
 from protocols.results import Figure, TestResult, figures_of, freedom_of
@@ -84,6 +85,8 @@ class Chapter:
     samples: list[Sample] = field(init=False)  # each group's own test
 
     def __post_init__(self) -> None:
+        for run, short in zip(self.runs, short_names([r.name for r in self.runs]), strict=True):
+            run.label = short if run.name.startswith("/") else run.name
         self.groups, self.samples = group_runs(self.runs), []
         for group in self.groups:
             if tests := [test for run in group.runs if (test := self.evidence.own_test(run))]:

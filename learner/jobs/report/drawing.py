@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learner.jobs.report.chapter import Picture
@@ -86,6 +87,17 @@ def draw_limits(axes: Axes, limits: Mapping[str, float], *, named: bool = True) 
     for name, value in sorted(limits.items(), key=lambda item: item[1]) if named else ():
         place = max((value - low) / (high - low), place + 0.055)
         axes.text(1.015, place, name, transform=axes.transAxes, va="center", color=GREY, size=8)
+
+
+def write_cells(axes: Axes, image: AxesImage, values: Array) -> None:
+    """Each number of a table [K, K] on its cell of the `image`."""
+    reach = np.abs(np.nan_to_num(values)).max()
+    size = min(9, 18 * axes.get_position().width * WIDTH_IN / len(values))
+    for row, column in np.argwhere(np.isfinite(values)):
+        value = values[row, column]
+        text = f"{value:z.{2 if reach < 10 else 0}f}".replace("-", "−")
+        ink = "white" if np.mean(image.to_rgba(value)[:3]) < 0.5 else INK
+        axes.text(column, row, text, ha="center", va="center", color=ink, size=size)
 
 
 def count_steps(axes: Axes) -> None:

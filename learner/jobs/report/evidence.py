@@ -64,7 +64,7 @@ class Evidence:
                 raise InputError("No such test is saved, and --no-tests forbids playing one.")
             asked = choices | {"test_pass": _passes(run, choices, latents)}
             self.announce(f"Testing {run.name} for: {what.lower()}")
-            result = run_saved_test(run.path, asked, latents)
+            result = run_saved_test(run.source, asked, latents)
         except (InputError, RunError) as error:
             lines = str(error).splitlines()  # Of a traceback, the first and the last say enough.
             self.leave_out(what, " ".join(dict.fromkeys([lines[0], lines[-1]])), [run])
@@ -97,7 +97,7 @@ def _halfway(run: Run) -> list[Record]:
 
 def _passes(run: Run, choices: Record, latents: bool) -> int:
     """Sized from the run's metrics, not from the clock, so that a run always gets the same test."""
-    plan = plan_saved_test(read_checkpoint(run.path), choices)
+    plan = plan_saved_test(read_checkpoint(run.source), choices)
     if not run.updates or not (played := run.updates[-1]["episodes"]):
         return FEWEST_PASSES
     share = len(plan.test) * plan.settings.episodes_per_pass / played  # of training, in one pass

@@ -1,14 +1,19 @@
 """Groups runs that differ only in their seed, and names each group by what sets it apart."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from learner.jobs.report.runs import Record, Run
 from learner.setup.resolve import resolve
+from learner.setup.titles import short_names
 from protocols.settings.schema import marked
 
+POOLS = ("opponents", "test_opponents")
+MEMBER = re.compile(r"/seed\d+-stage\d+\.ckpt(~[\d.]+)?")
+CHECKPOINT = "checkpoint"  # counts as a setting, so that RUN and RUN:best are two groups
 PRESETS = ("game", "algo", "baseline")
 WORKED_OUT = ("segment_length", "warm_up_steps")  # The plan changes these to suit the rest.
 
@@ -31,14 +36,35 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
         name for name in settings[0] if any(s[name] != settings[0][name] for s in settings)
     ]
     chosen = {name for each in settings for name in _chosen(each)}
-    labels = _labels(settings, [name for name in differing if name in chosen])
+    brief = with_short_pools(settings)
+    if len({describe(each) for each in brief}) < len(brief):  # They differ within a pool.
+        brief = settings
+    labels = _labels(brief, [name for name in differing if name in chosen])
     if len(set(labels)) < len(labels):
-        labels = _labels(settings, differing)
+        labels = _labels(brief, differing)
     return [
         Group(label, number, group, {name: each[name] for name in differing})
         for number, (label, group, each) in enumerate(
-            zip(labels, members.values(), settings, strict=True)
+            zip(labels, members.values(), brief, strict=True)
         )
+    ]
+
+
+def with_short_pools(records: Sequence[Record]) -> list[Record]:
+    """Opponents go by their short names, and a pool's members by its folder's."""
+    pools = [
+        {
+            name: dict.fromkeys(MEMBER.sub("", spec) for spec in each[name])
+            for name in POOLS
+            if name in each
+        }
+        for each in records
+    ]
+    specs = [spec for each in pools for pool in each.values() for spec in pool]
+    short = dict(zip(specs, short_names(specs), strict=True))
+    return [
+        record | {name: [short[spec] for spec in pool] for name, pool in each.items()}
+        for record, each in zip(records, pools, strict=True)
     ]
 
 
@@ -62,12 +88,14 @@ def show(value: Any) -> str:
 
 def essential(run: Run) -> Record:
     incidental = marked("incidental")
-    return {name: value for name, value in asdict(run.settings).items() if name not in incidental}
+    own = {name: value for name, value in asdict(run.settings).items() if name not in incidental}
+    return own | {CHECKPOINT: "best" if run.best else "newest"}
 
 
 def _chosen(settings: Record) -> Iterable[str]:
     """What the user must have named: `baseline=liam` says enough without all that it implies."""
     implied = asdict(resolve(None, {name: settings[name] for name in PRESETS}))
+    implied[CHECKPOINT] = "newest"
     named = {name for name, value in settings.items() if value != implied[name]}
     return named.union(PRESETS).difference(WORKED_OUT)
 

@@ -18,13 +18,16 @@ from learner.jobs.report.sections.league import league
 from learner.jobs.report.sections.learning import learning
 from learner.jobs.report.sections.opponents import opponents
 from learner.jobs.report.sections.overview import other_tests, overview, settings
+from learner.jobs.report.sections.pools import pools
 from learner.jobs.report.sections.recovery import recovery
+from learner.jobs.report.sections.shares import shares
 from learner.jobs.report.sections.timing import timing
+from learner.setup.titles import short_names
 from protocols.checkpoint import write_atomically
 from protocols.errors import InputError
 
 DEFAULT_NAME = "report.html"
-RESULTS = overview, learning, adaptation, opponents, recovery, latents, league
+RESULTS = overview, shares, learning, adaptation, opponents, pools, recovery, latents, league
 APPENDIX = timing, other_tests, settings
 
 
@@ -43,7 +46,7 @@ def write_report(
     announce: Callable[[str], None] = lambda _: None,
 ) -> Report:
     """With `may_play`, tests that are missing are played, and saved in their runs."""
-    runs = list({run.path.resolve(): run for run in map(read_run, sources)}.values())
+    runs = list({(run.path.resolve(), run.best): run for run in map(read_run, sources)}.values())
     file, evidence = _destination(out, runs), Evidence(may_play, announce)
     chapters: dict[str, list[Section]] = {}
     # Rewards of different games do not belong on one axis.
@@ -88,5 +91,6 @@ def render(**values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["short"] = lambda name: short_names([name])[0] if ".py:" in name else name
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("page.html").render(values)

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from zipfile import BadZipFile
 
 from learner.storage.run_folder import FORMAT_VERSION, read_metrics
-from protocols.checkpoint import checkpoints_of
+from protocols.checkpoint import checkpoints_of, read_checkpoint, run_of
 from protocols.errors import InputError
 from protocols.results import TestResult
 from protocols.rows import Summary, TestRow, UpdateRow
@@ -64,6 +64,12 @@ class Run:
     league: LeagueTable | None
     version: int | None  # of the newest weights that are saved
     tests: list[Test]  # of those weights
+    label: str = ""  # its name on the page, which its chapter gives it
+    best: bool = False  # It was named as RUN:best, whose weights stand for the newest.
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}{':best' * self.best}"
 
     def test_of(self, result: TestResult, asked: Record, file: Path | None = None) -> Test:
         known = {name: asked[name] for name in asked.keys() & Settings.__dataclass_fields__}
@@ -83,7 +89,7 @@ class Run:
 
 
 def read_run(source: str | Path) -> Run:
-    path = Path(source).expanduser()
+    path = run_of(source)
     if not (path / "settings.yaml").is_file():
         problem = f"{source} is not a run" if path.exists() else f"There is no run {source}"
         raise InputError(f"{problem}. Name the --out folder of a training run.")
@@ -102,6 +108,8 @@ def read_run(source: str | Path) -> Run:
         version=int(saved[-1].stem.rpartition("-")[2]) if saved else None,
         tests=[],
     )
+    if path != Path(source).expanduser():
+        run.best, run.version = True, read_checkpoint(source, to_play=False).weights.version
     if run.version is None and tests:  # Its checkpoints were left behind when it was copied.
         run.version = tests[-1]["weights_version"]
     run.tests = [run.test_of(row, {}) for row in tests if row["weights_version"] == run.version]

@@ -91,6 +91,7 @@ def test_a_reward_term_pays_each_step_in_the_games_units(name, with_every_term):
             replace(
                 batch,
                 trajectory=richer,
+                steps=replace(batch.steps, reward=4 * batch.steps.reward),
                 statistics={k: 4 * v for k, v in batch.statistics.items() if "reward" in k},
             ),
             out,

@@ -38,19 +38,3 @@ class Password(Together):
         if self.t == 0:
             self.said = dict(actions)
         return float(self.t > 0 and all(actions.values()))
-
-
-@options
-class Lever(Together):
-    """The last of ten steps pays 1 if both pull (action 1) then. Random play earns 1/16."""
-
-    possible_agents = ("left", "right")
-    observations = Box(0, 1, (1,))
-    actions = Discrete(4)
-    max_cycles: int = 10
-
-    def observe(self, agent):
-        return np.array([self.t == 9], np.float32)
-
-    def reward(self, agent, actions):
-        return float(self.t == 9 and set(actions.values()) == {1})

@@ -18,6 +18,8 @@ LAST = "checkpoints/update-00000009.ckpt"
         {"/a/x.py:act": "x.py:act", "/a/y.py:act": "y.py:act"},
         {f"left=/a/b/{LAST}+right=/a/c.py:f": "left=b+right=f", "runs/d/~0": "d~0"},
         {"kuhn:0.25,0.67": "kuhn:0.25,0.67", "self~0.5": "self~0.5"},
+        {"<python-3fa2b1c8>:make": "make", "/r/a:best": "a:best", "b.py:B(at=x/y)": "B(at=x/y)"},
+        {"classic/chess_v6:odd": "classic/chess_v6:odd"},
         {"/my/game.py:Env:nearest": "Env:nearest"},
     ],
 )

@@ -9,6 +9,7 @@ from learner.jobs.report.chapter import Chapter, Picture, Section
 from learner.jobs.report.groups import Group
 from learner.jobs.report.runs import Run, Test, reading
 from learner.jobs.report.statistics import principal_plane, share_between
+from learner.setup.titles import short_names
 from protocols.arrays import Array
 
 MOST_TRIALS = 3000  # More dots would only hide each other.
@@ -45,7 +46,7 @@ def _map(group: Group, run: Run, test: Test, file: Path) -> Picture:
     points, shares = principal_plane(np.concatenate([cloud - cloud.mean(0) for cloud in clouds]))
     parts = np.split(points, np.cumsum([len(each) for each in rows.values()]))
 
-    names, entries = test.result["opponents"], {}
+    names, entries = short_names(test.result["opponents"]), {}
     figure, axes = drawing.panels(1, len(rows), 3.2)
     for panel, (episode, own), part in zip(axes, rows.items(), parts, strict=False):
         for number in np.unique(opponent[own]).tolist():
@@ -62,8 +63,8 @@ def _map(group: Group, run: Run, test: Test, file: Path) -> Picture:
     axes[0].set_ylabel(f"component 2 ({shares[1]:.0%})")
     drawing.add_legend(figure, entries, scale=1.8)
     caption = (
-        f"{group.label} ({run.name}): a dot for each trial, at the last step of an episode, on the "
-        "first two principal components, with each panel centred. The share of variance that "
+        f"{group.label} ({run.label}): a dot for each trial, at the last step of an episode, on "
+        "the first two principal components, with each panel centred. The share of variance that "
         "lies between opponents is of the whole latent, not of its projection."
     )
     return drawing.picture(f"latents-{group.number + 1}", figure, caption)

@@ -32,7 +32,7 @@ def league(chapter: Chapter) -> Section | None:
             for version, rating, row in zip(versions, ratings, payoffs, strict=True)
         ][newest]
         header = ["snapshot", "rating", *map(str, versions[newest])]
-        caption = f"The payoffs of the newest {len(rows)} snapshots of {run.name}."
+        caption = f"The payoffs of the newest {len(rows)} snapshots of {run.label}."
         tables.append(PageTable(caption, header, rows, folded=True))
     return Section("League", pictures, tables) if pictures else None
 
@@ -45,12 +45,8 @@ def _picture(
     reach = np.abs(np.nan_to_num(payoffs)).max() or 1
     image = table.imshow(payoffs, "RdBu", vmin=-reach, vmax=reach, aspect="auto")
     figure.colorbar(image, label="mean return of the row").outline.set(visible=False)
-    for row, column in np.argwhere(np.isfinite(payoffs) & (len(versions) <= WRITTEN_SNAPSHOTS)):
-        value = payoffs[row, column]
-        text = f"{value:z.{2 if reach < 10 else 0}f}".replace("-", "−")
-        ink = "white" if abs(value) > 0.6 * reach else drawing.INK
-        size = min(9, 60 / len(versions))
-        table.text(column, row, text, ha="center", va="center", color=ink, size=size)
+    if len(versions) <= WRITTEN_SNAPSHOTS:
+        drawing.write_cells(table, image, payoffs)
     ticks = range(0, len(versions), -(-len(versions) // TICKS))
     table.set_xticks(
         ticks, [str(versions[tick]) for tick in ticks], rotation=90 * (versions[-1] > 999)
@@ -62,7 +58,7 @@ def _picture(
     rated.set(title="Ratings", xlabel="snapshot", ylabel="rating")
     rated.locator_params("x", integer=True)
     caption = (
-        f"{run.name}: snapshots go by their weights' version, and grey pairs have not met. Where "
+        f"{run.label}: snapshots go by their weights' version, and grey pairs have not met. Where "
         "later snapshots beat earlier ones, the lower left is blue; stripes mean a cycle."
     )
     return drawing.picture(name, figure, caption)

@@ -14,7 +14,7 @@ from learner.maths.intervals import over_runs
 from protocols.arrays import Doubles
 from protocols.results import freedom_of
 
-POINTS = 80
+POINTS, OWN_FIGURES = 80, 16
 HEALTH = {
     "entropy": "Entropy",
     "identification_loss": "Identification loss",
@@ -31,7 +31,7 @@ def learning(chapter: Chapter) -> Section | None:
         chapter.evidence.leave_out("Learning curves", "No update has been recorded.", idle)
     if len(idle) == len(chapter.runs):
         return None
-    return Section("Learning curves", [_progress(chapter), *_health(chapter)])
+    return Section("Learning curves", [_progress(chapter), *_own(chapter), *_health(chapter)])
 
 
 def _progress(chapter: Chapter) -> Picture:
@@ -50,6 +50,24 @@ def _progress(chapter: Chapter) -> Picture:
     if len(chapter.runs) > len(chapter.groups):
         caption += " Thin lines are single runs, and their mean ends with the shortest of them."
     return drawing.picture("learning", figure, caption)
+
+
+def _own(chapter: Chapter) -> list[Picture]:
+    given = (n for run in chapter.runs for row in run.updates for n in row.get("statistics", ()))
+    names = [name for name in dict.fromkeys(given) if name not in chapter.figures][:OWN_FIGURES]
+    if not names:
+        return []
+    columns = min(len(names), 4)
+    figure, axes = drawing.panels(-(-len(names) // columns), columns, 2.2)
+    for name, panel in zip(names, axes, strict=False):
+        _draw(panel, chapter, partial(_statistic, name))
+        panel.set_title(drawing.shortened(words(name), 24), size=9)
+        panel.locator_params("x", nbins=3)
+    for panel in axes[len(names) :]:
+        panel.set_visible(False)
+    drawing.add_legend(figure)
+    caption = "The game's own figures in training, as means over the episodes that gave them."
+    return [drawing.picture("statistics", figure, caption)]
 
 
 def _health(chapter: Chapter) -> list[Picture]:
@@ -85,6 +103,10 @@ def _draw(
 
 def _training(name: str, run: Run) -> Curve:
     return _curve((r["steps"], r.get(name, r.get("statistics", {}).get(name))) for r in run.updates)
+
+
+def _statistic(name: str, run: Run) -> Curve:
+    return _curve((row["steps"], row.get("statistics", {}).get(name)) for row in run.updates)
 
 
 def _tested(name: str, run: Run) -> Curve:

@@ -15,6 +15,7 @@ from learner.jobs.report.chapter import (
     words,
 )
 from learner.maths.intervals import over_runs
+from learner.setup.titles import short_names
 
 OPEN_ROWS, EXTREMES = 30, 5
 
@@ -39,9 +40,10 @@ def _tables(samples: list[Sample], figure: str) -> list[PageTable]:
     if optima:
         header.append("optimum")
         columns.append(optima)
+    names = list(dict.fromkeys(chain(*columns)))
     rows = {
-        name: [Cell(name), *(column.get(name, Cell(number(None))) for column in columns)]
-        for name in chain(*columns)
+        name: [Cell(short), *(column.get(name, Cell(number(None))) for column in columns)]
+        for name, short in zip(names, short_names(names), strict=True)
     }
     note = " The optimum is the best response of a player who is told the opponent." * bool(optima)
     caption = f"Mean {words(figure)} against each test opponent.{note}"

@@ -15,7 +15,7 @@ from learner.jobs.report.chapter import (
     words,
 )
 from learner.jobs.report.drawing import colour
-from learner.jobs.report.groups import describe, essential, show
+from learner.jobs.report.groups import describe, essential, show, with_short_pools
 from learner.jobs.report.runs import Run, Test
 
 STOPPED = {
@@ -59,8 +59,8 @@ def other_tests(chapter: Chapter) -> Section | None:
     """Comes after the sections that use tests, and lists the rest."""
     rows = [
         [
-            Cell(run.name, colour=colour(group.number)),
-            Cell(describe(test.choices), doubts([test])),
+            Cell(run.label, colour=colour(group.number)),
+            Cell(describe(*with_short_pools([test.choices])), doubts([test])),
             Cell(f"{test.trials:,}"),
             *(_whole_trial(Sample(group, [test]), figure) for figure in chapter.figures),
         ]
@@ -142,4 +142,4 @@ def _run_row(run: Run, dot: str) -> list[Cell]:
     if run.summary and run.summary["updates"] >= counts[1]:
         state = STOPPED.get(run.summary["stopped_by"], run.summary["stopped_by"])
     figures = (Cell(f"{count:,.0f}") for count in counts)
-    return [Cell(run.name, colour=dot), Cell(state), Cell(str(run.settings.seed)), *figures]
+    return [Cell(run.label, colour=dot), Cell(state), Cell(str(run.settings.seed)), *figures]

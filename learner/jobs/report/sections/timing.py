@@ -27,7 +27,7 @@ def timing(chapter: Chapter) -> Section | None:
     figure, (learner, actors) = drawing.panels(1, 2, 1.1 + 0.27 * len(runs))
     entries = _stack(learner, LEARNER, seconds[:, : len(LEARNER)])
     entries |= _stack(actors, ACTORS, seconds[:, len(LEARNER) :])
-    learner.set_yticks(range(len(runs)), [drawing.shortened(run.name, 28) for run in runs])
+    learner.set_yticks(range(len(runs)), [drawing.shortened(run.label, 28) for run in runs])
     learner.set(title="The learner", xlabel="seconds on the clock")
     actors.set(title="The rollout actors", xlabel="seconds, summed over actors", yticks=[])
     drawing.add_legend(figure, entries)
@@ -36,7 +36,7 @@ def timing(chapter: Chapter) -> Section | None:
         "does is itself the limit. With --actors 0, waiting is the time in which it plays."
     )
     rows = [
-        [Cell(run.name), *(Cell(f"{part:,.1f}") for part in parts)]
+        [Cell(run.label), *(Cell(f"{part:,.1f}") for part in parts)]
         for run, parts in zip(runs, seconds, strict=True)
     ]
     table = PageTable("The same, in seconds.", ["run", *LEARNER, *ACTORS], rows, folded=True)
