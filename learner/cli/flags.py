@@ -28,7 +28,7 @@ FEW = 20
 class Help(argparse.Action):
     """Its `const` says whether to show every setting."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:
         assert isinstance(parser, Parser)
         if parser.rare and not self.const:
             for action in parser.rare:
@@ -61,7 +61,7 @@ class Parser(argparse.ArgumentParser):
         """So few settings need no headings. They stand in BRIEF's order."""
         usual = self.add_argument_group("Usual settings")
         _, _, *groups, _ = self._action_groups
-        by_name = {}
+        by_name: dict[str, argparse.Action] = {}
         for group in groups:
             by_name |= {action.dest: action for action in group._group_actions}
             group._group_actions = [a for a in group._group_actions if a.dest not in BRIEF]

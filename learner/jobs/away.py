@@ -147,7 +147,8 @@ def _below(root: Path, settings: Settings) -> Settings:
     for name in ("out", "start_from", "offline_data"):
         if path := getattr(settings, name):
             changes[name] = f"{root}{consent.full(path)}"
-    return replace(settings, **changes | {"game_args": settings.game_args})
+    del changes["game_args"]  # A game's own files do not come along.
+    return replace(settings, **changes)
 
 
 @contextmanager

@@ -125,7 +125,10 @@ def _by_episode(played: Played, figure: str) -> Curve | None:
     found = figures_of(played[2].tests[0]).get(figure)
     if found is None or len(found.by_episode) < 2:
         return None
-    return _thinned(np.arange(len(found.by_episode)) + 1.0, np.array(found.by_episode, float))
+    return _thinned(
+        np.arange(1, len(found.by_episode) + 1).astype(np.float64),
+        np.array(found.by_episode, float),
+    )
 
 
 def _thinned(x: Doubles, y: Doubles) -> Curve:
