@@ -22,6 +22,7 @@ games:
     game: envs.kuhn.game:Kuhn
     history_size: 100
     steps: 6M
+    marks: [0.0214, 0.0558]  # the same two, which only the built-in game knows by name
     test: {test_pass: 1000}
 methods:
   ours: {}
