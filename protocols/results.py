@@ -20,7 +20,7 @@ class Share(TypedDict):
     random: float  # a random mover's, in the agent's place
     best: float  # the best response's
     response: str | None  # its run; None if it is exact
-    share: Interval | None  # None where the best response does no better than the random mover
+    share: Interval | None  # None where the best response hardly beats the random mover
 
 
 class Normalised(TypedDict):

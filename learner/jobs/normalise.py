@@ -28,6 +28,7 @@ from protocols.streams import Purpose, stream
 # That a random mover and a response play with each opponent, in a batched game and in any other.
 STEPS = {True: 100_000, False: 5_000}
 TRIALS = 20, 20_000  # the fewest and the most
+SCALE_ERRORS = 5  # Dividing by a gap of fewer standard errors would give wild shares.
 NAMED = 5  # opponents, in a warning
 
 
@@ -64,7 +65,7 @@ def normalise(
             beaten += [name] * reward.exceeds(best)
         else:
             best = Mean(value)
-        if scored := best.exceeds(random):
+        if scored := best.exceeds(random, SCALE_ERRORS):
             low, high = random.draws(rng), best.draws(rng)
             draws.append(share(reward=reward.draws(rng), random=low, best=high))
             curves.append(share(reward=played, random=low[0], best=high[0]))
@@ -141,7 +142,7 @@ def _warnings(rows: Sequence[Share], beaten: Sequence[str]) -> list[str]:
     short = dict(zip(names, short_names(names), strict=True))
     flat = [row["opponent"] for row in rows if row["share"] is None]
     said = {
-        "Left out, as the best response does no better than a random mover: {}. Nothing can be "
+        "Left out, as the best response does hardly better than a random mover: {}. Nothing can be "
         "won there, or the response needs more --response-steps.": flat,
         "The agent beats the trained response to {}, so those shares are above 1 and flatter it. "
         "Raise --response-steps.": beaten,

@@ -25,9 +25,9 @@ class Mean:
         value, stderr = mean_and_error(trials)
         return Mean(float(value), float(stderr), max(len(trials) - 1, 1))
 
-    def exceeds(self, other: "Mean") -> bool:
-        """By over two standard errors."""
-        noise = 2 * np.hypot(self.stderr, other.stderr) + 1e-9 * abs(other.value)
+    def exceeds(self, other: "Mean", errors: float = 2) -> bool:
+        """By over so many standard errors."""
+        noise = errors * np.hypot(self.stderr, other.stderr) + 1e-9 * abs(other.value)
         return bool(self.value - other.value > noise)
 
     def draws(self, rng: np.random.Generator) -> Doubles:

@@ -15,6 +15,8 @@ POOLS = ("opponents", "test_opponents")
 MEMBER = re.compile(r"/seed\d+-stage\d+\.ckpt(~[\d.]+)?")
 CHECKPOINT = "checkpoint"  # counts as a setting, so that RUN and RUN:best are two groups
 PRESETS = ("game", "algo", "baseline")
+LEADING = (*PRESETS, CHECKPOINT, "history_size", "steps", "encoder", *POOLS)
+MOST_NAMES = 3
 WORKED_OUT = ("segment_length", "warm_up_steps")  # The plan changes these to suit the rest.
 
 
@@ -39,7 +41,7 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
     brief = with_short_pools(settings)
     if len({describe(each) for each in brief}) < len(brief):  # They differ within a pool.
         brief = settings
-    labels = _labels(brief, [name for name in differing if name in chosen])
+    labels = _labels(brief, _enough(brief, [name for name in differing if name in chosen]))
     if len(set(labels)) < len(labels):
         labels = _labels(brief, differing)
     return [
@@ -98,6 +100,20 @@ def _chosen(settings: Record) -> Iterable[str]:
     implied[CHECKPOINT] = "newest"
     named = {name for name, value in settings.items() if value != implied[name]}
     return named.union(PRESETS).difference(WORKED_OUT)
+
+
+def _enough(settings: Sequence[Record], names: Sequence[str]) -> Sequence[str]:
+    """Of many, only those that tell groups apart: a game's defaults follow from a few choices."""
+    if len(names) <= MOST_NAMES:
+        return names
+
+    def kinds(names: Sequence[str]) -> int:
+        return len({describe({name: each[name] for name in names}) for each in settings})
+
+    kept: list[str] = []
+    for name in dict.fromkeys([*(name for name in LEADING if name in names), *names]):
+        kept += [name] * (kinds([*kept, name]) > kinds(kept))
+    return kept
 
 
 def _labels(settings: Sequence[Record], names: Sequence[str]) -> list[str]:

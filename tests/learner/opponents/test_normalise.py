@@ -57,7 +57,7 @@ def test_a_response_is_trained_anew_when_the_opponents_file_changes(specialist, 
         asked = {"opponents": f"{tmp_path}/bot.py:move", "response_steps": 20, "test_pass": 2}
         scores = learner.test(specialist, normalise=True, **asked)["normalised"]
         assert scores["opponents"][0]["share"] is None and scores["iqm"] is None
-        assert "no better than a random mover: move." in scores["warnings"][0]
+        assert "hardly better than a random mover: move." in scores["warnings"][0]
         return scores["opponents"][0]["response"]
 
     code = "def move(observation, rng):\n    return int(rng.integers(2))\n"

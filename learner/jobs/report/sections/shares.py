@@ -148,7 +148,7 @@ def _summary(scores: Sequence[Scores], pool: str) -> PageTable:
         budgets = sorted({own["response_steps"] or 0 for own in each.found})
         notes = [
             f"{total - len(each.names)} of {total} opponents are left out, as the best response "
-            "does no better than a random mover" * (len(each.names) < total),
+            "does hardly better than a random mover" * (len(each.names) < total),
             "it beats a trained response"
             * (budgets[-1] > 0 and (each.by_opponent().low > 1).any().item()),
             doubts(each.tests),
@@ -166,7 +166,7 @@ def _summary(scores: Sequence[Scores], pool: str) -> PageTable:
                 Cell(", ".join(f"{steps:,}" if steps else "exact" for steps in budgets)),
             ]
         )
-    header = ["settings", "runs", "interquartile mean", "mean", "worst", "a response's steps"]
+    header = ["settings", "runs", "interquartile mean", "mean", "worst", "response steps"]
     caption = f"With {pool}. For several runs, the intervals are a bootstrap over the runs."
     return PageTable(caption, header, rows)
 

@@ -60,7 +60,7 @@ def test_the_largest_test_under_the_runs_own_settings_is_the_result(runs):
 
 
 def test_tests_of_older_weights_are_passed_over(runs):
-    oldest = min((runs / "a" / "checkpoints").iterdir())
+    oldest = min((runs / "a" / "checkpoints").glob("update-*"))
     learner.test(oldest, test_pass=9)
     assert chapter_of(runs / "a").samples[0].result["passes"] == 4
 
@@ -157,3 +157,20 @@ def test_files_that_cannot_be_read_are_named(runs, file, content, message):
     (runs / "a" / file).write_text(content)
     with pytest.raises(InputError, match=message):
         read_run(runs / "a")
+
+
+def test_a_label_leaves_out_the_defaults_that_follow_from_a_choice(runs):
+    ours, blind = read_run(runs / "a"), read_run(runs / "blind")
+    blind.settings = replace(blind.settings, shards=7, passes=9, trace_decay=0.1, lag=3)
+    assert [group.label for group in group_runs([ours, blind])] == [
+        "default",
+        "baseline=no-history",
+    ]
+
+
+def test_the_best_checkpoint_is_a_group_of_its_own(runs):
+    tested = learner.test(f"{runs / 'a'}:best", test_pass=7)
+    newest, best = read_run(runs / "a"), read_run(f"{runs / 'a'}:best")
+    assert best.version == tested["weights_version"]
+    assert 7 in [test.result["passes"] for test in best.tests]
+    assert [group.label for group in group_runs([newest, best])][1] == "checkpoint=best"
