@@ -61,4 +61,5 @@ def _forms(place: str) -> list[str]:
     if folders[1:] and folders[-1] == "checkpoints":  # It goes by its run.
         runs = ["/".join(folders[start:-1]) for start in reversed(range(len(folders) - 1))]
         return [runs[0], *(f"{run}/{last}" for run in runs), place]
-    return [*("/".join([*folders[n:], last]) for n in reversed(range(len(folders) + 1))), place]
+    forms = ["/".join([*folders[n:], last]) for n in reversed(range(len(folders) + 1))]
+    return [*forms[last == "best" :], place]  # Every run has a best.

@@ -66,7 +66,7 @@ def test_a_response_is_trained_anew_when_the_opponents_file_changes(specialist, 
 
 def test_exact_responses_need_no_training(tmp_path):
     run = tmp_path / "run"
-    train(run, **TINY_KUHN | {"history_size": 1}, steps=20, evaluators=0, opponents="self")
+    train(run, **TINY_KUHN | {"history_size": 1}, steps=20, evaluators=0, opponents="self", lr=0)
     opponents = ["kuhn:0,0", f"{run}~0", "self"]
     scores = learner.test(run, normalise=True, opponents=opponents, test_pass=50)["normalised"]
     assert [row["opponent"] for row in scores["opponents"]] == opponents

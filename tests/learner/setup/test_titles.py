@@ -20,6 +20,7 @@ LAST = "checkpoints/update-00000009.ckpt"
         {"kuhn:0.25,0.67": "kuhn:0.25,0.67", "self~0.5": "self~0.5"},
         {"<python-3fa2b1c8>:make": "make", "/r/a:best": "a:best", "b.py:B(at=x/y)": "B(at=x/y)"},
         {"classic/chess_v6:odd": "classic/chess_v6:odd"},
+        {"/a/r/best.ckpt": "r/best"},
         {"/my/game.py:Env:nearest": "Env:nearest"},
     ],
 )

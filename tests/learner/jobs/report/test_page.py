@@ -55,7 +55,8 @@ def test_a_browser_shows_every_section_and_names_stay_text(runs):
     assert run_command(["report", *map(str, paths), "--out", str(runs)]) == 0
 
     figures = sorted((runs / "report-figures").iterdir())
-    names = ["adaptation", "latents-1", "league-2", "learner", "learning", "recovery", "time"]
+    names = ["adaptation", "latents-1", "league-2", "learner", "learning", "recovery"]
+    names += ["statistics", "time"]
     assert [figure.stem for figure in figures] == names
     for figure in figures:
         with Image.open(figure) as image:
