@@ -16,7 +16,7 @@ from protocols import codec, trust
 from protocols.arrays import Array
 from protocols.errors import InputError
 from protocols.messages import Assignment, Lineup, Occupant, ShardState, Weights
-from protocols.origin import Origin
+from protocols.origin import BEST_FILE, Origin
 from protocols.settings import PolicySettings
 
 MAGIC = "sparring checkpoint"
@@ -124,7 +124,7 @@ def checkpoints_of(run: Path) -> list[Path]:
 
 
 def best_path(run: Path) -> Path:
-    return run / "checkpoints" / "best.ckpt"
+    return run / BEST_FILE
 
 
 def run_of(source: str | Path) -> Path:

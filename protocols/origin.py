@@ -11,6 +11,7 @@ from protocols import consent
 from protocols.consent import full
 
 KEPT = "opponents"  # a run's folder for copies of the weights that it met
+BEST_FILE = "best.ckpt"  # Not in checkpoints/, whose files are in order and can all be resumed.
 SUBFOLDERS = ("checkpoints", "league", KEPT)
 # In an import path or a SPEC. Stored paths are absolute.
 NAMED_FILE = re.compile(r"(?:^|(?<==))/.+?\.(?:py(?=:)|ckpt(?=$|[~@+]))")
@@ -27,7 +28,7 @@ class Origin:
         """`out` is the setting of that name, if the file has one."""
         path = full(path)
         run = path.parent.parent if path.parent.name in SUBFOLDERS else None
-        run = path.parent if path.name == "settings.yaml" else run
+        run = path.parent if path.name in ("settings.yaml", BEST_FILE) else run
         known = run and isinstance(out, str) and out.startswith("/")
         return Origin(path, run, full(str(out)) if known else None)
 
@@ -61,7 +62,7 @@ class Origin:
         # The project may have another name now: try the ends of the path in the folders around.
         around = [folder for folder in self.path.parents if folder.is_relative_to(here)] or [here]
         # Many runs have a checkpoint of the same name, so the run's own name must fit too.
-        fewest = 3 if path.parent.name in SUBFOLDERS else 1
+        fewest = 3 if path.parent.name in SUBFOLDERS else 2 if path.name == BEST_FILE else 1
         for old in list(reversed(path.parents))[: len(path.parents) + 1 - fewest]:
             for new in around:
                 twin = old / os.path.relpath(self.path, new)  # It shows that `new` is a copy.

@@ -4,18 +4,21 @@ At `writing`, half of the new one is on disk. At `pruning`, all of it is, and so
 """
 
 import os
+import re
 import signal
 import sys
 
 from learner.cli import run_command
 
+CHECKPOINT = re.compile(r"update-\d+\.ckpt$")
+
 
 def die_at(moment):
     def watch(event, arguments):
-        if (moment, event) == ("writing", "os.rename") and arguments[1].endswith(".ckpt"):
+        if (moment, event) == ("writing", "os.rename") and CHECKPOINT.search(arguments[1]):
             os.truncate(arguments[0], os.stat(arguments[0]).st_size // 2)  # noqa: PTH116
             os.kill(os.getpid(), signal.SIGKILL)
-        if (moment, event) == ("pruning", "os.remove") and arguments[0].endswith(".ckpt"):
+        if (moment, event) == ("pruning", "os.remove") and CHECKPOINT.search(arguments[0]):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)

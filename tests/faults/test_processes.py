@@ -11,8 +11,9 @@ import pytest
 import learner
 from benchmarks.soak import actors_of, memory_bytes, spilled_bytes
 from protocols.checkpoint import checkpoints_of, read_checkpoint
-from tests.faults.processes import LearnerProcess, is_alive
-from tests.support import sparring
+from tests.faults.conftest import SETTINGS
+from tests.faults.processes import LearnerProcess, is_alive, rows_of
+from tests.support import sparring, train
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are watched in /proc")
 
@@ -57,6 +58,8 @@ def test_random_kills_of_actors_and_learners_change_nothing(scene):
         assert started.finish() == 0, started.output
     assert sum(fleet["restarts"] for fleet in started.rows()[-1]["fleets"].values()) >= 1
     assert sorted((scene.run / "checkpoints").iterdir()) == checkpoints_of(scene.run)
+    train(whole := scene.folder / "whole", **SETTINGS)
+    assert started.rows("validation") == rows_of(whole, "validation") != []
     scene.check_ending()
 
 
