@@ -176,7 +176,7 @@ def _check_training(settings: Settings, origin: Origin, whole: Settings | None =
 
 def _relocated(values: Mapping[str, Any], origin: Origin) -> dict[str, Any]:
     result, place = dict(values), cache(partial(_place, origin))
-    for name in values.keys() & {"game", *trust.PLUGGABLE, *POOLS}:
+    for name in values.keys() & {"game", "population", *trust.PLUGGABLE, *POOLS}:
         result[name] = _mapped(partial(origin.relocated, place=place), values[name])
     for name in values.keys() & {"offline_data", "start_from"}:
         if values[name] and values[name].startswith("/"):
