@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from protocols.consent import with_consent
+from protocols.consent import Moved, Trust, allowing, with_consent
 from protocols.imports import add_project
 
 if TYPE_CHECKING:
     from learner.jobs.experiment.results import ExperimentResult
+    from learner.jobs.export.job import ExportResult
     from protocols.results import ExploitResult, PoolResult, TestResult
     from protocols.rows import Row, Summary
 
-__all__ = ["experiment", "exploit", "pool", "test", "train"]
+__all__ = ["experiment", "exploit", "export", "pool", "test", "train"]
 
 add_project(Path.cwd())  # Before anything imports `envs`, which the user may have one of too.
 
@@ -78,6 +79,25 @@ def experiment(file: str | Path | Mapping[str, Any], **settings: Any) -> "Experi
     from learner.jobs.experiment.job import run_experiment
 
     return run_experiment(file, **settings)
+
+
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    seat: str | None = None,
+    network: str | Callable[..., Any] | None = None,
+    trust: Trust = (),
+    moved: Moved = (),
+) -> "ExportResult":
+    """Write an ONNX file as `sparring export` does, and return what `--json` prints.
+
+    The keywords are those of `actors.load_agent`.
+    """
+    from learner.jobs.export import job
+
+    with allowing(trust, moved):
+        return job.export(run, out, seat, network)
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from protocols.consent import allowing
 from protocols.errors import InputError, RunError, suggestion
 
 COMMANDS = (
-    *("train", "test", "check", "watch", "report"),
+    *("train", "test", "check", "watch", "report", "export"),
     *("pool", "exploit", "experiment"),
     *("record", "estimate", "clone"),
 )

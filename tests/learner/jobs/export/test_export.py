@@ -1,0 +1,196 @@
+"""An exported agent acts as `load_agent` does, and what cannot be exported is refused."""
+
+import json
+import pkgutil
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import actors
+import learner
+from envs.as_pettingzoo import pettingzoo_env
+from learner.jobs.export.encoders import FORMS
+from protocols.checkpoint import best_path, checkpoint_path, read_checkpoint
+from protocols.registries import ENCODERS
+from tests.learner.jobs.export import cases
+from tests.learner.jobs.export.comparing import compare, saved
+from tests.released.using import STORED
+from tests.support import sparring
+
+PAGE = Path(__file__).parents[4] / "docs/export.md"
+HINTS = {
+    "all_has_all_time_steps": True,
+    "all_has_rew_done": True,
+    "all_has_last_action": True,
+    "reward_change_gain": 0.7,
+    "has_meta_time_step": True,
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def shown(kind="plain", path=Path("agent.ckpt"), **settings):
+    game = {"game": f"{cases.__name__}:Shown", "game_args": {"kind": kind}}
+    return saved(path, **game, **{"encoder": "recall", "recall_window": 5} | settings)
+
+
+def test_every_encoder_has_a_form():
+    assert set(map(pkgutil.resolve_name, ENCODERS.values())) == set(FORMS)
+
+
+@pytest.mark.parametrize("encoder", [*ENCODERS, "none"])
+@pytest.mark.parametrize("settings", [{}, HINTS], ids=["greedy", "sampled with hints"])
+def test_each_encoder_acts_alike_through_a_trial_and_into_the_next(encoder, settings):
+    compare(shown(encoder=encoder, **settings), "agent.onnx", sampled=bool(settings))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("plain", {"ensemble": "simple"}),
+        ("reals", {"ensemble": "implicit"} | HINTS),
+        ("plain", {"history_size": 1, "recall_window": 1}),
+        ("plain", {"use_meta_episode": False, "encoder": "gru"} | HINTS),
+        ("plain", {"encoder": "mean", "has_rew_done": False, "has_episode_count": False}),
+        ("plain", {"encoder": "mean", "last_episode_only": True}),
+        ("plain", {"algo": "dqn"}),
+        ("choices", {"algo": "apex", "encoder": "none", "history_size": 1}),
+        ("choices", {"fused": False}),
+        ("nested", {"max_items": 3} | HINTS),
+        ("picture", {}),
+        ("pictures", {"encoder": "multiscale"} | HINTS),
+    ],
+)
+def test_spaces_and_settings(kind, settings):
+    about = compare(run := shown(kind, **settings), "agent.onnx")
+    if kind in ("choices", "pictures"):
+        assert any(read_checkpoint(run).settings["levels"].values())
+    if kind == "choices":
+        names = "observation.observation reward ended state noise action_mask"
+        assert set(about["inputs"]) == set(names.split())
+
+
+@pytest.mark.parametrize("algo", ["vdn", "qmix"])
+def test_a_teams_seats(algo):
+    settings = {"game": f"{cases.__name__}:Team", "seat": ["small", "large"], "history_size": 1}
+    about = compare(saved(Path("team.ckpt"), algo=algo, **settings), "agent.onnx", seat="large")
+    assert (about["seat"], about["choices"]) == ("large", [3])
+
+
+@pytest.mark.parametrize("name", ["mean", "gru", "simple", "implicit", "no-encoder", "pendulum"])
+def test_released_runs(name):
+    compare(shutil.copytree(STORED / "f8dd204" / name, name), "agent.onnx")
+
+
+def test_a_users_network():
+    compare(shown(network=f"{cases.__name__}:Attending"), "agent.onnx")
+
+
+def test_a_network_that_was_a_python_object_is_given_again():
+    def network(spec):
+        return cases.nn.Linear(spec.floats, 5)
+
+    compare(shown(network=network), "agent.onnx", network=network)
+
+
+def test_a_network_that_reads_its_values_is_warned_of(caplog):
+    compare(shown(network=f"{cases.__name__}:Checking"), "agent.onnx")
+    assert re.search(r"reads a tensor in Python at \S+cases.py:\d+", caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"network": f"{cases.__name__}:Unknown"}, "lgamma.*Write it with"),
+        ({"network": f"{cases.__name__}:Branching"}, "other features.*Write it with"),
+        ({"encoder": f"{cases.__name__}:OwnEncoder"}, "your own Python.*Train with one of"),
+    ],
+)
+def test_code_that_cannot_be_exported_is_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        learner.export(shown(**settings), "agent.onnx")
+    assert not Path("agent.onnx").exists()
+
+
+def test_a_history_with_the_opponents_view_is_refused():
+    run = saved(Path("agent.ckpt"), game="kuhn", encoder="mean", self_action_mode=False)
+    with pytest.raises(ValueError, match=r"what its opponents saw or did.*--self-action-mode"):
+        learner.export(run, "agent.onnx")
+
+
+def test_a_strangers_network_needs_trust(capfd, monkeypatch, tmp_path):
+    run = shown(network=(network := f"{cases.__name__}:Checking"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr("protocols.consent._remembered", set())
+    status, _, err = sparring(capfd, "export", run, "--out", "agent.onnx")
+    assert status == 2 and "--trust" in err
+    assert sparring(capfd, "export", run, "--out", "agent.onnx", "--trust", network)[0] == 0
+
+
+def test_the_command_takes_the_best_and_replaces_only_onnx_files(capfd):
+    newest = shown(path=checkpoint_path(Path("run"), 1))
+    best = shown(path=best_path(Path("run")), encoder="gru")
+    for name, encoder in ("run", "recall"), ("run:best", "gru"):
+        status, out, _ = sparring(capfd, "export", name, "--out", "new/agent", "--json")
+        assert (status, json.loads(out)["encoder"]) == (0, encoder)
+    assert "noise: float32 [batch, 4]" in sparring(capfd, "export", "run", "--out", "a.onnx")[1]
+
+    shutil.copy(best, "copy.onnx")
+    Path("notes.txt").write_text("mine")
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    for words, cause in [
+        ([newest], "is a checkpoint"),
+        ([checkpoint_path(Path("run"), 2)], "would be taken for one"),
+        (["copy.onnx"], "is a checkpoint"),
+        (["notes.txt"], "no ONNX file"),
+        (["notes.txt/agent.onnx"], "cannot be written"),
+        (["run"], "is a folder"),
+        (["b.onnx", "--seat", "nobody"], "Name one of ['agent']"),
+    ]:
+        status, _, err = sparring(capfd, "export", "run", "--out", *words)
+        assert status == 2 and cause in err
+    assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+REPLAY = """
+import sys
+agent = Agent("agent.onnx", greedy=True)
+actions = [agent.act(*call) for call in json.load(sys.stdin)]
+assert not {"learner", "actors", "envs", "protocols", "torch", "onnx", "gymnasium"} & {*sys.modules}
+print(json.dumps([action if action is None else int(action) for action in actions]))
+"""
+
+
+def test_the_manuals_agent_plays_kuhn_with_onnxruntime_and_numpy_alone():
+    run = saved(Path("agent.ckpt"), game="kuhn", encoder="recall", history_size=8)
+    learner.export(run, "agent.onnx")
+    agent, env = actors.load_agent(run, greedy=True), pettingzoo_env("kuhn")
+    calls, actions, rng = [], [], np.random.default_rng(0)
+    for seed in range(20):
+        env.reset(seed=seed)
+        for seat in env.agent_iter():
+            seen, reward, ended, _, info = env.last()
+            if seat == agent.seat:
+                calls.append([seen.tolist(), float(reward), bool(ended)])
+                actions.append(agent.act(seen, reward, ended, False, info))
+            env.step(actions[-1] if seat == agent.seat else None if ended else rng.integers(2))
+    program = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[0] + REPLAY
+    line = [sys.executable, "-I", "-c", program]
+    done = subprocess.run(line, input=json.dumps(calls), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == actions and set(actions) == {0, 1, None}
+
+
+def test_the_manuals_loop_plays_a_whole_trial():
+    run = saved(Path("agent.ckpt"), game="classic/rps-v2", seat="player_0", opponents="random")
+    learner.export(run, "agent.onnx")
+    exec("".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), names := {})
+    assert names["episode"] == 2 and not names["agent"].state.any()
