@@ -75,6 +75,13 @@ def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
     steps = max(int(JUDGING * options.seeds * first.steps), STEPS[order.game.cheap])
     passes = options.cross_play_passes or passes_for(order, len(members) + 1, steps)
     returns = cross_play(members, passes, with_random=True)
+    verdict = judge(
+        returns,
+        trained=[member.trained for member in members],
+        training=len(ours),
+        relation=order.relation,
+        if_alike=train.recipe.if_alike,
+    )
     pool: PoolResult = {
         "game": first.game,
         "recipe": train.name,
@@ -84,13 +91,9 @@ def make_pool(file: str | Path | None = None, **given: Any) -> PoolResult:
         "test": [member.spec for member in theirs],
         "cross_play": returns[:-1, :-1].mean((2, 3)).tolist(),
         "cross_play_passes": passes,
-        **judge(
-            returns,
-            trained=[member.trained for member in members],
-            training=len(ours),
-            relation=order.relation,
-            if_alike=train.recipe.if_alike,
-        ),
+        "competence": verdict["competence"],
+        "diversity": verdict["diversity"],
+        "warnings": verdict["warnings"],
     }
     write_json(order.folder / POOL_FILE, pool)
     (order.folder / ORDER_FILE).unlink()

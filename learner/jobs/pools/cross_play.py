@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from actors.play.cast import at_random
+from actors.play.cast import MakeLearner, at_random
 from actors.play.network_player import NetworkPlayer
 from actors.workers.online_test.evaluator import Evaluator
 from learner.jobs.pools.recipe import Order
 from learner.jobs.test import plan_saved_test, shared_opponents, watched_test
 from protocols.arrays import Doubles
 from protocols.checkpoint import read_checkpoint
+from protocols.messages import Weights
 
 PASSES = 10, 2000  # the fewest and the most
 
@@ -46,16 +47,17 @@ def cross_play(members: Sequence[Member], passes: int, *, with_random: bool = Fa
     specs += ["random"] * with_random
     first = read_checkpoint(members[0].path)
     plan = plan_saved_test(first, {"opponents": specs, "test_pass": passes})
-    players = [
+    players: list[tuple[Weights, MakeLearner]] = [
         (
             read_checkpoint(member.path).weights,
             partial(NetworkPlayer, temperature=member.temperature),
         )
         for member in members
     ]
+    players += [(first.weights, at_random)] * with_random
     saved, rows = shared_opponents(plan), []
     with closing(Evaluator(plan.settings, plan.test)) as evaluator:
-        for weights, make in [*players, *[(first.weights, at_random)] * with_random]:
+        for weights, make in players:
             evaluator.cast.make_learner = make
             with watched_test(plan.settings):
                 reward = evaluator.play(weights, saved).figures["reward"].mean(2)

@@ -61,7 +61,7 @@ def _picture(
     reach = max(-low, high) or 1
     signed = low < 0 < high
     colours = {"cmap": "RdBu", "vmin": -reach, "vmax": reach} if signed else {"cmap": "Blues"}
-    image = axes.imshow(returns, aspect="auto", **colours)  # type: ignore[arg-type]
+    image = axes.imshow(returns, aspect="auto", **colours)
     figure.colorbar(image, label="mean return of the row").outline.set(visible=False)
     if count <= WRITTEN_MEMBERS:
         drawing.write_cells(axes, image, returns)

@@ -39,7 +39,7 @@ class Scores:
     def overall(self) -> Band:
         """The interquartile mean, then the mean."""
         if not self.tests[1:] or not self.names:
-            return _band([self.found[0][name] if self.names else None for name in ("iqm", "mean")])  # type: ignore[literal-required]
+            return _band([self.found[0][name] if self.names else None for name in ("iqm", "mean")])
         return _band(
             [
                 aggregates.stratified_bootstrap(
