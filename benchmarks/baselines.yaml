@@ -8,6 +8,7 @@ games:
   suite/gifts: {history_size: 20, test: {test_pass: 1000}}
   suite/dilemma: {history_size: 8}
   suite/doors: {history_size: 8, test: {test_pass: 400}}
+  suite/vault: {history_size: 8, test: {test_pass: 400}}
   suite/routine: {history_size: 5}
   suite/auction: {history_size: 12}
   suite/penalties: {history_size: 60}

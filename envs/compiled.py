@@ -5,6 +5,7 @@ Each keeps one NumPy record for each game of a batch, so its rules read as those
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
 from envs.game import View
 from protocols.arrays import Bools, Doubles, Floats, Ints
@@ -30,16 +32,30 @@ def compiled(function: Function, uses: tuple[Path, ...] = (), **options: Any) ->
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, as in a read-only container.
-        _say_that_nothing_is_kept()
+        _say_once(
+            "Warning: Numba can write to no cache folder, so every start compiles anew. "
+            "Set NUMBA_CACHE_DIR to a folder that can be written."
+        )
         return cast(Function, numba.njit(**options)(function))
 
 
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal why a first run is slow to start."""
+
+    def on_start(self, _: object) -> None:
+        if sys.stderr and sys.stderr.isatty():
+            _say_once("Compiling for this processor. That takes up to a minute, and is kept.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+
 @cache
-def _say_that_nothing_is_kept() -> None:
-    logging.getLogger("sparring").warning(
-        "Warning: Numba can write to no cache folder, so every start compiles anew. "
-        "Set NUMBA_CACHE_DIR to a folder that can be written."
-    )
+def _say_once(message: str) -> None:
+    logging.getLogger("sparring").warning(message)
 
 
 @cache

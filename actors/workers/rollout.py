@@ -32,16 +32,22 @@ def trial_schedule(
 
     A mixed trial shares its episodes with another game's line-up. To the agent the two are one
     opponent that lies between them, so it cannot get by on knowing a small pool by heart.
+    A switched trial goes over to the other line-up for good.
     """
     own, shape = assignment.lineup, (len(assignment.lineup), settings.history_size)
-    if not settings.mixed_trials:
+    if not (settings.mixed_trials or settings.switched_trials):
         return np.repeat(own[:, None], shape[1], axis=1)
     other = rng.permutation(own)
     learning = np.array([lineup.learning for lineup in assignment.lineups])
     same_seats = (learning[own] == learning[other]).all(1)
     mixed = same_seats & (rng.random(len(own)) < settings.mixed_trials)
     share = mixed * rng.random(len(own))
-    return np.where(rng.random(shape) < share[:, None], other[:, None], own[:, None])
+    is_others = rng.random(shape) < share[:, None]
+    if settings.switched_trials:
+        switched = same_seats & (rng.random(len(own)) < settings.switched_trials)
+        first = rng.integers(1, max(shape[1], 2), (np.count_nonzero(switched), 1))
+        is_others[switched] = np.arange(shape[1]) >= first
+    return np.where(is_others, other[:, None], own[:, None])
 
 
 class RolloutWorker:

@@ -9,6 +9,7 @@ NAMES = (
     "gifts",
     "dilemma",
     "doors",
+    "vault",
     "routine",
     "auction",
     "penalties",

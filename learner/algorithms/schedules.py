@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from protocols.settings.learning import ScheduleSettings
 
+EXPLORATION = 0.6  # of the run
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -13,6 +15,11 @@ class Schedule:
     bonus_weight: float
     warming_up: bool
     done: float = 0.0  # the share of the run that lies behind
+
+    @property
+    def exploring(self) -> float:
+        """Falls from 1 to 0, and leaves the rest of the run to the game's own reward."""
+        return max(1 - self.done / EXPLORATION, 0)
 
 
 def schedule_at(steps: int, total: int, settings: ScheduleSettings) -> Schedule:

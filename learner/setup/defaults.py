@@ -79,8 +79,9 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     if settings.greedy_values:  # Each update moves the target network, and values one step back.
         wanted = _within(settings.steps / 500, 256, 4096)
     # A turn of the networks costs nearly the same for one game as for dozens.
-    narrow = remembers and wanted / column < 128
-    shards = 2 if "shards" not in named and (game.cheap or narrow) else settings.shards
+    narrow, shards = wanted / (column * seats) < 128, settings.shards
+    if "shards" not in named and (game.cheap or narrow):
+        shards = 1 if game.cheap and narrow else 2
     nbytes = max(max(seat.observation.nbytes for seat in spec.seats), 1)
     most = min(SHARD_BYTES / (column * seats * nbytes), 1024 if game.cheap else 128)
     games = int(_within(round(wanted / (shards * column * seats)), 1, most))

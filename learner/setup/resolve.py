@@ -102,7 +102,7 @@ def _game_preset(named: Mapping[str, Any]) -> dict[str, Any]:
     ):
         return {}
     if named.get("opponents"):  # They may have memories, which a mixed trial would wipe.
-        preset |= {"mixed_trials": 0.0, "mixed_lineups": 0.0}
+        preset |= {"mixed_trials": 0.0, "switched_trials": 0.0, "mixed_lineups": 0.0}
     share = min(named.get("steps", math.inf) / preset.get("steps", 1), 1)
     for name in preset.keys() & {"warm_up_steps", "bonus_steps"}:  # They shrink with a short run.
         preset[name] = max(round(share * preset[name]), int(name == "bonus_steps"))

@@ -73,6 +73,6 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
     if not settings.bonus_weight:
         yield "bonus_steps", "without a --bonus-weight"
     if len(plan.train) < 2 and not has_league(plan.train):
-        yield "mixed_trials mixed_lineups", "with a single line-up"
+        yield "mixed_trials switched_trials mixed_lineups", "with a single line-up"
     if settings.history_size == 1:
-        yield "mixed_trials episode_discount", "with --history-size 1"
+        yield "mixed_trials switched_trials episode_discount", "with --history-size 1"

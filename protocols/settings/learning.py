@@ -42,6 +42,9 @@ class BatchSettings:
     mixed_trials: float = setting(
         0.0, "share of training trials whose episodes two opponents share at random", low=0, high=1
     )
+    switched_trials: float = setting(
+        0.0, "share of training trials whose opponent changes once", low=0, high=1, released=0.0
+    )
     mixed_lineups: float = setting(
         0.0, "share of training trials whose line-ups trade opponents, seat by seat", low=0, high=1
     )
@@ -105,7 +108,7 @@ class VtraceSettings:
     value_weight: float = setting(0.5, "weight of half the squared value error", low=0)
     trace_decay: float = setting(0.9, "λ of the V-trace targets", low=0, high=1, alias="lambda")
     barrier_weight: float = setting(
-        0.0, "loss for all but dropping an option, which falls to 0 at --steps", low=0, released=0.0
+        0.0, "loss for all but dropping an option, until 60% of --steps", low=0, released=0.0
     )
     clip_rho: float | None = setting(1.0, "ρ̄; none leaves it unclipped", above=0)
     clip_c: float | None = setting(1.0, "c̄; none leaves it unclipped", above=0)

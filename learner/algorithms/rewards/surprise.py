@@ -10,8 +10,6 @@ from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import RewardTerm
 from protocols.settings.learning import TermSettings
 
-GONE_AT = 0.6  # of the run
-
 
 class Surprise(RewardTerm):
     reads_outputs = False  # but only what the prediction has left there
@@ -23,5 +21,5 @@ class Surprise(RewardTerm):
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
         error = out.shared["prediction_error"]
         _, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
-        weight = self.weight * max(1 - batch.schedule.done / GONE_AT, 0) * float(spread)
+        weight = self.weight * batch.schedule.exploring * float(spread)
         return weight * (error - batch.mean(error))  # or it would favour long episodes

@@ -43,7 +43,7 @@ class Vtrace(Algorithm):
             from learner.algorithms.vtrace import plain
 
             total, figures = plain.loss(self.settings, batch, out, reward)
-        if weight := self.settings.barrier_weight * (1 - batch.schedule.done):
+        if weight := self.settings.barrier_weight * batch.schedule.exploring:
             total = total - weight * out.at_steps(out.breadth()).mean()
         if weight := self.settings.magnet_weight:
             # Magnetic mirror descent (Sokota et al., 2023). On policy, the gradient of half the

@@ -98,6 +98,9 @@ def doors(game, width):
         yield obs.argmax(1)
 
 
+vault = doors
+
+
 def routine(game, width):
     odds, throws = np.ones((10, width, 3)), 0.9 * np.eye(3) + 0.1 / 3
     while True:

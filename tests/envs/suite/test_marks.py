@@ -123,6 +123,8 @@ def test_blind_marks_worked_by_hand(name, pool, blind):
     ("name", "episodes", "bayesian"),
     [
         ("doors", 8, 5 * 7 / 8),
+        ("vault", 8, 7 / 8),
+        ("vault", 1, 0.3),
         ("naming", 2, (1 / 6 + (1 / 6 + 5 / 6 / 5)) / 2),
         # After a tip the same gift, and after none another.
         ("gifts", 2, (3.5 + 10 * ((0.8 * 0.8 + 3 * 0.2 * 0.2) + (0.04 + 0.64 + 0.32)) / 4) / 2),

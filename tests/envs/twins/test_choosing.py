@@ -111,7 +111,7 @@ def test_a_policy_trained_on_either_plays_the_other(tmp_path, capfd, twin):
 
 def test_without_a_cache_folder_it_compiles_anyway_and_says_so_once(monkeypatch, caplog):
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    compiled._say_that_nothing_is_kept.cache_clear()
+    compiled._say_once.cache_clear()
     with caplog.at_level(logging.WARNING, "sparring"):
         double, _ = compiled.compiled(lambda x: 2 * x), compiled.compiled(lambda x: x)
     assert double(2) == 4 and double.signatures
