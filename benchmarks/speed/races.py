@@ -30,7 +30,7 @@ Side = Callable[[Path, int], Command]  # of the run's folder and seed
 @dataclass(frozen=True)
 class Race:
     flags: str  # all that `sparring train` is given
-    rival: str  # release, inline, or the name of a game of the JAX peer's
+    rival: str  # release, inline, rllib, or the name of a game of the JAX peer's
     figure: str  # that is compared
     target: tuple[str, float] | None = None  # in an online test, for `reached_s`
 
@@ -47,6 +47,13 @@ RACES = {
     "spread-launch": Race(SPREAD, "simple_spread", "reached_s", ("reward", -17.5)),
     "one-step": Race(
         f"{ONE_STEP} --encoder mean --evaluators 0 --steps 3M", "release", "steps_per_cpu_s"
+    ),
+    "leduc-dqn": Race(
+        "--game classic/leduc_holdem-v4 --seat player_0 --opponents random --algo dqn --evaluators 0 "
+        "--optimiser adam --replay-ratio 8 --replay-size 50k --shards 2 --games-per-shard 128 "
+        "--minibatches 8 --steps 1B",
+        "rllib",
+        "steps_per_s",
     ),
     "kuhn-launch": Race("--game kuhn", "release", "reached_s", ("reward", 0.05)),
     "kitchen-launch": Race("--game kitchen", "release", "reached_s", ("success_rate", 0.69)),
@@ -89,11 +96,16 @@ def _sides(race: Race, options: argparse.Namespace) -> dict[str, Side]:
         # Its threads would spend CPU time on waiting for each other.
         return Command(peer, options.jax, one_core=not race.target)
 
+    def rllib(run: Path, seed: int) -> Command:
+        return Command(["benchmarks.speed.rllib", "leduc-dqn", run], options.rllib, one_thread=True)
+
     sides: dict[str, Side] = {"Sparring": ours}
     if race.rival == "inline":
         sides["--actors 0"] = partial(ours, flags=[*flags[:-1], "0"])
     elif race.rival == "release":
         sides |= {"release": partial(ours, checkout=options.release)} if options.release else {}
+    elif race.rival == "rllib":
+        sides |= {"RLlib": rllib} if options.rllib else {}
     elif options.jax:
         sides |= {"JAX": jax, "JAX, cache warm": jax} if race.target else {"JAX": jax}
     return sides

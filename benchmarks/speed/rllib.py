@@ -1,4 +1,4 @@
-"""RLlib's IMPALA on one of the benchmark's games, with our networks and one pass.
+"""RLlib's IMPALA on one of the benchmark's games, with our networks and one pass, or its DQN.
 
 python -m benchmarks.speed.rllib GAME FOLDER
 
@@ -16,6 +16,8 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pettingzoo
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.algorithms.impala import IMPALAConfig
 from ray.rllib.algorithms.impala.torch.impala_torch_learner import IMPALATorchLearner
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
@@ -30,6 +32,7 @@ from envs.as_pettingzoo import pettingzoo_env
 
 # Games in each of two runners, and steps in a fragment: the fastest found for RLlib on two cores.
 SHAPES = {"simple_spread": (64, 50), "leduc": (64, 32), "cartpole": (128, 50), "kuhn": (64, 32)}
+REPLAY_RATIO, MINIBATCH = 8, 256  # of DQN, as in races.py
 
 
 class FirstSeat(gymnasium.Env):
@@ -51,7 +54,9 @@ class FirstSeat(gymnasium.Env):
             seed = None
 
     def step(self, action: int) -> tuple:
-        self.game.step(int(action))
+        self.game.step(
+            int(action if self.legal[action] else self.legal.argmax())
+        )  # DQN has no mask.
         return *self._next_turn(), False, {}
 
     def _next_turn(self) -> tuple[np.ndarray, float, bool]:
@@ -61,6 +66,7 @@ class FirstSeat(gymnasium.Env):
             if isinstance(obs, dict):
                 obs, legal = obs["observation"], obs["action_mask"]
             if agent == self.seat:
+                self.legal = legal
                 return np.append(obs, legal).astype(np.float32), float(reward), over
             self.game.step(None if over else int(self.np_random.choice(legal.nonzero()[0])))
         raise AssertionError("the seat always gets a last turn")
@@ -85,6 +91,45 @@ def simple_spread(_: object) -> ParallelPettingZooEnv:
     return ParallelPettingZooEnv(pettingzoo.make("parallel", "mpe/simple_spread-v4"))
 
 
+def note(metrics: Path, steps: int) -> None:
+    with metrics.open("a") as file:
+        print(
+            json.dumps({"kind": "update", "steps": steps, "wall_s": time.perf_counter()}), file=file
+        )
+
+
+def configure_dqn(metrics: Path) -> DQNConfig:
+    """On Leduc. Its steps are the learned samples over the ratio, so they compare with ours."""
+
+    class Counting(DQNTorchLearner):
+        samples = 0
+
+        def _update(self, batch: dict) -> tuple:
+            result = super()._update(batch)
+            self.samples += sum(len(part[Columns.ACTIONS]) for part in batch.values())
+            note(metrics, self.samples // REPLAY_RATIO)
+            return result
+
+    register_env("leduc", lambda _: FirstSeat(pettingzoo.make("aec", "classic/leduc_holdem-v4")))
+    return (
+        DQNConfig()
+        .environment("leduc", disable_env_checking=True)
+        # It waits for its runners, so one in its own process is the fastest.
+        .env_runners(num_env_runners=0, num_envs_per_env_runner=64, rollout_fragment_length=4)
+        .learners(num_learners=0, learner_class=Counting)
+        .training(
+            train_batch_size_per_learner=MINIBATCH,
+            training_intensity=REPLAY_RATIO,
+            n_step=3,
+            num_steps_sampled_before_learning_starts=MINIBATCH,
+            replay_buffer_config={"type": "EpisodeReplayBuffer", "capacity": 50_000},
+        )
+        .reporting(min_time_s_per_iteration=1, min_sample_timesteps_per_iteration=0)
+        # Its two heads share these layers, where ours have a network each.
+        .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=[64, 64], head_fcnet_hiddens=[]))
+    )
+
+
 def configure(game: str, metrics: Path) -> IMPALAConfig:
     class Counting(IMPALATorchLearner):
         steps = 0
@@ -92,9 +137,7 @@ def configure(game: str, metrics: Path) -> IMPALAConfig:
         def _update(self, batch: dict) -> tuple:
             result = super()._update(batch)
             self.steps += sum(int(part[Columns.LOSS_MASK].sum()) for part in batch.values())
-            row = {"kind": "update", "steps": self.steps, "wall_s": time.perf_counter()}
-            with metrics.open("a") as file:
-                print(json.dumps(row), file=file)
+            note(metrics, self.steps)
             return result
 
     games, fragment = SHAPES[game]
@@ -129,7 +172,8 @@ def main(game: str, folder: str) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     with connect(inline=False, address="local"):  # Our own Ray: on loopback, and quick to start.
-        algorithm = configure(game, metrics).build_algo()
+        config = configure_dqn(metrics) if game == "leduc-dqn" else configure(game, metrics)
+        algorithm = config.build_algo()
         while not stop.is_set():
             algorithm.train()
         algorithm.stop()

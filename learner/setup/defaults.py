@@ -110,23 +110,40 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
             # A long run can afford to keep an option alive until the history shows its use.
             "entropy_weight": round(_within(0.03 * math.sqrt(settings.steps / 4e5), 0.03, 0.12), 3),
         }
+        if settings.encoder == "recall":  # In a long episode, stray moves add up.
+            values["barrier_weight"] = round(1 / max(measures.mean_length, 10), 4)
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))
     if measures.sparse:
         values["novelty_weight"] = 0.05
     if settings.greedy_values:
-        values |= _for_replay(settings, spec, update_steps, segment)
+        values |= _for_replay(settings, spec, measures, update_steps, segment)
     elif seats > 1 and measures.relation in ("team", "unknown"):
         values["central_critic"] = True
+    elif seats == len(spec.seats) == 2 and measures.relation == "rivals":
+        values |= _for_rivals(settings.steps / update_steps, update_steps)
     if settings.baseline == "pace":
         values |= {"bonus_weight": round(0.1 * measures.reward_spread / measures.mean_length, 6)}
     return values
 
 
+def _for_rivals(updates: float, update_steps: float) -> dict[str, Any]:
+    """Magnetic mirror descent. Plain self-play goes round in circles, and is easy to exploit."""
+    return {
+        "magnet_weight": 1.0,
+        "magnet_every": max(round(updates / 30), 1),
+        "barrier_weight": 0.15,
+        "entropy_weight": 0.1,
+        "final_entropy_weight": 0.03,
+        "central_critic": True,  # It sees both hands, so less of the luck is left in the advantages.
+        "minibatches": int(_within(round(update_steps / 1500), 2, 16)),
+    }
+
+
 def _for_replay(
-    settings: Settings, spec: GameSpec, update_steps: float, segment: int
+    settings: Settings, spec: GameSpec, measures: Measures, update_steps: float, segment: int
 ) -> dict[str, Any]:
-    ratio = round(_within(4e6 / settings.steps, 2, 16))
+    ratio = round(_within(4e6 / settings.steps, 1, 16))
     entry = 64 + max(seat.observation.nbytes for seat in spec.seats) * (
         1 + len(spec.seats) * settings.central_critic
     )
@@ -134,10 +151,15 @@ def _for_replay(
         512 * settings.recall_window // segment if segment and settings.encoder == "recall" else 0
     )
     size = min(2 * settings.steps, 1e6, REPLAY_BYTES / entry)
-    return {
+    # Where rewards are rare, noise that is summed over a long horizon drowns the values.
+    discount = round(1 - 1 / _within(measures.mean_length / 5, 10, 100), 3)
+    sparse = (
+        {"discount": discount, "prioritisation": 0.6, "epsilon": 0.1} if measures.sparse else {}
+    )
+    return sparse | {
         "replay_ratio": ratio,
         "replay_size": int(max(size, 8 * update_steps, 4096)),
-        "minibatches": int(_within(round(ratio * update_steps / 256), 4, 32)),
+        "minibatches": int(_within(round(ratio * update_steps / 256), 4, 16)),
         "learning_rate": 1e-3,
     }
 

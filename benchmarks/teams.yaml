@@ -1,0 +1,9 @@
+# Teams that learn by self-play, with no setting but steps. Foraging's figure is a seat's half.
+games:
+  foraging: {game: Foraging-8x8-2p-2f-coop-v3, steps: 2M}
+  cramped_room: {game: overcooked/cramped_room, steps: 4M}
+  coordination_ring: {game: overcooked/coordination_ring, steps: 10M}
+  speaker_listener: {game: mpe/simple_speaker_listener-v4, steps: 4M, test: {test_pass: 10000}}
+seeds: 3
+settings: {evaluators: 0}
+test: {test_pass: 500}
