@@ -1,4 +1,4 @@
-"""Targets over several steps, corrected for moves that were not greedy (Harutyunyan et al., 2016).
+"""Targets over several steps, corrected for moves that explored (Harutyunyan et al., 2016).
 
 Plain sums of rewards would learn the values of whatever explored when the data was played.
 """

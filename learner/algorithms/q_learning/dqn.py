@@ -6,6 +6,7 @@ mask nobody knows, bootstraps from it. With priorities and a ladder of ε this i
 al., 2018).
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from learner.maths.n_steps import n_step_targets
 from protocols.arrays import Array, Bools, Floats, Ints
 from protocols.settings.schema import QSettings
 from protocols.trajectory import Trajectory
+
+LIKELY = math.log(0.51)  # A move that was less likely counts as one that explored.
 
 
 class Links(NamedTuple):
@@ -85,7 +88,9 @@ class Dqn(Algorithm):
             taken = taken + ops.single(ops.pick(target.actor, played) - highest)
             best = best + ops.single(ops.pick(target.actor, ours) - highest)
             start += count
-        return value, taken, best
+        # A move that was greedy then is taken for greedy now: the difference is mostly noise.
+        explored = batch.trajectory.entries.behaviour_log_prob[batch.steps.valued] < LIKELY
+        return value, best + (taken - best) * out.tensor(explored), best
 
     def regress(
         self, values: Values, taken: Values, best: Values, reward: Values, links: Links

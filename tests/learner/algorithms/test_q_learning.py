@@ -64,7 +64,7 @@ def test_the_targets_are_those_of_a_slow_transcription(game, fused):
             target += 0.8 ** (end - row) * theirs[end].max()
         elif entries.kind[end] != Kind.TERMINATED:
             target += 0.8 ** (end - row) * theirs[end, np.nanargmax(ours[end])]
-        if end > row + 1:
+        if end > row + 1 and np.exp(entries.behaviour_log_prob[row + 1]) < 0.51:
             greedy, played = np.nanargmax(ours[row + 1]), int(entries.action[row + 1, 0])
             target += 0.8 * (theirs[row + 1, greedy] - theirs[row + 1, played])
         errors.append(ours[row, int(entries.action[row, 0])] - target)
