@@ -24,6 +24,7 @@ from protocols.arrays import Array, Bools
 from protocols.checkpoint import Opened, read_checkpoint
 from protocols.consent import Moved, Trust, allowing
 from protocols.errors import InputError
+from protocols.messages import Weights
 from protocols.settings import Settings
 from protocols.settings.code import text_of
 from protocols.settings.fields import part
@@ -90,10 +91,20 @@ def load_agent(
     It makes no game and starts no Ray. `trust` and `moved` are as the flags of those names.
     A `network` or `encoder` that was given as a Python object has to be given again.
     """
-    with (
-        allowing(trust, moved),
-        allowing(moved=_given_again(run, network=network, encoder=encoder)),
-    ):
+    with allowing(trust, moved):
+        weights, spec, name, codec = open_seat(run, seat, network=network, encoder=encoder)
+    # The seats of opponents whom it was trained to predict stay empty.
+    table = Slots(View(GameSpec(weights.game.name, (spec, *weights.specs[name].others)), 1))
+    policy, params = policy_of(weights.specs[name]), weights.arrays[name]
+    player = NetworkPlayer(table, policy, params, temperature=0.0 if greedy else 1.0)
+    return Agent(spec.name, player, codec, seed)
+
+
+def open_seat(
+    run: str | Path, seat: str | None, **parts: object
+) -> tuple[Weights, SeatSpec, str, SeatCodec]:
+    """The weights, the seat, the name of its policy and its codec. `parts` are given again."""
+    with allowing(moved=_given_again(run, **parts)):
         checkpoint = read_checkpoint(run)
         weights = checkpoint.weights
         seat = seat or next(iter(weights.policy_of_seat))
@@ -101,15 +112,10 @@ def load_agent(
         if spec is None or (name := weights.policy_for(spec)) is None:
             seats = list(weights.policy_of_seat)
             raise InputError(f"{run} cannot play {seat!r}. Name one of {seats}.")
-        shaping, others = weights.specs[name].settings, weights.specs[name].others
+        shaping = weights.specs[name].settings
         if not (shaping.self_obs_mode and shaping.self_action_mode):
             raise InputError(f"{run} was shown its opponents' own moves, which a plain loop hides.")
-        codec = _codec(checkpoint, spec)
-    # The seats of opponents whom it was trained to predict stay empty.
-    table = Slots(View(GameSpec(weights.game.name, (spec, *others)), 1))
-    policy, params = policy_of(weights.specs[name]), weights.arrays[name]
-    player = NetworkPlayer(table, policy, params, temperature=0.0 if greedy else 1.0)
-    return Agent(seat, player, codec, seed)
+        return weights, spec, name, _codec(checkpoint, spec)
 
 
 def _given_again(run: str | Path, **parts: object) -> dict[str, object]:
@@ -148,10 +154,10 @@ def _codec(checkpoint: Opened, seat: SeatSpec) -> SeatCodec:
             "from 0. Its game would tell, but: %s",
             error,
         )
-        return _GuessedCodec(seat, error)
+        return GuessedCodec(seat, error)
 
 
-class _GuessedCodec(SeatCodec):
+class GuessedCodec(SeatCodec):
     """For one choice, and an array or a number to see: the first observation shows which."""
 
     def __init__(self, seat: SeatSpec, refusal: InputError) -> None:

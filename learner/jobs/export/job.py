@@ -7,10 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from actors.agent import load_agent
+from actors.agent import GuessedCodec, open_seat
+from actors.policy.policy import Policy
 from envs.adapters.spaces import plain_codec
-from protocols.checkpoint import MAGIC, Opened, read_checkpoint, write_atomically
+from protocols.checkpoint import MAGIC, read_checkpoint, write_atomically
 from protocols.errors import InputError
+from protocols.messages import Weights
 from protocols.registries import ENCODERS
 
 if TYPE_CHECKING:
@@ -59,24 +61,22 @@ def export(
         )
     from learner.jobs.export.player import GraphPlayer, trial_length
 
-    checkpoint, file = read_checkpoint(run, to_play=False), Path(out).expanduser()
-    _check_policies(run, checkpoint)
-    _check_file(file)
-    # By its path, since a run that is still training may have a newer checkpoint by now.
-    agent, weights = load_agent(checkpoint.origin.path, seat, network=network), checkpoint.weights
-    policy, codec = agent._player.policy, agent._codec
-    if not hasattr(codec, "layout"):  # Neither the checkpoint nor its game told the spaces.
-        codec = plain_codec(policy.spec.seat)
-    graph = GraphPlayer(policy, agent._player.params).build(codec)
+    _check_policies(run, read_checkpoint(run, to_play=False).weights)
+    _check_file(file := Path(out).expanduser())
+    weights, spec, name, codec = open_seat(run, seat, network=network)
+    if isinstance(codec, GuessedCodec):  # It would need an observation to tell the spaces by.
+        codec = plain_codec(spec)
+    policy = Policy(weights.specs[name])
+    graph = GraphPlayer(policy, weights.arrays[name]).build(codec)
     description = Description(
         format_version=FORMAT_VERSION,
         game=weights.game.name,
-        seat=agent.seat,
+        seat=spec.name,
         weights_version=weights.version,
         weights_sha256=weights.sha256,
         encoder=policy.settings.encoder,
         history_size=trial_length(policy),
-        choices=list(policy.spec.seat.action.choices),
+        choices=list(spec.action.choices),
         inputs=graph.inputs,
         outputs=graph.outputs,
     )
@@ -90,9 +90,9 @@ def export(
     return {**description, "file": str(file)}
 
 
-def _check_policies(run: str | Path, checkpoint: Opened) -> None:
+def _check_policies(run: str | Path, weights: Weights) -> None:
     """Before any code of the run's is loaded."""
-    for name, spec in checkpoint.weights.specs.items():
+    for name, spec in weights.specs.items():
         settings = spec.settings
         if settings.encoder not in ("none", *ENCODERS, *ENCODERS.values()):
             raise InputError(
@@ -105,7 +105,7 @@ def _check_policies(run: str | Path, checkpoint: Opened) -> None:
                 f"{run} cannot be exported: its history holds what its opponents saw or did, which "
                 "a seat is not told. Train with --self-obs-mode and --self-action-mode."
             )
-        if sum(array.nbytes for array in checkpoint.weights.arrays[name].values()) > MOST_BYTES:
+        if sum(array.nbytes for array in weights.arrays[name].values()) > MOST_BYTES:
             raise InputError(
                 f"{run} cannot be exported: one ONNX file holds less than 2 GiB of weights. "
                 "Train a smaller network, or play it with actors.load_agent."

@@ -43,7 +43,8 @@ def through_network(
 
 
 def _traced(torso: Torso, arrays: Params, names: list[str]) -> onnx.ModelProto:
-    module, file, rng = copy.deepcopy(torso.module), io.BytesIO(), np.random.default_rng(0)
+    module = copy.deepcopy(torso.module)  # It may hold layers that the user goes on using.
+    file, rng = io.BytesIO(), np.random.default_rng(0)
     own = {
         name.partition(".")[2]: torch.tensor(array)
         for name, array in arrays.items()

@@ -9,14 +9,27 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
+import torch
 
 import actors
 import learner
+from actors.policy.policy import Policy
 from envs.as_pettingzoo import pettingzoo_env
 from learner.jobs.export.encoders import FORMS
-from protocols.checkpoint import best_path, checkpoint_path, read_checkpoint
+from protocols.checkpoint import (
+    Checkpoint,
+    best_path,
+    checkpoint_path,
+    read_checkpoint,
+    write_checkpoint,
+)
+from protocols.messages import PolicySpec, Weights
 from protocols.registries import ENCODERS
+from protocols.settings import PolicySettings
+from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
+from tests.faults.projects import forge
 from tests.learner.jobs.export import cases
 from tests.learner.jobs.export.comparing import compare, saved
 from tests.released.using import STORED
@@ -35,6 +48,15 @@ HINTS = {
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _on_one_thread():
+    """On such small inputs, torch's other threads only spin."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
 
 
 def shown(kind="plain", path=Path("agent.ckpt"), **settings):
@@ -90,13 +112,40 @@ def test_released_runs(name):
     compare(shutil.copytree(STORED / "f8dd204" / name, name), "agent.onnx")
 
 
+def test_without_spaces_or_a_game_the_observation_is_the_flat_row(caplog):
+    shown(path=checkpoint_path(Path("run"), 1))
+    about = learner.export(forge("run", spaces=None, game="gone.py:Game"), "agent.onnx")
+    assert about["inputs"]["observation"]["shape"] == [3] and "count from 0" in caplog.text
+
+
+def test_a_batched_games_row_of_floats_and_pictures_is_given_in_parts():
+    seen = ObservationSpec(2, ((8, 6, 1),))
+    seat, rng = SeatSpec("a", seen, ActionSpec((3,))), np.random.default_rng(0)
+    policy = Policy(spec := PolicySpec(seat, PolicySettings()))
+    arrays = policy.initial(rng)
+    arrays["actor.2.weight"] *= 100
+    weights = Weights(0, GameSpec("own", (seat,)), {"a": "p"}, {"p": spec}, {"p": arrays})
+    write_checkpoint(Path("own.ckpt"), Checkpoint({}, weights, None, {}))
+    about = learner.export("own.ckpt", "agent.onnx")
+    assert about["inputs"]["observation.images.0"]["meaning"] == "the row's bytes from 8 up to 56"
+
+    rows = rng.integers(256, size=(4, seen.size), dtype=np.uint8)
+    floats, (image,) = seen.split(rows)
+    floats[:] = rng.standard_normal((4, 2))
+    feed = {name: np.ones([4, *x["shape"]], x["dtype"]) for name, x in about["inputs"].items()}
+    feed |= {"observation.floats": floats.copy(), "observation.images.0": image.copy()}
+    (found,) = onnxruntime.InferenceSession("agent.onnx").run(["probabilities"], feed)
+    wanted = policy.distribution(arrays, policy.features(arrays, rows, None), None, found > -1)
+    np.testing.assert_allclose(found, np.exp(wanted.log_probs[0]), 0, 1e-5)
+
+
 def test_a_users_network():
     compare(shown(network=f"{cases.__name__}:Attending"), "agent.onnx")
 
 
 def test_a_network_that_was_a_python_object_is_given_again():
     def network(spec):
-        return cases.nn.Linear(spec.floats, 5)
+        return torch.nn.Linear(spec.floats, 5)
 
     compare(shown(network=network), "agent.onnx", network=network)
 
@@ -185,7 +234,7 @@ def test_the_manuals_agent_plays_kuhn_with_onnxruntime_and_numpy_alone():
     program = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[0] + REPLAY
     line = [sys.executable, "-I", "-c", program]
     done = subprocess.run(line, input=json.dumps(calls), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     assert json.loads(done.stdout) == actions and set(actions) == {0, 1, None}
 
 
