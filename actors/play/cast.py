@@ -10,6 +10,7 @@ from actors.play.code_player import CodePlayer
 from actors.play.handover import Handover
 from actors.play.network_player import NetworkPlayer
 from actors.play.player import Player, RandomPlayer, Slots
+from actors.play.reflex_player import ReflexPlayer, is_reflex
 from actors.policy.ops import Params
 from actors.policy.policy import Policy
 from envs.game import Batch
@@ -33,6 +34,7 @@ class Cast:
         self.make_learner = make_learner
         self._saved: Mapping[str, Shared[codec.Packet]] = {}
         self._cache: OrderedDict[str, Weights] = OrderedDict()
+        self._shared: dict[tuple[str, SeatSpec], Hashable] = {}  # the keys of saved occupants
 
     def use(self, weights: Weights, saved: Mapping[str, Shared[codec.Packet]]) -> None:
         """`saved` offers the weights of every saved occupant that is about to take a seat."""
@@ -42,6 +44,13 @@ class Cast:
         """Seats with equal keys share one player, and so one batch of inference."""
         if occupant.kind in ("learner", "self"):
             return occupant, self.weights.policy_for(seat)
+        if occupant.kind == "saved" and not occupant.handover:
+            if (place := (occupant.source, seat)) not in self._shared:
+                weights = self._load(occupant.source)
+                name = weights.policy_for(seat) or ""
+                # Others keep a player for each seat, as the runs that were stored with them did.
+                self._shared[place] = name if weights.specs[name].settings.fused else seat
+            return occupant, self._shared[place]
         return occupant, seat.action if occupant.kind == "random" else seat
 
     def player(self, occupant: Occupant, seat: SeatSpec, table: Slots, batch: Batch) -> Player:
@@ -59,7 +68,8 @@ class Cast:
         policy, params = policy_of(weights.specs[name]), weights.arrays[name]
         if occupant.kind == "learner":
             return self.make_learner(table, policy, params)
-        return NetworkPlayer(table, policy, params, temperature=occupant.temperature)
+        kind = ReflexPlayer if is_reflex(policy) else NetworkPlayer
+        return kind(table, policy, params, temperature=occupant.temperature)
 
     def refresh(self, player: Player, occupant: Occupant, seat: SeatSpec) -> None:
         """Give a player that stays in its seat the current weights, if it plays those."""

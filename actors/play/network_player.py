@@ -59,14 +59,7 @@ class NetworkPlayer(Player):
         self._begin_history(slots)
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        (seen, draw, legal), spec = self._take_in(slots, rng), self.action_spec
-        outputs = self.policy.outputs(self.params, seen, draw, legal, self._epsilon(slots))
-        if self.policy.fused and self.temperature == 1:
-            self.commit(slots, *choices.sample(spec, outputs, self.params["log_std"], legal, rng))
-        else:
-            distribution = Distribution(spec, outputs, self.params["log_std"], legal)
-            action = distribution.sample(rng, self.temperature)
-            self.commit(slots, action, distribution.log_prob(action))
+        self.commit(slots, *self._choose(slots, self._take_in(slots, rng), rng))
 
     def decide(self, slots: Ints, rng: np.random.Generator) -> Distribution:
         """Take in what these slots see. `commit` must follow, with what they then do."""
@@ -116,7 +109,8 @@ class NetworkPlayer(Player):
         ):
             array[rows] = state.get(f"log.{name}", 0)
         for name, array in self._memories().items():
-            array[slots] = state.get(name, 0)
+            if name in state:
+                array[slots] = state[name]
 
     def beliefs(self, latent: Floats) -> list[Floats]:
         return self.policy.beliefs(self.params, latent)
@@ -141,6 +135,18 @@ class NetworkPlayer(Player):
     def _reflect(self, slots: Ints, latent: Floats) -> None:
         if self.witness:
             self.witness(slots, latent)
+
+    def _choose(
+        self, slots: Ints, given: tuple[Floats, Floats, Bools], rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Actions and their log-probabilities, given what `_take_in` returns."""
+        spec, params, legal = self.action_spec, self.params, given[2]
+        outputs = self.policy.outputs(params, *given, self._epsilon(slots))
+        if self.policy.fused and self.temperature == 1:
+            return choices.sample(spec, outputs, params["log_std"], legal, rng)
+        distribution = Distribution(spec, outputs, params["log_std"], legal)
+        action = distribution.sample(rng, self.temperature)
+        return action, distribution.log_prob(action)
 
     def _memories(self) -> dict[str, Array]:
         """Each has a row for each slot."""

@@ -49,9 +49,9 @@ RACES = {
         f"{ONE_STEP} --encoder mean --evaluators 0 --steps 3M", "release", "steps_per_cpu_s"
     ),
     "leduc-dqn": Race(
-        "--game classic/leduc_holdem-v4 --seat player_0 --opponents random --algo dqn --evaluators 0 "
+        "--game classic/leduc_holdem-v4 --seat player_0 --opponents random --algo dqn "
         "--optimiser adam --replay-ratio 8 --replay-size 50k --shards 2 --games-per-shard 128 "
-        "--minibatches 8 --steps 1B",
+        "--minibatches 8 --steps 1B --evaluators 0",
         "rllib",
         "steps_per_s",
     ),

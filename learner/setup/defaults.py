@@ -135,7 +135,7 @@ def _for_rivals(updates: float, update_steps: float) -> dict[str, Any]:
         "barrier_weight": 0.15,
         "entropy_weight": 0.1,
         "final_entropy_weight": 0.03,
-        "central_critic": True,  # It sees both hands, so less of the luck is left in the advantages.
+        "central_critic": True,  # It sees both hands, which takes luck out of the advantages.
         "minibatches": int(_within(round(update_steps / 1500), 2, 16)),
     }
 
@@ -151,12 +151,11 @@ def _for_replay(
         512 * settings.recall_window // segment if segment and settings.encoder == "recall" else 0
     )
     size = min(2 * settings.steps, 1e6, REPLAY_BYTES / entry)
-    # Where rewards are rare, noise that is summed over a long horizon drowns the values.
-    discount = round(1 - 1 / _within(measures.mean_length / 5, 10, 100), 3)
-    sparse = (
-        {"discount": discount, "prioritisation": 0.6, "epsilon": 0.1} if measures.sparse else {}
-    )
-    return sparse | {
+    values = {"prioritisation": 0.6, "epsilon": 0.1} if measures.sparse else {}
+    if measures.sparse:
+        # Noise that is summed over a far horizon drowns the small differences among the values.
+        values["discount"] = round(1 - 1 / _within(measures.mean_length / 5, 10, 100), 3)
+    return values | {
         "replay_ratio": ratio,
         "replay_size": int(max(size, 8 * update_steps, 4096)),
         "minibatches": int(_within(round(ratio * update_steps / 256), 4, 16)),
