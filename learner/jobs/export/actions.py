@@ -1,5 +1,6 @@
 """From the actor's outputs to an output for each part of the game's own action."""
 
+import math
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -69,7 +70,7 @@ def _log_probs(policy: Policy, outputs: Tensor) -> list[Tensor]:
 
 def _gumbel(normal: Tensor) -> Tensor:
     """Zeros stay equal, so they leave the likeliest option in front."""
-    uniform = (normal * 0.5**0.5).op("Erf") * 0.5 + 0.5
+    uniform = (normal / math.sqrt(2)).op("Erf") * 0.5 + 0.5
     return -(-uniform.clip(EDGE, 1 - EDGE).log()).log()
 
 

@@ -56,8 +56,7 @@ def export(
 ) -> ExportResult:
     if missing := [name for name in EXTRA if not find_spec(name)]:
         raise InputError(
-            f"An export needs {' and '.join(missing)}. Install the export extra: in Sparring's "
-            "folder, pip install '.[export]'"
+            f"An export needs {' and '.join(missing)}. Run pip install {' '.join(missing)}"
         )
     from learner.jobs.export.player import GraphPlayer, trial_length
 

@@ -59,7 +59,7 @@ def _traced(torso: Torso, arrays: Params, names: list[str]) -> onnx.ModelProto:
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
-        warnings.simplefilter("always", torch.jit.TracerWarning)
+        warnings.simplefilter("always", torch.jit.TracerWarning)  # type: ignore[attr-defined]
         warnings.filterwarnings("ignore", module=r"torch\.")  # Its own layers only check shapes.
         torch.onnx.export(
             module,
