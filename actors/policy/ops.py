@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from actors.policy.fused.tape import Traced, join, plain
-from protocols.arrays import Array, Ints
+from protocols.arrays import Array
 
 Values: TypeAlias = Any  # a NumPy array, a traced one or a torch tensor
 Params: TypeAlias = Mapping[str, Values]
@@ -64,14 +64,14 @@ def single(x: Values) -> Values:
     return x if on_host(x) else x.float()
 
 
-def take(x: Values, rows: Ints) -> Values:
+def take(x: Values, rows: Values) -> Values:
     """No row of a traced array may be taken twice."""
     if isinstance(x, np.ndarray):
         return x.take(rows, 0)
     return x.take(rows) if isinstance(x, Traced) else x.index_select(0, like(x, rows))
 
 
-def place(x: Values, places: Ints, size: int) -> Values:
+def place(x: Values, places: Values, size: int) -> Values:
     """[size] zeros, but for x [N] at `places` [N], which all differ."""
     if not on_host(x):
         return x.new_zeros(size).index_copy(0, like(x, places), x)
@@ -84,7 +84,7 @@ def split(x: Values, sizes: Sequence[int]) -> Sequence[Values]:
     """Along the last axis."""
     if on_host(x):
         return [x[..., start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
-    return tuple(x.split(list(sizes), -1))
+    return tuple(x.split(list(sizes), -1)) if len(sizes) > 1 else (x,)
 
 
 def log_softmax(x: Values) -> Values:
@@ -108,7 +108,7 @@ def pick(x: Values, index: Values) -> Values:
     """x[n, index[n]] for each row n."""
     if on_host(x):
         return x[np.arange(len(x)), index.astype(np.intp)]
-    return x.gather(1, index.long()[:, None])[:, 0]
+    return x.gather(1, index.long()[:, None]).view(-1)
 
 
 def concat(parts: Sequence[Values], axis: int = 1) -> Values:
@@ -125,12 +125,14 @@ def concat(parts: Sequence[Values], axis: int = 1) -> Values:
     return torch.cat(list(filled), axis)
 
 
-def like(reference: Values, array: Array) -> Values:
-    """`array` as the same kind of values as `reference`, on its device."""
+def like(reference: Values, array: Values) -> Values:
+    """`array` as the same kind of values as `reference`, on its device. A tensor stays."""
     if on_host(reference):
         return array
     import torch
 
+    if isinstance(array, torch.Tensor):
+        return array
     # Always a copy: torch aligns its own memory, and BLAS's rounding depends on alignment.
     tensor = torch.tensor(array)
     if reference.is_cuda:

@@ -8,7 +8,7 @@ from actors.policy import ops
 from actors.policy.ops import Params, Values
 from actors.policy.policy import BUFFERS
 from protocols import imports
-from protocols.arrays import Bytes, Floats
+from protocols.arrays import Floats
 from protocols.errors import InputError, blame
 from protocols.specs import ObservationSpec
 
@@ -39,7 +39,7 @@ class Torso:
             BUFFERS + k: x.numpy() for k, x in module.named_buffers() if k in persistent
         }
 
-    def __call__(self, params: Params, floats: Values, images: list[Bytes]) -> Values:
+    def __call__(self, params: Params, floats: Values, images: list[Values]) -> Values:
         """A buffer that `params` lack, as the first release's do, stays the factory's."""
         own = {k: x for k, x in params.items() if k.startswith((PREFIX, BUFFERS))}
         if isinstance(floats, np.ndarray):

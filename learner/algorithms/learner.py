@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -12,11 +11,12 @@ from actors.policy.ops import Values
 from actors.policy.policy import BUFFERS, is_untrained
 from learner.algorithms.engines import Engine
 from learner.algorithms.engines.fused import FusedEngine
+from learner.algorithms.minibatch import Minibatch
 from learner.algorithms.normaliser import Normaliser
 from learner.algorithms.objective import Objective
 from learner.algorithms.schedules import Schedule
 from learner.algorithms.seams import Figures
-from learner.algorithms.sharing import Mean, together
+from learner.algorithms.sharing import Mean, mean_alone, together
 from protocols.arrays import Array, Floats
 from protocols.errors import RunError
 from protocols.messages import Weights
@@ -44,6 +44,7 @@ class PolicyLearner:
         shared = self.algorithm.plays and not self.policy.torso and device == "cpu"
         self.parts = settings.learner_threads if shared else 1
         self._threads = ThreadPoolExecutor(self.parts)
+        self.stages = device != "cpu"  # whether all the host's work comes before the minibatch loop
         self._failures = 0
 
     def observe(self, data: Trajectory, bonus_weight: float = 0) -> None:
@@ -53,11 +54,22 @@ class PolicyLearner:
     def update(
         self, data: Trajectory, schedule: Schedule, version: int, rng: np.random.Generator
     ) -> dict[str, float]:
-        work = partial(self._gradient, schedule)
+        def cut(own: Trajectory, mean: Mean = mean_alone) -> Minibatch:
+            return self.objective.minibatch(own, schedule, self.statistics, mean)
+
+        def work(part: Trajectory, mean: Mean) -> tuple[Values, Figures]:
+            return self.gradient(cut(part, mean))
+
         with self.updating(data, schedule, version):
-            for minibatch in self.algorithm.sample(data, rng):
-                parts = list(minibatch.split(self.parts))
-                self.step(*_merged(together(work, parts, self._threads), parts), schedule)
+            if self.stages:
+                from learner.algorithms.staging import staged
+
+                for batch in staged(self.objective, data, rng, cut, self.device):
+                    self.step(*self.gradient(batch), schedule)
+            else:
+                for minibatch in self.algorithm.sample(data, rng):
+                    parts = list(minibatch.split(self.parts))
+                    self.step(*_merged(together(work, parts, self._threads), parts), schedule)
         return self.figures
 
     @contextmanager
@@ -87,10 +99,10 @@ class PolicyLearner:
     def arrays(self) -> dict[str, Floats]:
         return self.engine.arrays() | self.statistics
 
-    def _gradient(self, schedule: Schedule, part: Trajectory, mean: Mean) -> tuple[Values, Figures]:
+    def gradient(self, batch: Minibatch) -> tuple[Values, Figures]:
         params = self.engine.params()
         with self.engine.precision():
-            loss, figures = self.objective(params, part, schedule, self.statistics, mean)
+            loss, figures = self.objective.loss(params, batch)
         return self.engine.gradient(params, loss), figures
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from actors.policy import ops
 from actors.policy.ops import Params, Values
-from learner.algorithms.minibatch import Minibatch, Outputs
+from learner.algorithms.minibatch import Minibatch, Outputs, Sights, given, sights
 from learner.algorithms.schedules import Schedule
-from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm
+from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm, Term
 from learner.algorithms.sharing import Mean, mean_alone
 from learner.algorithms.transitions import transitions
 from protocols.arrays import Floats
@@ -50,28 +50,40 @@ class Objective:
         statistics: Mapping[str, Floats],
         mean: Mean = mean_alone,
     ) -> tuple[Values, Figures]:
-        """The mean loss of a step, and figures that describe it."""
-        batch, out, reward, losses = self.unroll(params, data, schedule, statistics, mean)
-        own, figures = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
-        return self.total(own, losses, schedule), detached(figures | losses)
+        return self.loss(params, self.minibatch(data, schedule, statistics, mean))
 
-    def unroll(
+    def minibatch(
         self,
-        params: Params,
         data: Trajectory,
         schedule: Schedule,
         statistics: Mapping[str, Floats],
         mean: Mean = mean_alone,
-    ) -> Unrolled:
-        policy = self.algorithm.policy
-        across = policy.settings.across_episodes
+    ) -> Minibatch:
+        across = self.algorithm.policy.settings.across_episodes
         steps = transitions(data, self.returns, across, schedule.bonus_weight)
-        batch = Minibatch(data, steps, schedule, statistics, mean)
-        out = Outputs(policy, params, batch)
+        return Minibatch(data, steps, schedule, statistics, mean)
+
+    def host_arrays(self, batch: Minibatch, seen: Sights | None = None) -> dict[int, Any]:
+        """All that `Minibatch.ahead` is to hold. `seen` are of the data that it is cut from."""
+        policy = self.algorithm.policy
+        seen = seen or sights(policy, batch.trajectory, batch.statistics)
+        parts: list[Algorithm | Term] = [self.algorithm, *self.losses, *self.rewards]
+        arrays = {id(part): part.host_arrays(batch) for part in parts}
+        return arrays | {id(policy): given(policy, batch, seen)}
+
+    def loss(self, params: Params, batch: Minibatch) -> tuple[Values, Figures]:
+        """The mean loss of a step, and figures that describe it."""
+        _, out, reward, losses = self.unroll(params, batch)
+        own, figures = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
+        return self.total(own, losses, batch.schedule), detached(figures | losses)
+
+    def unroll(self, params: Params, batch: Minibatch) -> Unrolled:
+        out = Outputs(self.algorithm.policy, params, batch)
         losses = {term.name: term(params, batch, out) for term in self.losses}
-        reward = out.tensor(steps.reward)
+        reward = out.tensor(out.given.reward)
         for pay in self.rewards:
-            paid = ops.detach(pay(params, batch, out))
+            if (paid := batch.ahead.get(id(pay))) is None:
+                paid = ops.detach(pay(params, batch, out))
             reward = reward + (out.tensor(paid) if isinstance(paid, np.ndarray) else paid)
         return Unrolled(batch, out, reward, losses)
 
@@ -79,7 +91,8 @@ class Objective:
         parts = [] if schedule.warming_up else [own]
         for term in self.losses:
             if term.warms_up or not schedule.warming_up:
-                parts.append(term.weight * losses[term.name])
+                loss = losses[term.name]
+                parts.append(loss if term.weight == 1 else term.weight * loss)
         return sum(parts[1:], parts[0])
 
 

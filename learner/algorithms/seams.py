@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -38,6 +39,10 @@ class Algorithm(ABC):
         """After its last. Returns those of the policy's untrained arrays that change."""
         return {}
 
+    def host_arrays(self, batch: Minibatch) -> Any:
+        """As a term's. It is called before `sample` goes on to the next minibatch."""
+        return None
+
     def state(self) -> dict[str, Array]:
         return {}
 
@@ -62,6 +67,10 @@ class Term:
     def __init__(self, policy: Policy, settings: TermSettings) -> None:
         self.policy, self.settings = policy, settings
 
+    def host_arrays(self, batch: Minibatch) -> Any:
+        """Its work on the host, which a GPU's learner does ahead. `batch.arrays` has the result."""
+        return None
+
 
 class LossTerm(Term, ABC):
     name = "own_loss"  # of its figure in the metrics
@@ -79,6 +88,12 @@ class RewardTerm(Term, ABC):
     @property
     def tapes(self) -> bool:
         return not self.reads_outputs
+
+    def host_arrays(self, batch: Minibatch) -> Any:
+        """The reward itself, if it needs no outputs."""
+        unread: Any = None
+        with suppress(AttributeError):  # It reads `out.shared` after all, so it has to wait.
+            return None if self.reads_outputs else np.asarray(self(unread, batch, unread))
 
     @abstractmethod
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:

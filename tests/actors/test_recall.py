@@ -6,8 +6,9 @@ import torch
 
 from actors.policy.encoders.recall import compiled, plain
 from actors.policy.encoders.recall import layout as at
-from actors.policy.encoders.recall.encoder import search
+from actors.policy.encoders.recall.encoder import Search
 from actors.policy.encoders.recall.layout import EMBEDDED, LOOKBACKS, RING, H, K
+from actors.policy.upload import upload
 
 WINDOW = 5
 
@@ -61,7 +62,7 @@ def test_a_history_that_is_cut_anywhere_finds_what_the_formula_does(carried):
     cue, embedded = random(12, H * K), random(12, EMBEDDED, seed=1)
     state, rest = after(cue[:carried], embedded[:carried]), np.arange(carried, 12)
     given = map(torch.tensor, (cue[rest], embedded[rest], HEADS))
-    found = search(*given, state, WINDOW, np.array([len(rest)]), rest)
+    found = Search(state, WINDOW, np.array([len(rest)]), rest)(*given)
     np.testing.assert_allclose(found, [slowly(cue[: t + 1], embedded) for t in rest], atol=2e-5)
 
 
@@ -72,7 +73,8 @@ def test_the_compiled_form_has_the_plain_forms_values_and_gradients(monkeypatch)
     count = np.array([*range(7), *range(4), 3, 8, 9, 10, *range(6)])  # with two fresh starts
     arrays = random(21, H * K, seed=2), random(21, EMBEDDED, seed=3), HEADS
     given = [torch.tensor(array, requires_grad=True) for array in arrays]
-    both = [form(*given, state, WINDOW, lengths, count) for form in (search, plain.plain_search)]
+    search = Search(state, WINDOW, lengths, count)
+    both = search(*given), upload(search, "cpu")(*given)
     torch.testing.assert_close(*both)
     pull = torch.tensor(random(21, at.FOUND, seed=4))
     gradients = (torch.autograd.grad(found, given, pull) for found in both)

@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from actors.policy import ops
 from actors.policy.layers import Layer, initial_params
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
 from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
+
+Layout = TypeVar("Layout")
 
 
 class Sizes(NamedTuple):
@@ -66,3 +69,25 @@ class Encoder(ABC):
         self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
     ) -> Values:
         """The latent before each of `rows`, given the entry and features of all N rows."""
+
+
+class LaidOutEncoder(Encoder, Generic[Layout]):
+    """One whose work on the host is a step of its own, which a GPU's learner does ahead."""
+
+    @abstractmethod
+    def lay_out(self, trajectory: Trajectory, rows: Ints) -> Layout:
+        """All that needs no weights, in a form that `upload` takes."""
+
+    @abstractmethod
+    def follow(self, params: Params, entry: Values, features: Values, layout: Layout) -> Values:
+        """The rest of `unroll`."""
+
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
+        layout = self.lay_out(trajectory, rows)
+        if not (ops.on_host(entry) or entry.is_cpu):
+            from actors.policy.upload import upload
+
+            layout = upload(layout, entry.device)
+        return self.follow(params, entry, features, layout)

@@ -3,11 +3,13 @@
 It is kept as running sums, so a step costs the same however long the history is.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from actors.policy import ops
-from actors.policy.encoders.base import Encoder, Moment, Sizes
-from actors.policy.encoders.scan import distinct_rows, scan
+from actors.policy.encoders.base import LaidOutEncoder, Moment, Sizes
+from actors.policy.encoders.scan import Scan, Scans, distinct_rows
 from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Array, Floats, Ints
@@ -15,7 +17,28 @@ from protocols.settings import PolicySettings
 from protocols.trajectory import Trajectory
 
 
-class MeanEncoder(Encoder):
+class Previous(NamedTuple):
+    """The mean of the episode before each wanted row's."""
+
+    table: Floats  # [episodes + B, W] what the columns' states hold of each mean
+    episode: Ints  # [N]
+    share: Floats  # [N, 1] of each entry in its episode's mean
+    previous: Ints  # [N] places in the table
+    has_previous: Array  # [N, 1]
+    rows: Ints
+
+    def __call__(self, embedded: Values) -> Values:
+        table, episode, share, previous, has_previous, rows = (ops.like(embedded, x) for x in self)
+        means = table.index_add(0, episode, embedded * share)
+        return ops.take(ops.take(means, previous) * has_previous, rows)
+
+
+class Means(NamedTuple):
+    sums: Scans | Previous
+    evidence: Floats  # [Q, 1 or 0]
+
+
+class MeanEncoder(LaidOutEncoder[Means]):
     """The state is the sum of the finished episodes' means, then the current episode's sum."""
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
@@ -52,14 +75,11 @@ class MeanEncoder(Encoder):
             mean = state[:, self.current] * _reciprocal(clock)[:, None]
             mean += state[:, self.finished]
             mean *= _reciprocal(episode + 1)[:, None]
-        return np.asarray(self._latent(params, mean, episode))
+        return np.asarray(self._latent(params, mean, self._evidence(episode)))
 
-    def unroll(
-        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
-    ) -> Values:
+    def lay_out(self, trajectory: Trajectory, rows: Ints) -> Means:
         entries, starts, state = trajectory.entries, trajectory.starts, trajectory.state
-        distinct, source = distinct_rows(entry)
-        embedded, ending = self.embed(params, distinct), entries.is_ending
+        ending, evidence = entries.is_ending, self._evidence(entries.episode[rows])
         counted = np.asarray(~ending | bool(self.ending_counts), np.float32)
 
         # Each entry's share of its episode's mean. An unfinished episode's cancels out below.
@@ -69,62 +89,57 @@ class MeanEncoder(Encoder):
         share = _reciprocal(entries.clock[closes] + self.ending_counts)[episode]  # [N]
 
         if self.settings.last_episode_only:
-            embedded = embedded.float().index_select(0, ops.like(embedded, source))
-            mean = self._previous_means(embedded, trajectory, episode, share, counted)[rows]
-            return self._latent(params, mean, entries.episode[rows])
+            return Means(self._previous(trajectory, rows, episode, share, counted), evidence)
 
         # With S the current episode's sum so far, scanning by shares gives finished + share·S,
         # where finished + S/clock is wanted. A second scan adds the difference.
         divisor = _reciprocal(entries.episode[rows] + 1)
-        shared = scan(
-            embedded,
-            source=source,
+        shared = Scan(
             keep=~np.roll(entries.is_first, -1),
             gain=share * counted,
             initial=state[:, self.finished] + state[:, self.current] * share[starts, None],
-            lengths=trajectory.lengths,
-            rows=rows,
             scale=divisor,
         )
-        rest = scan(
-            embedded,
-            source=source,
+        rest = Scan(
             keep=~ending,
             gain=counted,
             initial=state[:, self.current],
-            lengths=trajectory.lengths,
-            rows=rows,
             scale=divisor * (_reciprocal(entries.clock[rows]) - share[rows]),
         )
-        return self._latent(params, shared + rest, entries.episode[rows])
+        return Means(Scans([shared, rest], trajectory.lengths, rows), evidence)
 
-    def _previous_means(
-        self,
-        embedded: Values,
-        trajectory: Trajectory,
-        episode: Ints,
-        share: Floats,
-        counted: Floats,
-    ) -> Values:
-        """[N, W] the mean of the episode before each entry's."""
+    def follow(self, params: Params, entry: Values, features: Values, layout: Means) -> Values:
+        distinct, source = distinct_rows(entry)
+        embedded = self.embed(params, distinct)
+        if isinstance(layout.sums, Previous):
+            embedded = embedded.float()
+            mean = layout.sums(ops.take(embedded, source) if embedded.is_cpu else embedded)
+        else:
+            shared, rest = layout.sums([embedded, embedded], source)
+            mean = shared + rest
+        return self._latent(params, mean, layout.evidence)
+
+    def _previous(
+        self, trajectory: Trajectory, rows: Ints, episode: Ints, share: Floats, counted: Floats
+    ) -> Previous:
         starts, state, count = trajectory.starts, trajectory.state, int(episode[-1]) + 1
         table = np.zeros((count + len(starts), self.latent_size), np.float32)
         table[episode[starts]] = state[:, self.current] * share[starts, None]
         table[count:] = state[:, self.finished]
-        means = ops.like(embedded, table).index_add(
-            0, ops.like(embedded, episode), embedded * ops.like(embedded, share * counted)[:, None]
-        )
         previous = np.arange(count) - 1
         previous[episode[starts]] = count + np.arange(len(starts))
-        has_previous = ops.like(embedded, trajectory.entries.episode > 0)
-        return means.index_select(0, ops.like(embedded, previous[episode])) * has_previous[:, None]
+        shares, has_previous = (share * counted)[:, None], trajectory.entries.episode[:, None] > 0
+        return Previous(table, episode, shares, previous[episode], has_previous, rows)
 
-    def _latent(self, params: Params, mean: Values, episode: Array) -> Values:
-        if self.settings.has_episode_count:
-            # A mean hides how much evidence it rests on.
-            count = np.sqrt(np.minimum(episode / self.settings.history_size, 1), dtype=np.float32)
-            mean = ops.concat([mean, ops.like(mean, count[:, None])])
-        return self.summarise(params, mean)
+    def _evidence(self, episode: Array) -> Floats:
+        """A mean hides how much it rests on."""
+        if not self.settings.has_episode_count:
+            return np.empty((len(episode), 0), np.float32)
+        share = np.minimum(episode[:, None] / self.settings.history_size, 1)
+        return np.asarray(np.sqrt(share, dtype=np.float32))
+
+    def _latent(self, params: Params, mean: Values, evidence: Floats) -> Values:
+        return self.summarise(params, ops.concat([mean, ops.like(mean, evidence)]))
 
 
 def _reciprocal(count: Array) -> Floats:

@@ -6,8 +6,8 @@ Like the mean, it learns in one pass over a trajectory, where a GRU needs a loop
 import numpy as np
 
 from actors.policy import ops
-from actors.policy.encoders.base import Encoder, Moment, Sizes
-from actors.policy.encoders.scan import distinct_rows, scan
+from actors.policy.encoders.base import LaidOutEncoder, Moment, Sizes
+from actors.policy.encoders.scan import Scan, Scans, distinct_rows
 from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from protocols.arrays import Floats, Ints
@@ -17,7 +17,7 @@ from protocols.trajectory import Trajectory
 SCALES = np.array([1.1, 2, 4, 16, 64, 256], np.float32)  # how many entries each one remembers
 
 
-class MultiscaleEncoder(Encoder):
+class MultiscaleEncoder(LaidOutEncoder[Scans]):
     """Each scale averages features of its own, half as many as the encoder is wide."""
 
     tapes = True
@@ -40,27 +40,22 @@ class MultiscaleEncoder(Encoder):
     def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
         return np.asarray(self.summarise(params, state.take(slots, 0)))
 
-    def unroll(
-        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
-    ) -> Values:
-        entries = trajectory.entries
-        distinct, source = distinct_rows(entry)
+    def lay_out(self, trajectory: Trajectory, rows: Ints) -> Scans:
+        entries, each = trajectory.entries, []
         counted = ~entries.is_ending | self.settings.self_obs_mode
         goes_on = ~np.roll(entries.is_first, -1)
-        averages = []
-        parts = ops.split(self.embed(params, distinct), [self.channels] * len(SCALES))
-        for k, embedded in enumerate(parts):
-            start = k * self.channels
+        for start in range(0, self.state_size, self.channels):
             keep, gain = self.keep[start], self.gain[start]
-            average = scan(
-                embedded,
-                source=source,
+            average = Scan(
                 keep=np.where(counted, keep, 1) * goes_on,
                 gain=counted * (gain / keep),
                 initial=trajectory.state[:, start : start + self.channels],
-                lengths=trajectory.lengths,
-                rows=rows,
                 scale=np.ones(len(rows), np.float32),
             )
-            averages.append(average)
-        return self.summarise(params, ops.concat(averages))
+            each.append(average)
+        return Scans(each, trajectory.lengths, rows)
+
+    def follow(self, params: Params, entry: Values, features: Values, layout: Scans) -> Values:
+        distinct, source = distinct_rows(entry)
+        parts = ops.split(self.embed(params, distinct), [self.channels] * len(SCALES))
+        return self.summarise(params, ops.concat(layout(parts, source)))

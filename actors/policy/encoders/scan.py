@@ -1,13 +1,14 @@
 """Running sums along a trajectory's columns, with gradients, in one pass over the memory."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from actors.policy import derived, ops
 from actors.policy.kernels import exact
 from actors.policy.ops import Values
-from actors.policy.recurrence import recurrence
 from protocols.arrays import Array, Floats, Ints
 
 MOST_DISTINCT = 256
@@ -29,49 +30,40 @@ def distinct_rows(x: Values) -> tuple[Values, Ints]:
     return x, np.arange(len(x))
 
 
-def scan(
-    x: Values,
-    *,
-    source: Ints,
-    keep: Array,
-    gain: Floats,
-    initial: Floats,
-    lengths: Ints,
-    rows: Ints,
-    scale: Floats,
-    decay: Floats | None = None,
-) -> Values:
-    """scale[i] · h just before rows[i], where a row does h ← keep · (decay · h + gain · x[source]).
+class Scan(NamedTuple):
+    """scale[i] · h just before rows[i], where a row does h ← keep · (decay · h + gain · x)."""
 
-    x [any, W]; source, keep, gain [N]; initial [B, W] is h at each column's start; rows [Q] ascend;
-    decay [W] is 1 unless given.
-    """
-    decay = np.ones(x.shape[1], np.float32) if decay is None else decay
-    arguments = np.ascontiguousarray(initial), decay, source, keep.astype(np.float32), gain, lengths
-    if ops.on_host(x) or x.is_cpu:
-        return derived.apply(partial(compiled_scan, *arguments, rows, scale), ops.single(x))
-    return doubling_scan(x.float(), *arguments, rows, scale)
+    keep: Array  # [N]
+    gain: Floats  # [N]
+    initial: Floats  # [B, W] h at each column's start
+    scale: Floats  # [Q]
 
 
-def doubling_scan(
-    x: Values,
-    initial: Floats,
-    decay: Floats,
-    source: Ints,
-    keep: Floats,
-    gain: Floats,
-    lengths: Ints,
-    rows: Ints,
-    scale: Floats,
-) -> Values:
-    """The form for a GPU, where passes are cheap and loops are not."""
-    starts = np.cumsum(lengths) - lengths
-    factor = np.roll(keep, 1)
-    factor[starts] = 0
-    term = x[ops.like(x, np.roll(source, 1))] * ops.like(x, np.roll(keep * gain, 1))[:, None]
-    term = term.index_copy(0, ops.like(x, starts), ops.like(x, initial))
-    sums = recurrence(ops.like(x, factor[:, None] * decay), term, int(lengths.max()))
-    return ops.take(sums, rows) * ops.like(x, scale)[:, None]
+class Scans(NamedTuple):
+    """Several along the same columns."""
+
+    each: list[Scan]
+    lengths: Ints  # [B]
+    rows: Ints  # [Q] ascending
+    decay: Floats | None = None  # [W] 1 unless given
+
+    def __call__(self, parts: Sequence[Values], source: Ints) -> Sequence[Values]:
+        """[Q, W] for each scan, whose x is `part[source]` [N, W]."""
+        return [
+            derived.apply(partial(compiled_scan, *self.arguments(own, source)), ops.single(x))
+            for own, x in zip(self.each, parts, strict=True)
+        ]
+
+    def arguments(self, own: Scan, source: Ints) -> tuple[Array, ...]:
+        """Those of `compiled_scan`, but for x."""
+        initial, keep = np.ascontiguousarray(own.initial), own.keep.astype(np.float32)
+        decay = np.ones(initial.shape[1], np.float32) if self.decay is None else self.decay
+        return initial, decay, source, keep, own.gain, self.lengths, self.rows, own.scale
+
+    def for_device(self) -> object:
+        from actors.policy.encoders.bands import bands
+
+        return bands(self)
 
 
 def compiled_scan(initial: Floats, *arguments: Array) -> tuple[Floats, derived.Gradients]:

@@ -5,6 +5,7 @@ Correlated inputs then no longer drown faint ones, such as one telling step in a
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -47,6 +48,41 @@ class Eigenbasis:
             for side, *values in sides
             for name, value in zip(("covariance", "basis"), values, strict=True)
         }
+
+
+class Stack:
+    """All of a flat vector's matrices, padded to one shape, so that one call turns them all."""
+
+    def __init__(self, bases: Sequence[Eigenbasis], places: Sequence[Tensor], flat: Tensor) -> None:
+        """`places` [I, O] are each matrix's in `flat`. The bases' arrays become views of ours."""
+        size, shape = len(flat), np.max([own.shape for own in places], 0).tolist()
+        inward = torch.full((len(places), *shape), size)  # where a zero lies
+        outward, padded = torch.arange(size), size + 1 + torch.arange(inward.numel())
+        sides = range(len(bases[0].bases))
+        self.covariances = [flat.new_zeros(len(bases), shape[s], shape[s]) for s in sides]
+        self.bases = [torch.zeros_like(x) for x in self.covariances]
+        for m, (basis, own) in enumerate(zip(bases, places, strict=True)):
+            corner = m, slice(own.shape[0]), slice(own.shape[1])
+            inward[corner], outward[own] = own, padded.view_as(inward)[corner]
+            for s in sides:
+                square = m, slice(own.shape[s]), slice(own.shape[s])
+                basis.covariances[s] = self.covariances[s][square]
+                basis.bases[s] = self.bases[s][square].copy_(basis.bases[s])
+        self._inward, self._outward = inward.view(-1).to(flat.device), outward.to(flat.device)
+        self._room = flat.new_zeros(size + 1 + inward.numel())
+        self.flat, self._turned = self._room[:size], self._room[size + 1 :].view(inward.shape)
+
+    def rotated(self, back: bool) -> Tensor:
+        """`flat`, with each matrix turned into its bases, which first take it in, or `back`."""
+        matrices = self._room.index_select(0, self._inward).view_as(self._turned)
+        if not back:
+            for covariance, side in zip(self.covariances, (matrices, matrices.mT), strict=False):
+                covariance.baddbmm_(side, side.mT, beta=DECAY)
+        left, *right = [basis.mT for basis in self.bases] if back else self.bases
+        if right:
+            matrices = matrices @ right[0]
+        torch.bmm(left.mT, matrices, out=self._turned)
+        return self._room.index_select(0, self._outward)
 
 
 def _turn_(matrix: Tensor, turns: Sequence[Tensor]) -> None:

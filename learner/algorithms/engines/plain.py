@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from actors.policy.ops import Params
+from actors.policy.ops import Params, Values, to_host
 from actors.policy.policy import is_untrained
+from actors.policy.upload import upload
 from learner.algorithms.engines import BETA1, BETA2, EPSILON, Engine, Figures, rotatable
-from learner.algorithms.engines.eigenbasis import Eigenbasis
+from learner.algorithms.engines.eigenbasis import Eigenbasis, Stack
 from protocols.arrays import Array, Floats
 
 
@@ -24,8 +25,11 @@ class PlainEngine(Engine):
         kind: str = "adam",
         frozen: Set[str] = frozenset(),
         mixed_precision: bool = False,
+        stacked: bool | None = None,
     ) -> None:
+        """`stacked` is whether SOAP turns all matrices at once. By default it does on a GPU."""
         self.device, self.mixed_precision = torch.device(device), mixed_precision
+        self._is_gpu = self.device.type != "cpu"
         trained = {name: array for name, array in arrays.items() if not is_untrained(name)}
         self._shapes = {name: array.shape for name, array in trained.items()}
         self._sizes = [array.size for array in trained.values()]
@@ -48,6 +52,11 @@ class PlainEngine(Engine):
         }
         self._gradient, self._change = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self._gradients, self._changes = self._views(self._gradient), self._views(self._change)
+        self._stack = None
+        if self._bases and (self._is_gpu if stacked is None else stacked):
+            places = self._views(torch.arange(len(self.flat)))
+            own = [places[name] for name in self._bases]
+            self._stack = Stack(list(self._bases.values()), own, self.flat)
         for name, basis in self._bases.items():
             self._state |= {f"{name}.{key}": value for key, value in basis.state().items()}
 
@@ -55,16 +64,17 @@ class PlainEngine(Engine):
     def updating(self, fixed: Mapping[str, Floats], threads: int) -> Iterator[None]:
         before, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
         self._threads = threads
-        self._fixed = {k: torch.tensor(v, device=self.device) for k, v in fixed.items()}
+        warns = torch.is_deterministic_algorithms_warn_only_enabled()
+        self._fixed = self._tensors(fixed)
         self._configure_thread()
-        if self.device.type == "cuda":
+        if self._is_gpu:
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True, warn_only=True)
         try:
             yield
         finally:
-            if self.device.type == "cuda":
-                torch.use_deterministic_algorithms(strict)
+            if self._is_gpu:
+                torch.use_deterministic_algorithms(strict, warn_only=warns)
             torch.set_num_threads(before)
             torch.set_flush_denormal(False)  # Inline workers must round as those on Ray do.
 
@@ -73,7 +83,12 @@ class PlainEngine(Engine):
         return self.leaves | self._fixed
 
     def constant(self, arrays: Mapping[str, Floats]) -> Params:
-        return {k: torch.tensor(v, device=self.device) for k, v in arrays.items()} | self._fixed
+        return self._tensors(arrays) | self._fixed
+
+    def _tensors(self, arrays: Mapping[str, Floats]) -> dict[str, Values]:
+        if self._is_gpu:
+            return upload(dict(arrays), self.device)
+        return {name: torch.tensor(array) for name, array in arrays.items()}
 
     def precision(self) -> AbstractContextManager[object]:
         kind = "cuda" if self.device.type == "cuda" else "cpu"
@@ -81,7 +96,7 @@ class PlainEngine(Engine):
 
     def means(self, reports: Sequence[Figures]) -> dict[str, float]:
         table = torch.stack([torch.stack(list(report.values())) for report in reports])
-        return dict(zip(reports[0], table.mean(0).tolist(), strict=True))
+        return dict(zip(reports[0], to_host(table.mean(0)).tolist(), strict=True))
 
     def _configure_thread(self) -> None:
         if torch.get_num_threads() != self._threads:
@@ -89,22 +104,27 @@ class PlainEngine(Engine):
         torch.set_flush_denormal(True)  # Dead units' averages decay into denormals, which are slow.
 
     def gradient(self, params: Params, loss: Tensor) -> Tensor:
-        trained = [leaf for leaf in self.leaves.values() if leaf.requires_grad]
+        leaves = [leaf for leaf in self.leaves.values() if leaf.numel()]
+        trained = [leaf for leaf in leaves if leaf.requires_grad]
         found = iter(torch.autograd.grad(loss, trained, retain_graph=True, materialize_grads=True))
-        parts = (
-            next(found) if x.requires_grad else torch.zeros_like(x) for x in self.leaves.values()
-        )
+        parts = (next(found) if x.requires_grad else torch.zeros_like(x) for x in leaves)
         return torch.cat([part.reshape(-1) for part in parts])
 
     def step(self, gradient: Tensor, learning_rate: float, max_norm: float) -> dict[str, Tensor]:
         """The device decides whether to skip it, without the host."""
         norm = gradient.norm()
-        skipped = 1 - norm.isfinite().float()
-        gradient = gradient * (max_norm / (norm + 1e-12)).clamp(max=1)
-        if self._bases:
-            self._soap(gradient.nan_to_num_(0, 0, 0), learning_rate, skipped)
+        skipped = (0 * norm).nan_to_num_(1)
+        if stack := self._stack:
+            torch.nan_to_num(gradient / (norm / max_norm).clamp(min=1), 0, 0, 0, out=stack.flat)
+            rotated = stack.rotated(back=False)
+            self._adam(stack.flat.zero_(), rotated, learning_rate, skipped)
+            self.flat += stack.rotated(back=True)
         else:
-            self._adam(self.flat, gradient, learning_rate, skipped)
+            gradient = gradient * (max_norm / (norm + 1e-12)).clamp(max=1)
+            if self._bases:
+                self._soap(gradient.nan_to_num_(0, 0, 0), learning_rate, skipped)
+            else:
+                self._adam(self.flat, gradient, learning_rate, skipped)
         return {"gradient_norm": norm, "non_finite_share": skipped}
 
     def renew_bases(self) -> None:

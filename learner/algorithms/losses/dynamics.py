@@ -7,6 +7,7 @@ from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import LossTerm
+from protocols.arrays import Floats, Ints
 from protocols.settings.learning import TermSettings
 
 
@@ -22,10 +23,13 @@ class Dynamics(LossTerm):
         self.head = Mlp("dynamics", [inputs, *policy.settings.hidden, outputs], 0.1)
         self.weight, self.layers = policy.settings.dynamics_weight, [self.head]
 
+    def host_arrays(self, batch: Minibatch) -> tuple[Floats, Floats, Ints]:
+        entries, rows = batch.trajectory.entries, batch.steps.rows
+        action = action_features(self.policy.spec.seat.action, entries.action[rows])
+        return action, entries.reward[rows, None] / batch.reward_scale, batch.sources(rows + 1)
+
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
-        policy, entries, rows = self.policy, batch.trajectory.entries, batch.steps.rows
-        action = out.tensor(action_features(policy.spec.seat.action, entries.action[rows]))
-        reward = out.tensor(entries.reward[rows, None] / batch.reward_scale)
-        outcome = ops.concat([reward, policy.floats(params, entries.obs[rows + 1])])
-        error = self.head(params, ops.concat([out.step_inputs, action])) - outcome
+        action, reward, after = batch.arrays(self, self.host_arrays)
+        outcome = ops.concat([out.tensor(reward), out.floats_at(after)])
+        error = self.head(params, ops.concat([out.step_inputs, out.tensor(action)])) - outcome
         return error.square().mean()

@@ -10,6 +10,7 @@ from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import LossTerm
+from protocols.arrays import Floats, Ints
 from protocols.settings.learning import TermSettings
 
 LEAST_VARIANCE = 0.05  # of the observation, so that one which hardly varies is not magnified
@@ -27,18 +28,21 @@ class Prediction(LossTerm):
         self.head = Mlp("prediction", [*sizes, 1 + self.seen], 0.1)
         self.weight, self.layers = settings.prediction_weight, [self.head]
 
-    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
+    def host_arrays(self, batch: Minibatch) -> tuple[Floats, Floats, Ints]:
         entries, rows = batch.trajectory.entries, batch.steps.rows
-        if out.features is None:
-            after = self.policy.features(params, entries.obs[rows + 1], entries.extras[rows + 1])
-        else:
-            after = ops.take(out.features, rows + 1)
+        mean, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
+        return (
+            action_features(self.policy.spec.seat.action, entries.action[rows]),
+            ((entries.reward[rows] - mean) / spread).clip(-10, 10),
+            rows + 1 if self.policy.encoder else batch.sources(rows + 1),
+        )
+
+    def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Values:
+        action, reward, rows = batch.arrays(self, self.host_arrays)
+        after = out.features_at(rows) if out.features is None else ops.take(out.features, rows)
         after = ops.single(ops.detach(after)[:, : self.seen])
         variance = batch.variance(after).sum() + LEAST_VARIANCE
-        mean, spread = batch.statistics.get("reward_moments", (0, batch.reward_scale))
-        reward = out.tensor(((entries.reward[rows] - mean) / spread).clip(-10, 10))
-
-        action = out.tensor(action_features(self.policy.spec.seat.action, entries.action[rows]))
+        action, reward = out.tensor(action), out.tensor(reward)
         paid, seen = ops.split(
             self.head(params, ops.concat([out.step_inputs, action])), (1, self.seen)
         )

@@ -40,6 +40,17 @@ class Links(NamedTuple):
     item: Ints  # [Q] each step's place in the sample
 
 
+class Regression(NamedTuple):
+    """[Q] each. What `Dqn.regress` needs of a sample and its links."""
+
+    step: Ints
+    following: Ints
+    discount: Floats
+    carried: Floats
+    weight: Floats
+    key: tuple[int, int]  # of its errors: the minibatch, and the part of it
+
+
 class Dqn(Algorithm):
     section, tapes = QSettings, True
     settings: QSettings
@@ -51,7 +62,8 @@ class Dqn(Algorithm):
     def begin(self, engine: Engine, version: int, schedule: Schedule) -> None:
         self.target.begin(engine, version)
         self._done, self._drawn = schedule.done, 0
-        self._errors: dict[tuple[int, int], tuple[Ints, Values]] = {}
+        self._learned: dict[tuple[int, int], Ints] = {}  # each step's item in the replay
+        self._errors: dict[tuple[int, int], Values] = {}
 
     def sample(self, data: Trajectory, rng: np.random.Generator) -> Iterator[Trajectory]:
         return (minibatch[""] for minibatch in self.draw({"": data}, rng))
@@ -66,12 +78,23 @@ class Dqn(Algorithm):
             minibatch, self._places, self._weights = self.replay.sample(steps, self._done, rng)
             yield minibatch
 
-    def loss(
-        self, params: Params, batch: Minibatch, out: Outputs, reward: Values
-    ) -> tuple[Values, Figures]:
+    def host_arrays(self, batch: Minibatch) -> Regression | None:
         steps, data = batch.steps, batch.trajectory
         item = np.repeat(data.game, data.lengths)[steps.rows]
         links = Links(steps.step, steps.following, steps.discount, steps.truncated, item)
+        return self.regression(links)
+
+    def regression(self, links: Links) -> Regression:
+        """For the sample that was drawn last."""
+        key, carried = (self._drawn, int(links.item[0])), links.discount * ~links.truncated
+        self._learned[key], weight = self._places[links.item], 0.5 * self._weights[links.item]
+        return Regression(links.step, links.following, links.discount, carried, weight, key)
+
+    def loss(
+        self, params: Params, batch: Minibatch, out: Outputs, reward: Values
+    ) -> tuple[Values, Figures]:
+        links = batch.arrays(self, self.host_arrays)
+        assert links
         return self.regress(*self.action_values(batch, out), reward, links)
 
     def action_values(self, batch: Minibatch, out: Outputs) -> tuple[Values, Values, Values]:
@@ -93,27 +116,26 @@ class Dqn(Algorithm):
         return value, best + (taken - best) * out.tensor(explored), best
 
     def regress(
-        self, values: Values, taken: Values, best: Values, reward: Values, links: Links
+        self, values: Values, taken: Values, best: Values, reward: Values, links: Regression
     ) -> tuple[Values, Figures]:
         """Half the squared error: Huber's loss would learn something nearer the median."""
         value = ops.take(values, links.step)
         error = value - n_step_targets(
             reward=reward,
             discount=ops.like(best, links.discount),
-            carried=ops.like(best, links.discount * ~links.truncated),
+            carried=ops.like(best, links.carried),
             best=ops.take(best, links.following),
             taken=ops.take(taken, links.following),
             n=self.settings.n_steps,
         )
-        loss = (error.square() * ops.like(best, 0.5 * self._weights[links.item])).mean()
+        loss = (error.square() * ops.like(best, links.weight)).mean()
         if self.settings.prioritisation:  # The device is not waited for until the update ends.
-            own = self._places[links.item], abs(ops.detach(error))
-            self._errors[self._drawn, int(links.item[0])] = own
+            self._errors[links.key] = abs(ops.detach(error))
         return loss, {"value_loss": loss, "action_value": ops.detach(value).mean()}
 
     def end(self, schedule: Schedule) -> dict[str, Floats]:
-        errors = (self._errors[key] for key in sorted(self._errors))
-        self.replay.reprioritise([(places, ops.to_host(error)) for places, error in errors])
+        errors = [(self._learned[k], ops.to_host(self._errors[k])) for k in sorted(self._errors)]
+        self.replay.reprioritise(errors)
         fallen = min(schedule.done / self.settings.epsilon_share, 1)
         return {"epsilon": np.array([1 + (self.settings.epsilon - 1) * fallen], np.float32)}
 

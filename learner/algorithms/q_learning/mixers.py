@@ -7,6 +7,7 @@ from actors.policy import ops
 from actors.policy.layers import Mlp
 from actors.policy.ops import Params, Values
 from actors.policy.policy import Policy
+from learner.algorithms.minibatch import Minibatch
 from learner.algorithms.q_learning.dqn import Dqn
 from protocols.arrays import Floats
 from protocols.settings.schema import QSettings
@@ -16,6 +17,9 @@ WIDTH = 32  # of QMIX's hidden layer
 
 class Vdn(Dqn):
     joint = True
+
+    def host_arrays(self, batch: Minibatch) -> None:
+        """The links are the team's."""
 
     def mix(self, params: Params, utilities: Values, world: Floats) -> Values:
         """[N] from utilities [N, S], which are 0 for a seat that has ended."""

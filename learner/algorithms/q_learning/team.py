@@ -3,8 +3,9 @@
 The replay and the mixer are those of the first policy's algorithm.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from actors.policy.ops import Params, Values
 from learner.algorithms.learner import Learner, PolicyLearner
 from learner.algorithms.minibatch import Minibatch
 from learner.algorithms.objective import Unrolled, detached
-from learner.algorithms.q_learning.dqn import Links
+from learner.algorithms.q_learning.dqn import Links, Regression
 from learner.algorithms.q_learning.mixers import Vdn
 from learner.algorithms.q_learning.replay import Replay
 from learner.algorithms.schedules import Schedule
@@ -30,6 +31,16 @@ class Moments(NamedTuple):
     cells: list[Ints]  # for each policy, [V] moment · S + seat
     world: Floats  # [J, any]
     links: Links  # among the moments
+
+
+class Joint(NamedTuple):
+    """A team's minibatch."""
+
+    batches: dict[str, Minibatch]  # by policy
+    cells: list[Ints]  # as in `Moments`
+    step_cells: list[Ints]  # the same for the Q steps
+    world: Floats
+    links: Regression
 
 
 class TeamLearner(Learner):
@@ -50,12 +61,16 @@ class TeamLearner(Learner):
         with ExitStack() as stack:
             for name, own in self.policies.items():
                 stack.enter_context(own.updating(data.get(name), schedule, self.weights.version))
-            for minibatch in self.lead.draw(data, rng):
+            joints: Iterable[Joint]
+            joints = (self._joint(sample, schedule) for sample in self.lead.draw(data, rng))
+            if self.policies[self.first].stages:
+                joints = self._staged(list(joints))
+            for joint in joints:
                 params: dict[str, Params] = {}
                 for name, own in self.policies.items():
                     params[name] = own.engine.params(params.get(self.first))
                 with own.engine.precision():
-                    total, figures = self._loss(params, minibatch, schedule)
+                    total, figures = self._loss(params, joint, schedule)
                 gradients = {
                     n: p.engine.gradient(params[n], total) for n, p in self.policies.items()
                 }
@@ -63,20 +78,41 @@ class TeamLearner(Learner):
                     own.step(gradients[name], figures, schedule)
         return {name: own.figures for name, own in self.policies.items()}
 
-    def _loss(
-        self, params: Mapping[str, Params], data: Mapping[str, Trajectory], schedule: Schedule
-    ) -> tuple[Values, Figures]:
-        parts: dict[str, Unrolled] = {
-            name: own.objective.unroll(params[name], data[name], schedule, own.statistics)
+    def _joint(self, data: Mapping[str, Trajectory], schedule: Schedule) -> Joint:
+        batches = {
+            name: own.objective.minibatch(data[name], schedule, own.statistics)
             for name, own in self.policies.items()
             if name in data
         }
-        moments = line_up([part.batch for part in parts.values()], self.seats)
+        cells, world, links = line_up(list(batches.values()), self.seats)
+        steps = [own[batch.steps.step] for own, batch in zip(cells, batches.values(), strict=True)]
+        return Joint(batches, cells, steps, world, self.lead.regression(links))
+
+    def _staged(self, joints: list[Joint]) -> list[Joint]:
+        """As staging.py's."""
+        from actors.policy.upload import upload
+
+        arrays = [
+            {name: self.policies[name].objective.host_arrays(x) for name, x in own.batches.items()}
+            for own in joints
+        ]
+        joints, arrays = upload((joints, arrays), self.device)
+        for joint, ahead in zip(joints, arrays, strict=True):
+            joint.batches.update({k: replace(x, ahead=ahead[k]) for k, x in joint.batches.items()})
+        return joints
+
+    def _loss(
+        self, params: Mapping[str, Params], moments: Joint, schedule: Schedule
+    ) -> tuple[Values, Figures]:
+        parts: dict[str, Unrolled] = {
+            name: self.policies[name].objective.unroll(params[name], batch)
+            for name, batch in moments.batches.items()
+        }
         size, sums = len(moments.world) * self.seats, list[list[Values]]()
-        for (name, part), cells in zip(parts.items(), moments.cells, strict=True):
+        for i, (name, part) in enumerate(parts.items()):
             own = self.algorithms[name].action_values(part.batch, part.out)
-            paid = ops.place(part.reward, cells[part.batch.steps.step], size)
-            sums.append([*(ops.place(x, cells, size) for x in own), paid])
+            paid = ops.place(part.reward, moments.step_cells[i], size)
+            sums.append([*(ops.place(x, moments.cells[i], size) for x in own), paid])
         values, taken, best, paid = (
             sum(x[1:], x[0]).reshape(-1, self.seats) for x in zip(*sums, strict=True)
         )

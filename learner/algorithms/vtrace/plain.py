@@ -1,4 +1,4 @@
-"""The actor-critic's loss in torch: its definition, and the form for large networks and GPUs."""
+"""The actor-critic's loss in torch: its definition, and the form for large networks on a CPU."""
 
 import torch
 from torch import Tensor
@@ -6,6 +6,7 @@ from torch import Tensor
 from learner import vtrace
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.seams import Figures
+from learner.algorithms.vtrace import lean
 from learner.algorithms.vtrace.fused import LOG_RATIO_LIMIT, NOTABLE
 from learner.maths.surrogate import clipped_surrogate
 from protocols.settings.learning import VtraceSettings
@@ -14,6 +15,8 @@ from protocols.settings.learning import VtraceSettings
 def loss(
     settings: VtraceSettings, batch: Minibatch, out: Outputs, reward: Tensor
 ) -> tuple[Tensor, Figures]:
+    if batch.ahead:
+        return lean.loss(settings, batch, out, reward)
     steps, values = batch.steps, out.values()
     entropy = out.at_steps(out.distribution.entropy()).mean()
     log_prob, value = out.at_steps(out.log_prob), out.at_steps(values)

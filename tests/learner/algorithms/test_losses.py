@@ -2,15 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-from actors.policy import derived
 from actors.policy.encoders import scan
 from actors.policy.policy import Policy
+from actors.policy.upload import upload
 from learner import vtrace
 from learner.algorithms.minibatch import Minibatch, Outputs
 from learner.algorithms.schedules import Schedule, schedule_at
@@ -107,24 +106,21 @@ def test_the_latent_is_the_two_level_mean_of_the_paper():
     np.testing.assert_allclose(outputs.latent.detach(), wanted, atol=1e-5)
 
 
-def test_the_compiled_scan_and_its_gradient_match_the_gpus_form():
-    rng, lengths, rows = np.random.default_rng(0), np.array([5, 1, 9]), np.array([0, 3, 5, 6, 14])
-    keep, gain = np.float32(rng.random(15) > 0.3), rng.random(15, np.float32)
-    initial, source = rng.random((3, 4), np.float32), rng.integers(6, size=15)
-    rest = (
-        initial,
-        rng.random(4, np.float32),
-        source,
-        keep,
-        gain,
-        lengths,
-        rows,
-        rng.random(5, np.float32),
-    )
-    x = torch.tensor(rng.random((6, 4), np.float32), requires_grad=True)
-    outputs = derived.apply(partial(scan.compiled_scan, *rest), x), scan.doubling_scan(x, *rest)
-    torch.testing.assert_close(*outputs)
-    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in outputs))
+@pytest.mark.parametrize("decays", [False, True])
+@pytest.mark.parametrize("longest", [9, 16, 17, 300])
+def test_the_compiled_scan_and_its_gradient_match_the_gpus_form(longest, decays):
+    rng, lengths, size = np.random.default_rng(0), np.array([5, 1, longest]), 6 + longest
+    rows, source = np.array([0, 3, 5, 6, size - 1]), rng.integers(6, size=size)
+    each = [
+        scan.Scan(keep, *(rng.random(shape, np.float32) for shape in (size, (3, 4), 5)))
+        for keep in (rng.random(size) > 0.3, np.full(size, 0.999))
+    ]
+    scans = scan.Scans(each, lengths, rows, np.float32([1, 0.99, 0.5, 0]) if decays else None)
+    x = torch.tensor(rng.random((2, 6, 4), np.float32), requires_grad=True)
+    outputs = [torch.stack(list(form(x, source))) for form in (scans, upload(scans, "cpu"))]
+    torch.testing.assert_close(*outputs, rtol=1e-4, atol=1e-5)
+    gradients = (torch.autograd.grad(y.square().sum(), x) for y in outputs)
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("kinds", "kept"), [(200, 200), (300, 900)])

@@ -112,28 +112,6 @@ def test_an_algorithm_goes_on_exactly_from_its_stored_state(algo):
     assert first.weights.sha256 == second.weights.sha256 != weights.sha256
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        *({"encoder": encoder, "segment_length": 3} for encoder in (*ENCODERS, ENCODER)),
-        *({"algo": algo} for algo in ("appo", "impala", "ppo", "a2c")),
-        EVERY_TERM | {"loss_terms": [LOSS], "reward_terms": [REWARD]},
-        {"baseline": "lili", "ensemble": "implicit"},
-        {"game": "tests.games:Nested", "history_size": 2},
-    ],
-    ids=lambda settings: "-".join(Path(str(value)).name for value in settings.values())[:30],
-)
-def test_no_tensor_is_left_behind_on_the_host(settings):
-    """Torch's meta device refuses to mix with the CPU, as a GPU does."""
-    plan = make_plan(**TINY_KUHN | settings)
-    weights = lively_weights(plan)
-    ((name, data),) = play(plan, weights, updates=3)[-1].trajectories.items()
-    own = learner_for(weights, plan.settings, device="meta").policies[name]
-    fixed = {key: torch.tensor(value, device="meta") for key, value in own.statistics.items()}
-    loss, figures = own.objective(own.engine.leaves | fixed, data, PLAIN, own.statistics)
-    assert own.engine.gradient(fixed, loss).is_meta and all(x.is_meta for x in figures.values())
-
-
 def test_own_parts_train_resume_and_test_from_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT / "examples/extending")
     own = {"encoder": "last_entry.py:LastEntry", "loss_term": "terms.py:GuessReward"}

@@ -2,11 +2,12 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from actors.policy import derived, ops
-from actors.policy.encoders.base import Encoder, Moment, Sizes
+from actors.policy.encoders.base import LaidOutEncoder, Moment, Sizes
 from actors.policy.encoders.recall import compiled
 from actors.policy.encoders.recall.layout import EMBEDDED, FOUND, LOOKBACKS, RING, H, K
 from actors.policy.kernels import kernel
@@ -20,7 +21,42 @@ PACE = 4.0  # The heads' numbers are stored as logarithms over this, so that the
 NO_CASES = np.zeros((0, EMBEDDED), np.float32)
 
 
-class RecallEncoder(Encoder):
+class Search(NamedTuple):
+    """Among M cases, in B columns."""
+
+    state: Floats  # [B, any]
+    window: int
+    lengths: Ints  # [B]
+    count: Ints  # [M] the cases before each in its history
+
+    def __call__(self, cue: Values, embedded: Values, heads: Values) -> Values:
+        """[M, FOUND] as `compiled.search`, with gradients."""
+        return derived.apply(self._forward, cue, embedded, heads)
+
+    def _forward(
+        self, cue: Floats, embedded: Floats, heads: Floats
+    ) -> tuple[Floats, derived.Gradients]:
+        state = np.ascontiguousarray(self.state)
+        columns = compiled.Columns(state, np.arange(len(state)), *self[1:])
+        kept = compiled.search(columns, cue, embedded, heads)
+        return kept.found, partial(compiled.gradients, columns, embedded, heads, kept)
+
+    def for_device(self) -> object:
+        from actors.policy.encoders.recall.plain import plain_search
+
+        return plain_search(*self)
+
+
+class Cases(NamedTuple):
+    step: Ints  # [M] each case's row
+    outcome: Ints  # [M] the row that it led to
+    search: Search
+    rows: Ints  # [Q] that are read
+    read: Ints | None  # [Q] their cases, unless that is all of them
+    time: Floats  # [Q, 3]
+
+
+class RecallEncoder(LaidOutEncoder[Cases]):
     tapes = standardises_rewards = True
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
@@ -68,11 +104,10 @@ class RecallEncoder(Encoder):
         columns = compiled.Columns(state, slots, self.window, ones, count)
         cue, heads = self.cue(params, now.features), self._heads(params)
         found = compiled.search(columns, cue, NO_CASES, heads).found
-        return np.asarray(self._latent(params, now, found))
+        time = self._time(now.episode, now.clock)
+        return np.asarray(self._latent(params, now.features, found, time))
 
-    def unroll(
-        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
-    ) -> Values:
+    def lay_out(self, trajectory: Trajectory, rows: Ints) -> Cases:
         # A row that is read but is no case is the last of its history, so no other row sees it.
         entries, state, starts = trajectory.entries, trajectory.state, trajectory.starts
         used = ~entries.is_ending | (entries.clock == 0)
@@ -84,14 +119,23 @@ class RecallEncoder(Encoder):
         before[firsts], begins[firsts] = state[:, 0], True
         origin = np.maximum.accumulate(index * begins)
         count = index - origin + before[origin]
+        return Cases(
+            step=own,
+            outcome=own + (entries.kind[own] == STEP),
+            search=Search(state, self.window, lengths, count),
+            rows=rows,
+            read=np.searchsorted(own, rows) if len(rows) < len(own) else None,
+            time=self._time(entries.episode[rows], entries.clock[rows]),
+        )
 
-        step, outcome = ops.take(entry, own), ops.take(entry, own + (entries.kind[own] == STEP))
+    def follow(self, params: Params, entry: Values, features: Values, layout: Cases) -> Values:
+        step, outcome = ops.take(entry, layout.step), ops.take(entry, layout.outcome)
         seen = step[:, : self.sizes.features]
         cue, embedded = self.cue(params, seen), self._embed(params, step, outcome)
-        found = search(cue, embedded, self._heads(params), state, self.window, lengths, count)
-        if len(rows) < len(own):
-            seen, found = ops.take(features, rows), ops.take(found, np.searchsorted(own, rows))
-        return self._latent(params, Moment(seen, entries.episode[rows], entries.clock[rows]), found)
+        found = layout.search(ops.single(cue), ops.single(embedded), self._heads(params))
+        if layout.read is not None:
+            seen, found = ops.take(features, layout.rows), ops.take(found, layout.read)
+        return self._latent(params, seen, found, layout.time)
 
     def _settle(self, params: Params, state: Floats, slots: Ints, features: Floats) -> None:
         """The steps that await their outcome have led to `features`."""
@@ -117,34 +161,13 @@ class RecallEncoder(Encoder):
         """[3, H] how sharply each matches, how fast cases fade, and the weight of "this is new"."""
         return ops.exp(PACE * params["encoder.heads"]).reshape(3, H)
 
-    def _latent(self, params: Params, now: Moment, found: Values) -> Values:
-        time = np.empty((len(found), 3), np.float32)
-        _tell_time(now.episode, now.clock, self.settings.history_size, time)
-        return self.summarise(params, ops.concat([now.features, found, ops.like(found, time)]))
+    def _time(self, episode: Array, clock: Array) -> Floats:
+        time = np.empty((len(episode), 3), np.float32)
+        _tell_time(episode, clock, self.settings.history_size, time)
+        return time
 
-
-def search(
-    cue: Values,
-    embedded: Values,
-    heads: Values,
-    state: Floats,
-    window: int,
-    lengths: Ints,
-    count: Ints,
-) -> Values:
-    """[M, FOUND] as `compiled.search`, with a state for each column and with gradients."""
-    given, layout = (ops.single(cue), ops.single(embedded), heads), (window, lengths, count)
-    if not (ops.on_host(cue) or cue.is_cpu):
-        from actors.policy.encoders.recall.plain import plain_search
-
-        return plain_search(*given, state, *layout)
-
-    def forward(cue: Floats, embedded: Floats, heads: Floats) -> tuple[Floats, derived.Gradients]:
-        columns = compiled.Columns(np.ascontiguousarray(state), np.arange(len(state)), *layout)
-        kept = compiled.search(columns, cue, embedded, heads)
-        return kept.found, partial(compiled.gradients, columns, embedded, heads, kept)
-
-    return derived.apply(forward, *given)
+    def _latent(self, params: Params, features: Values, found: Values, time: Floats) -> Values:
+        return self.summarise(params, ops.concat([features, found, ops.like(found, time)]))
 
 
 @kernel
