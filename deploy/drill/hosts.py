@@ -12,6 +12,7 @@ import sysconfig
 import time
 import venv
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -68,8 +69,14 @@ def ip(command: str) -> None:
 class Host:
     def __init__(self, name: str, disk: Path, keys: Path) -> None:
         self.name, self.address, self.home = name, ADDRESSES[name], disk / "home"
-        self._log, self._cable = disk / "log", f"to-{name}"
+        self._disk, self._log, self._boots = disk, disk / "log", 0
         self._furnish(disk, keys)
+        self.boot()
+
+    def boot(self) -> None:
+        name, disk, self._boots = self.name, self._disk, self._boots + 1
+        self._cable = f"to-{name}-{self._boots}"  # The last one may take a while to vanish.
+        (disk / "booted").unlink(missing_ok=True)
         boot = [*NAMESPACES, "bash", Path(__file__).with_name("boot.sh"), name, disk]
         with self._log.open("a") as log:
             self._power = subprocess.Popen([*boot, CHECKOUT, sys.prefix], stderr=log)
@@ -101,6 +108,16 @@ class Host:
         family = set(self._init.children(recursive=True))
         named = psutil.process_iter(["name"])
         return [each for each in named if each in family and each.info["name"].startswith(prefix)]
+
+    def shows(self, prefix: str, title: str) -> bool:
+        """Whether one of those processes takes `title` in the next second, however briefly."""
+        watched, give_up = self.processes(prefix), time.monotonic() + 1
+        while watched and time.monotonic() < give_up:
+            with suppress(psutil.NoSuchProcess):
+                if any(each.name().startswith(title) for each in watched):
+                    return True
+            time.sleep(0.002)
+        return False
 
     def plug_in(self) -> None:
         ip(f"link set {self._cable} master bridge0")

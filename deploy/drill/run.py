@@ -1,6 +1,6 @@
 """The fault drill: train on a real `ray up` cluster while its nodes fail, and compare the weights.
 
-    sudo .venv/bin/python deploy/drill/run.py
+    sudo .venv/bin/python deploy/drill/run.py [CASE ...]
 
 Everything happens in namespaces of its own. See docs/clusters.md.
 """
@@ -15,13 +15,22 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import yaml
 from hosts import CHECKOUT, HOME, DrillFailed, Host, boot_all, enter_namespaces, wait_for
 
 TOOLS = ["unshare", "nsenter", "ip", "ss", "nft", "ssh", "/usr/sbin/sshd", "rsync", "tmux"]
 CONFIG = f"{HOME}/cluster.yaml"
-SHARDS = "--shards 4 --games-per-shard 30"  # Work for every node, and frequent updates.
+# Work for every node, and more steps than the faults take.
+COMMON = {"shards": 4, "games_per_shard": 8, "minibatches": 2, "steps": "100M"}
+CARTPOLE = {"game": "CartPole-v1", "segment_length": 16, "evaluators": 0}
+CASES: dict[str, dict[str, object]] = {
+    "kuhn": {"game": "kuhn"},
+    "apex": CARTPOLE | {"algo": "apex", "replay_size": 20_000},
+    "segments": CARTPOLE,
+}
+PAUSE_S = 0.2  # after each update on the cluster
 LONGEST_STALL_S = 30
 ACTOR = "ray::Host"
 STARTED = time.monotonic()
@@ -35,6 +44,7 @@ def bring_up(laptop: Host, nodes: list[Host]) -> None:
     """The shipped file, with one CPU a node so that every node is needed, and no monitoring."""
     config = yaml.safe_load((CHECKOUT / "deploy" / "own-machines.yaml").read_text())
     config["auth"]["ssh_user"] = "root"
+    del config["rsync_exclude"]  # What is compiled already serves these nodes too.
     for key in ("head_start_ray_commands", "worker_start_ray_commands"):
         config[key] = [
             f"{command} --num-cpus=1" if "ray start" in command else command
@@ -57,18 +67,26 @@ def check_ports(laptop: Host, node: Host) -> None:
     say(f"{node.name} listens on {len(listening)} ports, and only SSH is open")
 
 
+def prepare(host: Host, case: str, actors: int, pause_s: float) -> str:
+    """A folder for the case on `host`, and the command that trains in it."""
+    (host.home / case).mkdir()
+    settings = COMMON | CASES[case] | {"actors": actors, "out": "run"}
+    (host.home / case / "settings.json").write_text(json.dumps(settings))
+    return f"cd ~/{case}; python ~/sparring/deploy/drill/paced.py settings.json {pause_s}"
+
+
 class Training:
     """A run on the head, started from the laptop as the manual says."""
 
-    def __init__(self, laptop: Host, head: Host, command: str) -> None:
-        self.folder = head.home / "run"
-        self._status, self._log = head.home / "status", head.home / "run.log"
-        laptop.run(f"ray exec {CONFIG} --tmux '{command} --out run &>run.log; echo $? >status'")
+    def __init__(self, laptop: Host, head: Host, case: str) -> None:
+        self.folder, command = head.home / case, prepare(head, case, 3, PAUSE_S)
+        self._status, self._log = self.folder / "status", self.folder / "log"
+        laptop.run(f"ray exec {CONFIG} --tmux '{command} &>log; echo $? >status'")
 
-    def update_times_s(self) -> list[float]:
-        metrics = self.folder / "metrics.jsonl"
+    def updates(self) -> list[dict[str, Any]]:
+        metrics = self.folder / "run" / "metrics.jsonl"
         whole_lines = metrics.read_text().split("\n")[:-1] if metrics.exists() else []
-        return [row["wall_s"] for row in map(json.loads, whole_lines) if row["kind"] == "update"]
+        return [row for row in map(json.loads, whole_lines) if row["kind"] == "update"]
 
     def has_ended(self) -> bool:
         status = self._status.read_text().strip() if self._status.exists() else ""
@@ -79,14 +97,14 @@ class Training:
     def until(self, what: str, condition: Callable[[], object]) -> None:
         wait_for(what, lambda: self.has_ended() or condition())
         if self.has_ended():
-            raise DrillFailed(f"Training ended before {what}. Raise --steps.")
+            raise DrillFailed(f"Training ended before {what}.")
 
     def until_it_advances(self) -> None:
-        goal = len(self.update_times_s()) + 10  # More than were under way.
-        self.until("ten more updates", lambda: len(self.update_times_s()) >= goal)
+        goal = len(self.updates()) + 10  # More than were under way.
+        self.until("ten more updates", lambda: len(self.updates()) >= goal)
 
     def until_it_uses(self, node: Host) -> None:
-        self.until(f"an actor worked on {node.name}", lambda: node.processes(f"{ACTOR}.run"))
+        self.until(f"an actor worked on {node.name}", lambda: node.shows(ACTOR, f"{ACTOR}.run"))
 
 
 def disturb(training: Training, one: Host, two: Host) -> None:
@@ -97,50 +115,64 @@ def disturb(training: Training, one: Host, two: Host) -> None:
     say("both workers had jobs; killed the first")
     training.until_it_advances()
     two.unplug()
-    say("training went on; cut off the second")
+    one.boot()
+    say("training went on; cut off the second, and started the first again")
     training.until_it_advances()
     cut_off = set(two.processes(ACTOR))
     two.plug_in()
     say("training went on; healed the second")
     training.until("its old actors ended", lambda: cut_off.isdisjoint(two.processes(ACTOR)))
     training.until_it_uses(two)
-    say("the second worker has jobs again")
-
-
-def weights_of(run: Path) -> str:
-    return json.loads((run / "summary.json").read_text())["weights_sha256"]
-
-
-def drill(folder: Path, steps: int) -> None:
-    laptop, head, one, two = boot_all(folder).values()
-    command = f"python -m learner.main --game kuhn --steps {steps} {SHARDS}"
-    bring_up(laptop, [head, one, two])
-    training = Training(laptop, head, f"{command} --actors 3")
     training.until_it_uses(one)
-    check_ports(laptop, head)
-    check_ports(laptop, one)
-    disturb(training, one, two)
-    wait_for("training to end", training.has_ended, timeout_s=1800)
-    stall_s = max(after - before for before, after in pairwise(training.update_times_s()))
-    say(f"training ended; its longest stall was {stall_s:.1f} s")
+    training.until_it_advances()
+    say("both workers have jobs again")
+
+
+def weights_of(folder: Path) -> str:
+    return json.loads((folder / "run" / "summary.json").read_text())["weights_sha256"]
+
+
+def finish(training: Training, laptop: Host, case: str) -> None:
+    """End the run, and repeat its updates on the laptop alone."""
+    (training.folder / "last").write_text("0")
+    wait_for("training to end", training.has_ended)
+    rows = training.updates()
+    stall_s = max(after["wall_s"] - before["wall_s"] for before, after in pairwise(rows))
+    say(f"training ended after {len(rows)} updates; its longest stall was {stall_s:.1f} s")
     if stall_s > LONGEST_STALL_S:
         raise DrillFailed(f"That is over {LONGEST_STALL_S} s.")
 
-    # From the head's copy of the code, in case the checkout has changed since.
-    shutil.copytree(head.home / "sparring", laptop.home / "sparring")
-    head.kill()
-    two.kill()
-    laptop.run(f"cd ~/sparring && {command} --actors 2 --out ~/run")
-    disturbed, undisturbed = weights_of(training.folder), weights_of(laptop.home / "run")
+    command = prepare(laptop, case, 0, 0)
+    (laptop.home / case / "last").write_text(str(rows[-1]["update"]))
+    laptop.run(f"export PYTHONPATH=~/sparring; {command}")
+    disturbed, undisturbed = weights_of(training.folder), weights_of(laptop.home / case)
     if disturbed != undisturbed:
         raise DrillFailed(f"The weights are {disturbed}, but a local run gives {undisturbed}.")
-    say(f"passed: an undisturbed local run gives the same weights, {disturbed[:16]}")
+    say(f"{case} passed: an undisturbed local run gives the same weights, {disturbed[:16]}")
+
+
+def drill(folder: Path, cases: list[str]) -> None:
+    laptop, head, one, two = boot_all(folder).values()
+    bring_up(laptop, [head, one, two])
+    # The head's copy of the code, in case the checkout changes meanwhile.
+    shutil.copytree(head.home / "sparring", laptop.home / "sparring")
+    for case in cases:
+        say(f"starting {case}")
+        training = Training(laptop, head, case)
+        if case == cases[0]:
+            training.until_it_uses(one)
+            check_ports(laptop, head)
+            check_ports(laptop, one)
+        disturb(training, one, two)
+        finish(training, laptop, case)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--steps", type=int, default=4_000_000, help="enough to outlast the faults")
-    steps = parser.parse_args().steps
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (all)")
+    cases = list(dict.fromkeys(parser.parse_args().cases or CASES))
+    if unknown := set(cases) - set(CASES):
+        parser.error(f"There is no case {min(unknown)}. Choose among {', '.join(CASES)}.")
     if os.geteuid() != 0:
         sys.exit("The drill makes namespaces, so it needs root.")
     if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
@@ -148,7 +180,7 @@ def main() -> None:
     enter_namespaces()
     folder = Path(tempfile.mkdtemp(prefix="drill-"))
     try:
-        drill(folder, steps)
+        drill(folder, cases)
     except DrillFailed as failure:
         sys.exit(f"{failure}\nThe hosts' disks and logs are in {folder}.")
     shutil.rmtree(folder)
