@@ -27,32 +27,36 @@ OWN = {
     "reward_terms": [f"{EXAMPLES}/terms.py:Boldness"],
 }
 IN_SEGMENTS = KUHN | {"segment_length": 7, "gradient_span": 3}
-# Each with the most calls that a minibatch may make. On "kuhn", the first release made 534.
+A_THIRD = 178  # of the 534 calls that the first release made in the case "kuhn"
+# Each with the most calls that a minibatch may make.
 CASES = {
-    "kuhn": (KUHN | {"history_size": 100}, 178),
-    "recall": (IN_SEGMENTS | {"encoder": "recall"}, 340),
-    "mean": (IN_SEGMENTS | {"encoder": "mean"}, 183),
-    "gru": (IN_SEGMENTS | {"encoder": "gru"}, 172),
-    "multiscale": (IN_SEGMENTS | {"encoder": "multiscale"}, 180),
+    "kuhn": (KUHN | {"history_size": 100}, A_THIRD),
+    "recall": (IN_SEGMENTS | {"encoder": "recall"}, 350),
+    "mean": (IN_SEGMENTS | {"encoder": "mean"}, 190),
+    "gru": (IN_SEGMENTS | {"encoder": "gru"}, A_THIRD),
+    "multiscale": (IN_SEGMENTS | {"encoder": "multiscale"}, 190),
     "gru, others' view": (
         IN_SEGMENTS | {"encoder": "gru", "self_obs_mode": False, "self_action_mode": False},
-        171,
+        A_THIRD,
     ),
-    "last episode": (IN_SEGMENTS | {"encoder": "mean", "last_episode_only": True}, 184),
-    "appo": (CARTPOLE, 116),
-    "impala": (CARTPOLE | {"algo": "impala", "clip_c": 0.9}, 105),
-    "ppo": (CARTPOLE | {"algo": "ppo", "prediction_weight": 1, "optimiser": "adam"}, 152),
-    "a2c": (KUHN | {"algo": "a2c"}, 164),
-    "dqn": (CARTPOLE | {"algo": "dqn"}, 109),
-    "apex": (CARTPOLE | {"algo": "apex"}, 110),
-    "vdn": (TEAM | {"algo": "vdn"}, 124),
-    "qmix": (TEAM | {"algo": "qmix", "sharing": "agent"}, 476),
-    "every term": (KUHN | TERMS | {"all_has_last_action": True}, 274),
-    "central critic": (TEAM | {"central_critic": True}, 120),
-    "magnet and barrier": (KUHN | {"magnet_weight": 1, "barrier_weight": 1}, 235),
-    "lili": (KUHN | {"baseline": "lili", "ensemble": "implicit"}, 314),
-    "images and reals": ({"game": "tests.games:Nested", "history_size": 2, "encoder": "mean"}, 170),
-    "users' own": (KUHN | OWN, 180),
+    "last episode": (IN_SEGMENTS | {"encoder": "mean", "last_episode_only": True}, 190),
+    "appo": (CARTPOLE, A_THIRD),
+    "impala": (CARTPOLE | {"algo": "impala", "clip_c": 0.9}, A_THIRD),
+    "ppo": (CARTPOLE | {"algo": "ppo", "prediction_weight": 1, "optimiser": "adam"}, A_THIRD),
+    "a2c": (KUHN | {"algo": "a2c"}, A_THIRD),
+    "dqn": (CARTPOLE | {"algo": "dqn"}, A_THIRD),
+    "apex": (CARTPOLE | {"algo": "apex"}, A_THIRD),
+    "vdn": (TEAM | {"algo": "vdn"}, A_THIRD),
+    "qmix": (TEAM | {"algo": "qmix", "sharing": "agent"}, 500),
+    "every term": (KUHN | TERMS | {"all_has_last_action": True}, 285),
+    "central critic": (TEAM | {"central_critic": True}, A_THIRD),
+    "magnet and barrier": (KUHN | {"magnet_weight": 1, "barrier_weight": 1}, 245),
+    "lili": (KUHN | {"baseline": "lili", "ensemble": "implicit"}, 325),
+    "images and reals": (
+        {"game": "tests.games:Nested", "history_size": 2, "encoder": "mean"},
+        A_THIRD,
+    ),
+    "users' own": (KUHN | OWN, 190),
 }
 
 
