@@ -83,6 +83,7 @@ class Given(NamedTuple):
     draw: Floats  # [V, D] of the ensemble
     legal: Bools  # [V, L]
     action: Floats  # [V, A]
+    behaviour_log_prob: Floats  # [V]
     world: Floats | None  # [V, any] for a central critic
     notes: Floats | None  # [N, any] the entries, but for the seat's own features
     layout: Any  # the encoder's
@@ -109,6 +110,7 @@ def given(policy: Policy, batch: Minibatch, seen: Sights | None = None) -> Given
         draw=entries.extras.take(steps.valued, 0)[:, policy.hint_size :],
         legal=entries.legal.take(steps.valued, 0),
         action=entries.action.take(steps.valued, 0),
+        behaviour_log_prob=entries.behaviour_log_prob.take(steps.valued),
         world=entries.world.take(steps.valued, 0) if policy.critic_world else None,
         notes=notes,
         layout=layout,

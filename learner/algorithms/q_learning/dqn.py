@@ -112,7 +112,7 @@ class Dqn(Algorithm):
             best = best + ops.single(ops.pick(target.actor, ours) - highest)
             start += count
         # A move that was greedy then is taken for greedy now: the difference is mostly noise.
-        explored = batch.trajectory.entries.behaviour_log_prob[batch.steps.valued] < LIKELY
+        explored = out.given.behaviour_log_prob < LIKELY
         return value, best + (taken - best) * out.tensor(explored), best
 
     def regress(
