@@ -31,7 +31,7 @@ class Bands(NamedTuple):
     def __call__(self, parts: Sequence[Values], source: Ints) -> Sequence[Values]:
         """As `Scans`."""
         parts = [x.float() if len(x) == len(source) else ops.take(x, source) for x in parts]
-        sums: Sequence[Values] = _Banded.apply(self, *parts)
+        sums: Sequence[Values] = _Banded.apply(self, *parts)  # type: ignore[no-untyped-call]
         return sums
 
 

@@ -47,8 +47,9 @@ class Pieces(NamedTuple):
 
 def runs(begins: Bools, counted: Bools, wanted: Ints) -> Runs:
     """Only `counted` rows change the state. The state before each `wanted` row is read."""
-    run, before = np.cumsum(begins) - 1, np.cumsum(counted) - counted
-    time = before - before[begins][run]
+    run: Ints = np.cumsum(begins) - 1
+    before: Ints = np.cumsum(counted) - counted
+    time: Ints = before - before[begins][run]
     grid = np.zeros((time.max() + 1, run[-1] + 1), np.int64)
     grid[time[counted], run[counted]] = np.flatnonzero(counted)
     return Runs(grid, (time * grid.shape[1] + run)[wanted])

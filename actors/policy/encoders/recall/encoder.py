@@ -27,7 +27,7 @@ class Search(NamedTuple):
     state: Floats  # [B, any]
     window: int
     lengths: Ints  # [B]
-    count: Ints  # [M] the cases before each in its history
+    earlier: Ints  # [M] the count of cases before each in its history
 
     def __call__(self, cue: Values, embedded: Values, heads: Values) -> Values:
         """[M, FOUND] as `compiled.search`, with gradients."""

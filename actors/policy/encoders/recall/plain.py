@@ -108,4 +108,4 @@ def _blocks(state: Floats, window: int, lengths: Ints, count: Ints) -> Blocks:
 
 
 def _take(rows: Tensor, index: Tensor) -> Tensor:
-    return rows.index_select(0, index.view(-1)).unflatten(0, index.shape)
+    return rows.index_select(0, index.view(-1)).view(*index.shape, *rows.shape[1:])
