@@ -67,10 +67,10 @@ def sights(policy: Policy, data: Trajectory, statistics: Mapping[str, Floats]) -
 class Links(NamedTuple):
     """[Q] each, as in `Transitions`."""
 
-    following: Ints
-    discount: Floats
-    carried: Floats  # the discount, where the next step is what follows
-    behaviour_log_prob: Floats
+    following: Values
+    discount: Values
+    carried: Values  # the discount, where the next step is what follows
+    behaviour_log_prob: Values
 
 
 class Given(NamedTuple):
