@@ -1,4 +1,4 @@
-"""The manual's commands and Python, run in short form, page by page."""
+"""The manual's commands, run at small size page by page, and its links."""
 
 import io
 import re
@@ -8,24 +8,27 @@ from pathlib import Path
 
 import pytest
 
-import learner
 from tests.support import sparring, train
 
 ROOT = Path(__file__).parents[3]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"
+DOCS = sorted((ROOT / "docs").glob("*.md"))
 
-TRAINING = "--steps 300 --shards 1 --games-per-shard 8 --actors 0 --test-pass 1 --metrics-port 0"
+PLAY = "--steps 100 --shards 1 --games-per-shard 8 --horizon 10 --passes 1 --minibatches 1"
+TRAINING = f"{PLAY} --actors 0 --metrics-port 0 --evaluators 0 --checkpoint-every 1B"
 SHORT = {
-    "train": f"{TRAINING} --test-every 1B",
-    "pool": f"{TRAINING} --seeds 3 --stages 1 --cross-play-passes 1",
+    "train": TRAINING,
+    "pool": f"{TRAINING} --seeds 2 --held-out 1 --stages 1 --cross-play-passes 1",
     "exploit": TRAINING,
-    "experiment": f"{TRAINING} --evaluators 0 --seeds 1",
+    "experiment": f"{TRAINING} --test-pass 1 --seeds 1",
     "test": "--test-pass 2",
-    "record": "--episodes 500 --actors 0",
-    "clone": "--steps 300",
+    "record": "--episodes 100 --actors 0",
+    "clone": "--steps 100",
     "report": "--no-tests",
     "watch": "--episodes 1",
 }
+# What a command needs besides, or instead, if it has this flag.
+SHORT_WITH = {"--exact": "", "--validation-opponents": f"{TRAINING} --evaluators 1 --test-pass 1"}
 
 
 def blocks(page, language):
@@ -34,7 +37,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    found = (re.match(r"(?:\.venv/bin/)?sparring (.*)", line) for line in lines)
+    found = (re.match(r"sparring (.*)", line) for line in lines)
     return [shlex.split(match[1], comments=True) for match in found if match]
 
 
@@ -45,40 +48,62 @@ def expanded(word):
     return sorted(map(str, Path().glob(word))) if "*" in word else [word]
 
 
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("run")
-    train(path, history_size=5, games_per_shard=8, steps=300, test_pass=2)
+    train(path, history_size=5, games_per_shard=8, steps=100, test_pass=2)
     return path
 
 
-@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
-def test_a_pages_commands_run(page, run, tmp_path, monkeypatch, capfd):
+@pytest.mark.parametrize("page", [*filter(commands, DOCS)], ids=lambda page: page.name)
+def test_a_pages_commands_run(page, request, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO())
+    monkeypatch.setattr("learner.cli.check.SECONDS", 0.1)
     Path("examples").symlink_to(ROOT / "examples")
-    for name in ("RUN", "OTHER_RUN", "runs/kuhn"):
-        if f"--out {name}" not in page.read_text():
-            shutil.copytree(run, name)
-    for text in blocks(page, "yaml"):
-        if named := re.match(r"# (\S+\.yaml)\n", text):
-            Path(named[1]).write_text(text)
+    for language in ("yaml", "python"):
+        for text in blocks(page, language):
+            if named := re.match(r"# (\S+\.\w+)\n", text):
+                Path(named[1]).write_text(text)
     for name, *words in commands(page):
+        if words[0] in ("RUN", "OTHER_RUN", "runs/kuhn") and not Path(words[0]).exists():
+            shutil.copytree(request.getfixturevalue("run"), words[0])
         words = [part for word in words for part in expanded(word)]
-        status, _, err = sparring(capfd, name, *words, *SHORT.get(name, "").split())
+        short = next((SHORT_WITH[w] for w in words if w in SHORT_WITH), SHORT.get(name, ""))
+        status, _, err = sparring(capfd, name, *words, *short.split())
         assert status == 0, f"sparring {name} {' '.join(words)}\n{err}"
 
 
-def test_the_python_example_plays_a_game(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    short, real = {"steps": 300, "actors": 0, "games_per_shard": 8}, learner.train
-    monkeypatch.setattr(learner, "train", lambda **settings: real(**settings | short))
-    (code,) = blocks(ROOT / "docs/your-game.md", "python")
-    exec(code, names := {})
-    assert names["terminated"] and not names["env"].agents
+def test_the_readmes_commands_are_the_tutorials():
+    ours = [[word.removeprefix("examples/tutorial/") for word in c] for c in commands(README)]
+    assert ours and [command for command in ours if command not in commands(TUTORIAL)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_tutorial_shows_the_examples_game():
+    game = (ROOT / "examples/tutorial/lunch.py").read_text()
+    assert blocks(TUTORIAL, "python")[0] == "# lunch.py\n" + game
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in DOCS if f"(docs/{page.name})" not in README.read_text()] == []
+
+
+@pytest.mark.parametrize("page", [README, ROOT / "CONTRIBUTING.md", *DOCS], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!http)([^)]+)\)", prose(page))
+    assert [link for link in links if not leads_somewhere(link)] == []
