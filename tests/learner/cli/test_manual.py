@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 
-PLAY = "--steps 100 --shards 1 --games-per-shard 8 --horizon 10 --passes 1 --minibatches 1"
+PLAY = "--steps 100 --shards 1 --games-per-shard 8 --passes 1 --minibatches 1"
 TRAINING = f"{PLAY} --actors 0 --metrics-port 0 --evaluators 0 --checkpoint-every 1B"
 SHORT = {
     "train": TRAINING,
@@ -27,8 +27,11 @@ SHORT = {
     "report": "--no-tests",
     "watch": "--episodes 1",
 }
-# What a command needs besides, or instead, if it has this flag.
-SHORT_WITH = {"--exact": "", "--validation-opponents": f"{TRAINING} --evaluators 1 --test-pass 1"}
+SHORT_WITH = {  # in place of those, for a command that has this word
+    "--exact": "",
+    "--validation-opponents": f"{TRAINING} --evaluators 1 --test-pass 1",
+    "overcooked/coordination_ring": f"{TRAINING} --horizon 10",
+}
 
 
 def blocks(page, language):
