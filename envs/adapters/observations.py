@@ -34,16 +34,16 @@ class ObservationLayout:
     """
 
     def __init__(self, space: spaces.Space[Any], seat: str, reading: Reading) -> None:
-        self._seat, self._max_items = seat, reading.max_items
+        self._seat, self.max_items = seat, reading.max_items
         self._levels = {path: ends for path, ends in (reading.levels or {}).items() if ends}
         self._floats = 0
         self._images: list[tuple[int, int, int]] = []
         self._unscaled: list[tuple[int, int]] = []
-        self._planes: list[tuple[tuple[int, int, int], Bytes]] = []  # with each plain shape
+        self.planes: list[tuple[tuple[int, int, int], Bytes]] = []  # with each plain shape
         self.boxes: list[BoxPart] = []
         self._write_plain = self._add(space, ())
         self.plain_floats = self._floats
-        self.plain = ObservationSpec(self._floats, tuple(shape for shape, _ in self._planes))
+        self.plain = ObservationSpec(self._floats, tuple(shape for shape, _ in self.planes))
         self.watched, self.codes = self._flags()  # [K] each flag's float, and its code
         self._take(len(self.codes))
         self.write = self._write_flagged if len(self.codes) else self._write_plain
@@ -74,7 +74,7 @@ class ObservationLayout:
         (floats, images), (all_floats, all_images) = self.plain.split(plain), self.spec.split(row)
         all_floats[: self.plain_floats] = floats
         self.set_flags(all_floats)
-        for pixels, image, (_, planes) in zip(images, all_images, self._planes, strict=True):
+        for pixels, image, (_, planes) in zip(images, all_images, self.planes, strict=True):
             _with_planes(pixels, planes, image)
 
     def _write_flagged(self, value: Any, floats: Array, images: Sequence[Bytes]) -> None:
@@ -98,7 +98,7 @@ class ObservationLayout:
     def _add(self, space: spaces.Space[Any], keys: Keys) -> Writer:
         path = ".".join(["observation", *map(str, keys)])
         match space:
-            case spaces.Box() if (axes := _image_axes(space)) is not None:
+            case spaces.Box() if (axes := image_axes(space)) is not None:
                 # A flattened picture in a log could be in either order, if the two differ.
                 order = [axis for axis in axes if space.shape[axis] > 1]
                 if keys or order == sorted(order):
@@ -178,7 +178,7 @@ class ObservationLayout:
         planes = np.zeros((256, 0), np.uint8)
         if path in self._levels:
             planes = planes_of(math.prod(shape), self._range(path)[1])
-        self._planes.append((plain, planes))
+        self.planes.append((plain, planes))
         self._images.append((*plain[:2], plain[2] * (1 + planes.shape[1])))
 
         def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
@@ -219,7 +219,7 @@ class ObservationLayout:
 
     def _sequence(self, space: Any, keys: Keys) -> Writer:
         """Whether each place is filled, then the items in order, with zeros after the last."""
-        if (most := self._max_items) is None:
+        if (most := self.max_items) is None:
             raise Breach(
                 f"{self._name(keys)} is {one_line(space)}, whose length varies. "
                 "Say how many items it can hold, by --max-items N."
@@ -272,7 +272,7 @@ def _needs_scaling(box: spaces.Box) -> bool:
     return box.low.dtype.kind == "f" or bool((box.low < -1).any() or (box.high > 1).any())
 
 
-def _image_axes(box: spaces.Box) -> tuple[int, ...] | None:
+def image_axes(box: spaces.Box) -> tuple[int, ...] | None:
     """A picture's axes in the order height, width, then frames and colours; None if it is none."""
     shape = box.shape
     if box.dtype != np.uint8 or not 2 <= len(shape) <= 4 or box.high.max(initial=0) < 255:

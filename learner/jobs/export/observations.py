@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from envs.adapters.observations import ObservationLayout, _image_axes
+from envs.adapters.observations import ObservationLayout, image_axes
 from envs.adapters.spaces import MASK, SeatCodec
 from learner.jobs.export.graph import Graph, Keys, Tensor, concat, one_hot, where
 from protocols.specs import ObservationSpec
@@ -32,7 +32,7 @@ def observe(graph: Graph, codec: SeatCodec) -> Seen:
         return _split_row(codec.spec.observation, source)
     if codec.mask_names and isinstance(space, spaces.Dict):
         space = spaces.Dict([item for item in space.spaces.items() if item[0] != MASK])
-    return _with_levels(layout, _Reader(layout._max_items or 0).read(space, (), source))
+    return _with_levels(layout, _Reader(layout.max_items or 0).read(space, (), source))
 
 
 def _split_row(spec: ObservationSpec, source: Source) -> Seen:
@@ -52,7 +52,7 @@ def _with_levels(layout: ObservationLayout, plain: Seen) -> Seen:
     if len(layout.codes):
         row = concat(floats)
         floats = [row, row.take(layout.watched, 1).equals(layout.codes).float()]
-    for image, (shape, planes) in zip(plain.images, layout._planes, strict=True):
+    for image, (shape, planes) in zip(plain.images, layout.planes, strict=True):
         if planes.size:
             added = image.like(planes).take(image.astype(np.int64), 0)
             image = concat([image, added.unflatten(*shape[:2], -1)], 3)
@@ -78,7 +78,7 @@ class _Reader:
             return Seen([], [])
         given = source(keys, space.dtype, shape, "as the game gives it")
         match space:
-            case spaces.Box() if (axes := _image_axes(space)) is not None:
+            case spaces.Box() if (axes := image_axes(space)) is not None:
                 moved = given.float().transpose(0, *(axis + 1 for axis in axes))
                 return Seen([], [moved.unflatten(shape[axes[0]], shape[axes[1]], -1)])
             case spaces.Discrete() | spaces.MultiDiscrete():
