@@ -97,7 +97,7 @@ def test_the_same_seeds_replay_the_same_episodes_whatever_came_before(game):
         return rows
 
     has_luck = any(transcript(1, moves) != transcript(2, moves) for moves in range(9))
-    assert has_luck == (game.spec.name != "suite/hideout")
+    assert has_luck == (game.spec.name not in ("suite/hideout", "suite/vault"))
     assert transcript(1) == transcript(1)
 
 

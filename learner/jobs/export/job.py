@@ -56,7 +56,7 @@ def export(
 ) -> ExportResult:
     if missing := [name for name in EXTRA if not find_spec(name)]:
         raise InputError(
-            f"An export needs {' and '.join(missing)}. Run pip install {' '.join(missing)}"
+            f"An export needs {' and '.join(missing)}. Run pip install '.[export]' in a checkout."
         )
     from learner.jobs.export.player import GraphPlayer, trial_length
 

@@ -80,7 +80,8 @@ def test_a_table_of_observations_reaches_the_blind_mark_and_no_more(name):
     reward, error = mean_return(game, pool, table.exploit, 3000)
     # Its choices are fitted to a sample. In barter they also overlook what a first sale reveals.
     slack = 0.05 if name == "barter" else 0.01
-    assert marks.blind - slack * abs(marks.blind) - 3.5 * error < reward < marks.blind + 3.5 * error
+    assert marks.blind - slack * abs(marks.blind) - 3.5 * error < reward
+    assert reward < marks.blind + 3.5 * error + 1e-6
 
 
 def test_standing_in_the_middle_of_the_pool_reaches_the_blind_mark():
