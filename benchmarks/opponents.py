@@ -1,6 +1,6 @@
-"""Measures the figures of docs/opponents.md: the league, a pool, and the ensembles.
+"""Measures the figures of docs/results.md: the league, a pool, and the ensembles.
 
-python -m benchmarks.opponents [tictactoe] [leduc] [ensembles] --out runs/opponents [--seeds 1 2 3]
+python -m benchmarks.opponents [tictactoe] [leduc] [ensembles] [dqn_ensembles] --out runs/opponents
 """
 
 import argparse
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import learner
+from learner.jobs.exact import exploitability
 from learner.jobs.exploit import exploit
 from learner.jobs.pool import make_pool
 from learner.metrics.tables import with_error
@@ -66,8 +67,15 @@ def ensembles(out: Path, seed: int) -> None:
         print(f"{run.name}: adversary {reward(result)}, exact {result['exact']:.4f} ({cost})")
 
 
+def dqn_ensembles(out: Path, seed: int) -> None:
+    for ensemble in ("single", "simple", "implicit"):
+        run, settings = out / f"kuhn-dqn-{ensemble}-{seed}", {"seed": seed, "ensemble": ensemble}
+        cost = train("kuhn-ensemble-dqn.yaml", run, **settings)
+        print(f"{run.name}: exact {exploitability(run)['exact']:.4f} ({cost})")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (tictactoe, leduc, ensembles)}
+    parts = {part.__name__: part for part in (tictactoe, leduc, ensembles, dqn_ensembles)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (all)")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the runs")

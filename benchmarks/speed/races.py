@@ -12,9 +12,10 @@ from typing import Any
 from benchmarks.speed.stopwatch import ROOT, Command, measure, reach, running
 from learner.metrics.tables import table
 
-# The peer's networks and passes. The games, segments and minibatches below are its too.
+# The peer's networks and passes. Segments and minibatches below are as long as its too.
+# Our updates hold eight times as many games, as the defaults of a long run do.
 AS_JAX = (
-    "--hidden 64 64 --encoder none --passes 1 --optimiser adam --shards 2 --games-per-shard 64 "
+    "--hidden 64 64 --encoder none --passes 1 --optimiser adam --shards 2 --games-per-shard 512 "
     "--no-central-critic --evaluators 0 --steps 1B"
 )
 SPREAD = "--game mpe/simple_spread-v4"
@@ -37,10 +38,12 @@ class Race:
 
 RACES = {
     "spread-rate": Race(
-        f"{SPREAD} {AS_JAX} --segment-length 25 --minibatches 8", "simple_spread", "steps_per_cpu_s"
+        f"{SPREAD} {AS_JAX} --segment-length 25 --minibatches 64",
+        "simple_spread",
+        "steps_per_cpu_s",
     ),
     "cartpole-rate": Race(
-        f"--game CartPole-v1 {AS_JAX} --segment-length 32 --minibatches 4",
+        f"--game CartPole-v1 {AS_JAX} --segment-length 32 --minibatches 32",
         "cartpole",
         "steps_per_cpu_s",
     ),

@@ -70,7 +70,8 @@ def _shares(scores: Normalised) -> str:
             f"mean {_with_interval(scores['mean'])}, worst {scores['worst']:z.2f}",
         ]
     if scores["iqm_from_zero"] is not None:
-        lines.append(f"Counted from a return of 0, the first is {scores['iqm_from_zero']:.2f}.")
+        published = f"{scores['iqm_from_zero']:.2f}"
+        lines.append(f"The interquartile mean of agent / best, as papers give it, is {published}.")
     if steps := scores["response_steps"]:
         lines.append(f"A trained response had {steps:,} steps, and may fall short of the best.")
     return "\n".join([*lines, *scores["warnings"]])

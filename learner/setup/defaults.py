@@ -24,6 +24,7 @@ SHARD_BYTES = 64 * 2**20
 SEGMENT_LENGTH = {False: 32, True: 64}  # without and with a history
 WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its trial.
 WIDEST_FUSED = 256  # BLAS is faster beyond.
+LARGEST_WORLD = 1024  # floats, which every entry of every seat then holds
 REPLAY_BYTES = 256 * 2**20
 SHORT_EPISODE = 12  # steps of random play
 
@@ -65,6 +66,8 @@ def segment_length(settings: Settings, game: GameSpec, measures: Measures | None
 
 def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) -> dict[str, Any]:
     """`settings` hold what the user has `named`, and the method."""
+    from actors.play.world import world_size  # Help and mistakes in flags need no Numba.
+
     spec, remembers = game.spec, settings.across_episodes
     trial = measures.mean_length * settings.history_size
     segment = segment_length(settings, spec, measures)
@@ -119,15 +122,18 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     if settings.greedy_values:
         values |= _for_replay(settings, spec, measures, update_steps, segment)
     elif seats > 1 and measures.relation in ("team", "unknown"):
-        values["central_critic"] = True
+        values["central_critic"] = 0 < world_size(game) <= LARGEST_WORLD
     elif seats == len(spec.seats) == 2 and measures.relation == "rivals":
-        values |= _for_rivals(settings.steps / update_steps, update_steps)
+        values |= _for_rivals(settings.steps / update_steps)
+        # It sees both hands, which takes luck out of the advantages.
+        values["central_critic"] = 0 < world_size(game) <= LARGEST_WORLD
+        values["minibatches"] = int(_within(round(update_steps / 1500), 2, 16)) if clipped else 1
     if settings.baseline == "pace":
         values |= {"bonus_weight": round(0.1 * measures.reward_spread / measures.mean_length, 6)}
     return values
 
 
-def _for_rivals(updates: float, update_steps: float) -> dict[str, Any]:
+def _for_rivals(updates: float) -> dict[str, Any]:
     """Magnetic mirror descent. Plain self-play goes round in circles, and is easy to exploit."""
     return {
         "magnet_weight": 1.0,
@@ -135,8 +141,6 @@ def _for_rivals(updates: float, update_steps: float) -> dict[str, Any]:
         "barrier_weight": 0.15,
         "entropy_weight": 0.1,
         "final_entropy_weight": 0.03,
-        "central_critic": True,  # It sees both hands, which takes luck out of the advantages.
-        "minibatches": int(_within(round(update_steps / 1500), 2, 16)),
     }
 
 

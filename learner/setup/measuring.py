@@ -24,7 +24,7 @@ from protocols.streams import Purpose, stream
 EPISODES = 24
 TICKS = 400  # at most, so that a slow simulator spends less here than on its first update
 SLOW = f"The game is slow. It is being measured, for up to {TICKS} turns of random play."
-WIDTH = 256  # of a cheap game, so that even rare rewards are seen
+WIDTH = 32  # of a cheap game, so that even rare rewards are seen
 RARE = 0.2  # of the episodes
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]

@@ -58,13 +58,13 @@ class Traced:
     __radd__, __rmul__ = __add__, __mul__
 
     def __sub__(self, other: Any) -> "Traced":
-        return self + -1 * other
+        return self.__add__(-1 * other)
 
     def __neg__(self) -> "Traced":
         return self * -1
 
     def __truediv__(self, other: Any) -> "Traced":
-        return self * (1 / other)
+        return self.__mul__(1 / other)
 
     def __getitem__(self, index: Any) -> "Traced":
         """No element may be picked twice."""

@@ -13,6 +13,7 @@ from protocols.results import Competence, Diversity, Verdict
 ERRORS = 2  # A gain counts once it is so many standard errors.
 LEAST_SKILL = 0.1  # of the way from random play to the best trial seen, for a team
 LEAST_DIVERSITY = 0.1
+LEAST_KINSHIP = 0.1  # of what a held-out member gains with itself
 RANDOM = -1  # its row and column
 
 Partner = Literal["itself", "random"]
@@ -36,6 +37,8 @@ def judge(
         training_fault or _likeness(diversity, if_alike),  # Poor players' likeness says nothing.
         _incompetence("held-out", competence[training:]),
     ]
+    if relation == "team" and not any(faults):
+        faults.append(_foreignness(returns.mean((2, 3)), competence, training))
     warnings = [fault for fault in faults if fault]
     return {"competence": competence, "diversity": diversity, "warnings": warnings}
 
@@ -47,6 +50,22 @@ def _incompetence(part: str, members: Sequence[Competence]) -> str | None:
     return (
         f"The {part} members are incompetent: of the fully trained, {sum(poor)} of {len(poor)} do "
         "hardly better than random play. Raise --steps; sparring train shows how many it takes."
+    )
+
+
+def _foreignness(means: Doubles, members: Sequence[Competence], training: int) -> str | None:
+    """`means` [K + 1, K + 1]. No training member gets on with a held-out one."""
+    lead = means[:, :-1] - means[RANDOM, :-1]  # over a random mover, with each column's member
+    foreign = [
+        lead[:training, k].max() < LEAST_KINSHIP * lead[k, k]
+        for k, member in enumerate(members)
+        if k >= training and member["trained"] and member["competent"]
+    ]
+    if not any(foreign):
+        return None
+    return (
+        f"Of the fully trained held-out members, {sum(foreign)} of {len(foreign)} have a "
+        "convention that no training member has, and an agent will hardly learn it. Raise --seeds."
     )
 
 

@@ -12,6 +12,7 @@ from learner.jobs.watch.person import PERSON, check_playable
 from learner.setup import stored
 from learner.setup.plan import Plan, plan_training
 from learner.setup.seating import has_league
+from learner.setup.titles import short_names
 from protocols.checkpoint import Opened, read_checkpoint
 from protocols.errors import InputError
 from protocols.messages import Lineup, Weights
@@ -32,7 +33,8 @@ class Match:
     @property
     def title(self) -> str:
         game = self.plan.game.spec
-        company = "with itself" if all(self.lineup.learning) else f"against {self.lineup.name}"
+        (rival,) = short_names([self.lineup.name])
+        company = "with itself" if all(self.lineup.learning) else f"against {rival}"
         name = game.name.rpartition("/")[2]
         return name if len(game.seats) == 1 else f"{name}: {game.seats[self.seat].name} {company}"
 

@@ -12,6 +12,7 @@ from learner.jobs.test import shared_opponents
 from learner.jobs.watch.match import Match
 from learner.jobs.watch.moment import Belief, Moment
 from learner.jobs.watch.person import CastWithPerson, Left
+from learner.setup.titles import short_names
 from protocols.arrays import Bytes, Floats, Ints
 from protocols.errors import InputError, UserCodeError
 from protocols.streams import Purpose, stream
@@ -85,7 +86,8 @@ class Onlooker:
         ):
             if names := [self.match.class_name(seat, k) for k in range(len(log_probs))]:
                 truth = int(label) if label >= 0 else None
-                self.beliefs.append(Belief(self.seats[seat].name, names, np.exp(log_probs), truth))
+                chances, names = np.exp(log_probs), short_names(names)
+                self.beliefs.append(Belief(self.seats[seat].name, names, chances, truth))
         self.bonus = float(self.agent.bonus(slots, latent)[0]) if labels.max() >= 0 else None
 
     def _note_moves(self) -> None:

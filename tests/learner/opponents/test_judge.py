@@ -16,7 +16,11 @@ def verdict(table, relation="team", noise=0.01):
 
 
 def test_distinct_conventions_pass():
-    found = verdict(np.diag([1, 1, 1, 1, 0]))
+    table = np.diag([1, 1, 1, 1, 0])
+    (warning,) = verdict(table)["warnings"]
+    assert "1 of 1 have a convention that no training member has" in warning
+    table[0, 3] = table[3, 0] = 1
+    found = verdict(table)
     assert found["diversity"]["gain"] == pytest.approx(2 / 3, abs=0.01)
     assert found["diversity"]["share"] == pytest.approx(2 / 3, abs=0.01)
     assert not found["warnings"]

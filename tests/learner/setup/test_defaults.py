@@ -64,7 +64,7 @@ def test_the_method_is_the_best_that_the_settings_allow(
     assert found == (encoder, prediction, surprise, shapes)
 
 
-@pytest.mark.parametrize(("algo", "games", "minibatches"), [("ppo", 39, 16), ("impala", 8, 1)])
+@pytest.mark.parametrize(("algo", "games", "minibatches"), [("ppo", 39, 16), ("impala", 16, 1)])
 def test_without_a_clip_an_update_is_small_and_one_step(algo, games, minibatches):
     s = lasting(150, algo=algo)
     assert (s.games_per_shard, s.minibatches) == (games, minibatches)
@@ -167,3 +167,18 @@ def test_a_trial_too_long_for_memory_is_told_the_longest_that_fits():
 def test_output_layers_and_members_count_against_memory(named):
     with pytest.raises(InputError, match="GiB"):
         plan_training(resolve(None, named))
+
+
+@pytest.mark.parametrize(
+    ("named", "wanted"),
+    [
+        ({"game": "Foraging-8x8-2p-2f-coop-v3"}, (True, 0.05, 0)),
+        ({"game": "mpe/simple_spread-v4"}, (True, 0, 0)),
+        ({"game": "kuhn", "seat": ["player_0", "player_1"], "history_size": 1}, (True, 0, 1)),
+        ({"game": "classic/rps-v2", "opponents": "random"}, (False, 0, 0)),
+        ({"game": "CartPole-v1"}, (False, 0, 0)),
+    ],
+)
+def test_teams_rivals_and_sparse_rewards_are_told_by_random_play(named, wanted):
+    settings = sized(None, named)
+    assert (settings.central_critic, settings.novelty_weight, settings.magnet_weight) == wanted

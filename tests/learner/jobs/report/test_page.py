@@ -117,7 +117,7 @@ def test_each_game_has_its_own_chapter(runs, undrawn):
     out = runs / "both.html"
     arguments = [str(runs / "a"), str(runs / "b"), "--no-tests", "--out", str(out)]
     assert run_command(["report", *arguments]) == 0
-    assert re.findall("<h1>(.*)</h1>", out.read_text()) == ["kuhn", "gone.py:&lt;make&gt;"]
+    assert re.findall("<h1>(.*)</h1>", out.read_text()) == ["kuhn", "&lt;make&gt;"]
     assert (runs / "both-figures" / "game-2-learning.png").exists()
 
 
