@@ -88,10 +88,7 @@ def _verdict(pool: PoolResult) -> str:
         f"Diversity: knowing the member gains {with_error(diversity['gain'], diversity['stderr'])} "
         "over the best single response"
         + ("." if share is None else f", {share:z.0%} of its lead over random play."),
-        *(
-            pool["warnings"]
-            or ["Most trained members are competent, and the members differ."]
-        ),
+        *(pool["warnings"] or ["Most trained members are competent, and the members differ."]),
         "",
         f"Train on {len(pool['train'])} members and test on the other {len(pool['test'])} with:",
         f"sparring train --game {quote(pool['game'])} --opponents {quote(pool['pool'])} "

@@ -123,6 +123,10 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
         values |= _for_replay(settings, spec, measures, update_steps, segment)
     elif seats > 1 and measures.relation in ("team", "unknown"):
         values["central_critic"] = 0 < world_size(game) <= LARGEST_WORLD
+        if measures.dense and measures.is_fixed and not remembers:
+            # A step's own effect shows soon, and what follows is mostly the teammates' noise.
+            discount = round(1 - 1 / _within(measures.mean_length / 2.5, 10, 100), 3)
+            values |= {"discount": discount, "trace_decay": 0.8}
     elif seats == len(spec.seats) == 2 and measures.relation == "rivals":
         values |= _for_rivals(settings.steps / update_steps)
         # It sees both hands, which takes luck out of the advantages.

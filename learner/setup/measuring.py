@@ -42,6 +42,7 @@ class Measures:
     relation: Relation = "alone"  # of the seats' rewards; "unknown" if there were none
     sparse: bool = False  # Random play hardly ever earns anything.
     takes_turns: bool = False  # No two seats ever move at once.
+    dense: bool = False  # Seats that move together are paid at most of their steps.
 
 
 def measure(game: Game, among: Sequence[int] = ()) -> Measures:
@@ -73,10 +74,8 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
     episodes = arena.take_episodes()
     returns = np.vstack([episodes.returns, arena.returns.T[arena.index < EPISODES]])
     is_sparse = _is_sparse(episodes.returns if len(episodes.game) else returns)
-    relation = (
-        "team" if moves.paid_together and not moves.paid_apart else _relation(returns[:, own])
-    )
-    rest = relation, is_sparse, len(own) > 1 and not moves.together
+    relation = "team" if moves.paid and not moves.paid_apart else _relation(returns[:, own])
+    rest = relation, is_sparse, len(own) > 1 and not moves.together, 2 * moves.paid > moves.count
     if not len(lengths := np.maximum(episodes.length, 1)):
         return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0, *rest)
     is_fixed = len(lengths) > 1 and not np.ptp(lengths)
@@ -90,7 +89,8 @@ class _Moves:
 
     def __init__(self, arena: Arena, seats: list[int]) -> None:
         self.view, self.steps, self.seats = arena.view, arena.steps, seats
-        self.together = self.paid_together = self.paid_apart = False
+        self.together = self.paid_apart = False
+        self.count = self.paid = 0
         if len(seats) > 1:
             arena.on_moves = lambda: self._note(self.view.turn)
             arena.on_endings = lambda _: self._note(self.view.moved & self.view.over)
@@ -104,7 +104,10 @@ class _Moves:
             paid.max(0, where=moving, initial=-np.inf),
             paid.min(0, where=moving, initial=np.inf),
         )
-        self.paid_together |= most[several].any()
+        self.count, self.paid = (
+            self.count + several.sum(),
+            self.paid + np.count_nonzero(most[several]),
+        )
         self.paid_apart |= (most != least)[several].any()
 
 
