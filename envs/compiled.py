@@ -39,7 +39,7 @@ def compiled(function: Function, uses: tuple[Path, ...] = (), **options: Any) ->
         return cast(Function, numba.njit(**options)(function))
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+class _Notice(event.Listener):
     """Tells a person at a terminal why a first run is slow to start."""
 
     def on_start(self, _: object) -> None:

@@ -118,7 +118,8 @@ def discounted_sums(discounts: Tensor, terms: Tensor) -> Tensor:
     if terms.is_cpu and terms.ndim == 1 and terms.dtype == discounts.dtype == torch.float32:
         arrays = discounts.contiguous().numpy(), terms.contiguous().numpy()
         return torch.from_numpy(later_sums(*arrays))
-    return recurrence(discounts.flip(0), terms.flip(0), len(terms)).flip(0)
+    sums: Tensor = recurrence(discounts.flip(0), terms.flip(0), len(terms))
+    return sums.flip(0)
 
 
 def _clip(rhos: Tensor, threshold: float | None) -> Tensor:

@@ -129,10 +129,9 @@ class Policy:
             action, choices = entries.opponent_action.astype(np.float32), self.opponent_options
             width = sum(choices)
         if settings.has_rew_done:
-            moments = statistics.get("reward_moments")
-            moments = (
-                np.array([0, *statistics["reward_scale"]], "f") if moments is None else moments
-            )
+            moments = statistics.get("reward_moments", NO_MOMENTS)
+            if not len(moments):
+                moments = np.array([0, statistics["reward_scale"][0]], np.float32)
         notes = np.zeros((len(rows), width + len(moments) + settings.has_meta_time_step), "f")
         inputs.note(rows, entries.kind, action, entries.reward, sizes(choices), moments, notes)
         if settings.has_meta_time_step:

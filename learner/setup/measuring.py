@@ -104,10 +104,8 @@ class _Moves:
             paid.max(0, where=moving, initial=-np.inf),
             paid.min(0, where=moving, initial=np.inf),
         )
-        self.count, self.paid = (
-            self.count + several.sum(),
-            self.paid + np.count_nonzero(most[several]),
-        )
+        self.count += int(several.sum())
+        self.paid += int(np.count_nonzero(most[several]))
         self.paid_apart |= (most != least)[several].any()
 
 

@@ -109,5 +109,5 @@ class Taped(Packed):
 def aligned(size: int) -> Floats:
     """Zeros that begin a cache line. A load across two lines costs twice as much."""
     room = np.zeros(size + 16, np.float32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % 64 // 4
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64 // 4
     return room[start : start + size]

@@ -62,8 +62,8 @@ class Shelf:
     def arrays(self, items: int) -> dict[str, Array]:
         """Views of the parts that are in use."""
         rows = {n: x[: self.written[0]] for n, x in zip(NAMES, self.entries.arrays, strict=True)}
-        own = {"first": self.first, "start": self.start, "length": self.length, "state": self.state}
-        return rows | {name: x[:items] for name, x in own.items()} | {"written": self.written}
+        own = {name: getattr(self, name)[:items] for name in ("first", "start", "length", "state")}
+        return rows | own | {"written": self.written}
 
 
 class Replay:
@@ -156,7 +156,7 @@ class Replay:
 
     def _oldest_whole(self) -> int:
         """The first item from which on no row has been overwritten. Whole updates go together."""
-        low, high = self.counts[:2].tolist()
+        low, high = int(self.counts[0]), int(self.counts[1])
 
         def is_whole(item: int) -> bool:
             return all(s.first[item % self.size] >= s.written[0] - len(s.entries) for s in shelves)

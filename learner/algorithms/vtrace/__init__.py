@@ -37,6 +37,7 @@ class Vtrace(Algorithm):
     def loss(
         self, params: Params, batch: Minibatch, out: Outputs, reward: Values
     ) -> tuple[Values, Figures]:
+        total: Values
         if ops.on_host(out.actor):
             total, figures = fused.loss(self.settings, batch, out, reward)
         else:
