@@ -17,7 +17,7 @@ from actors.policy.fused.weights import Packed
 from actors.policy.greedy import epsilon_greedy
 from actors.policy.layers import Layer, Linear, Mlp, initial_params
 from actors.policy.ops import Params, Values
-from protocols.arrays import Array, Floats, Ints
+from protocols.arrays import Array, Floats, Ints, expect
 from protocols.messages import PolicySpec
 from protocols.registries import ENCODERS, look_up
 from protocols.trajectory import Entries
@@ -102,6 +102,10 @@ class Policy:
         }
 
     def for_acting(self, arrays: Params) -> Params:
+        seat = self.spec.seat  # Compiled loops take their lengths from these.
+        for name in ("obs_mean", "obs_scale"):
+            expect(name, arrays[name], (seat.observation.floats,), None)
+        expect("log_std", arrays["log_std"], (seat.action.reals,), None)
         return Packed(arrays) if self.fused and not isinstance(arrays, Packed) else arrays
 
     def floats(self, params: Params, obs: Array) -> Values:

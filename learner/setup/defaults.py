@@ -54,7 +54,9 @@ def segment_length(settings: Settings, game: GameSpec, measures: Measures | None
     longest, remembers = game.max_steps or math.inf, settings.across_episodes
     if measures and measures.longest and _stays_short(measures):
         # A far limit is a risk to memory, should the agent learn to reach it.
-        far = game.max_steps and game.max_steps * settings.history_size > 8 * WHOLE_STEPS[True]
+        rows = (game.max_steps or 0) * settings.history_size
+        nbytes = rows * sum(seat.observation.nbytes for seat in game.seats)
+        far = rows > 8 * WHOLE_STEPS[True] or nbytes > SHARD_BYTES / 64
         longest = longest if far else min(longest, measures.longest)
     # A team's joint step should not lie in two segments, as that of a seat that ends early may.
     fits = (
@@ -107,13 +109,15 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
         "test_pass": _test_passes(settings, game, measures),
     }
     if remembers:
+        # A long run can afford to keep an option alive until the history shows its use. But in a
+        # long episode, stray moves add up.
+        entropy = 0.03 * math.sqrt(settings.steps / 4e5) * min(50 / measures.mean_length, 1)
         values |= {
             "episode_discount": 0.9,
             "trace_decay": round(1 - 1 / _within(measures.mean_length / 5, 2.5, 10), 2),
-            # A long run can afford to keep an option alive until the history shows its use.
-            "entropy_weight": round(_within(0.03 * math.sqrt(settings.steps / 4e5), 0.03, 0.12), 3),
+            "entropy_weight": round(_within(entropy, 0.03, 0.12), 3),
         }
-        if settings.encoder == "recall":  # In a long episode, stray moves add up.
+        if settings.encoder == "recall":
             values["barrier_weight"] = round(1 / max(measures.mean_length, 10), 4)
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))

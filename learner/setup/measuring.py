@@ -25,7 +25,8 @@ EPISODES = 24
 TICKS = 400  # at most, so that a slow simulator spends less here than on its first update
 SLOW = f"The game is slow. It is being measured, for up to {TICKS} turns of random play."
 WIDTH = 32  # of a cheap game, so that even rare rewards are seen
-RARE = 0.2  # of the episodes
+LEAST_EPISODES = 5
+RARE_EPISODES, RARE_STEPS = 0.2, 0.005
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -72,10 +73,13 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
         except UserCodeError:
             pass  # Training counts and reports a game's errors. What has ended so far will do.
     episodes = arena.take_episodes()
-    returns = np.vstack([episodes.returns, arena.returns.T[arena.index < EPISODES]])
-    is_sparse = _is_sparse(episodes.returns if len(episodes.game) else returns)
-    relation = "team" if moves.paid and not moves.paid_apart else _relation(returns[:, own])
-    rest = relation, is_sparse, len(own) > 1 and not moves.together, 2 * moves.paid > moves.count
+    # Too few episodes say nothing of how rewards vary. Their steps then do.
+    by_episode = len(episodes.game) >= LEAST_EPISODES
+    pay = episodes.returns[:, own] if by_episode else moves.rewards()
+    relation = "team" if moves.paid and not moves.paid_apart else _relation(pay)
+    is_sparse = _unusual(pay) < (RARE_EPISODES if by_episode else RARE_STEPS)
+    is_dense = 2 * moves.paid > moves.count and not is_sparse
+    rest = relation, is_sparse, len(own) > 1 and not moves.together, is_dense
     if not len(lengths := np.maximum(episodes.length, 1)):
         return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0, *rest)
     is_fixed = len(lengths) > 1 and not np.ptp(lengths)
@@ -85,47 +89,52 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
 
 
 class _Moves:
-    """What the seats that move at the same time are paid. Returns differ if some end early."""
+    """What the seats are paid, step by step. A team's returns differ if some seats end early."""
 
     def __init__(self, arena: Arena, seats: list[int]) -> None:
         self.view, self.steps, self.seats = arena.view, arena.steps, seats
         self.together = self.paid_apart = False
-        self.count = self.paid = 0
-        if len(seats) > 1:
-            arena.on_moves = lambda: self._note(self.view.turn)
-            arena.on_endings = lambda _: self._note(self.view.moved & self.view.over)
+        self.count = self.paid = 0  # of the steps that several seats made at once
+        self._rewards = [np.zeros((0, len(seats)))]
+        arena.on_moves = lambda: self._note(self.view.turn)
+        arena.on_endings = lambda _: self._note(self.view.moved & self.view.over)
+
+    def rewards(self) -> Doubles:
+        """[N, S] what was owed to each seat whenever some seat's step was over."""
+        return np.concatenate(self._rewards)
 
     def _note(self, moving: Bools) -> None:
         moving, paid = moving[self.seats], self.view.reward[self.seats]
         self.together |= (moving.sum(0) > 1).any()
         moving &= self.steps[self.seats] > 0  # or else there is no step to pay for
+        self._rewards.append(paid.T[moving.any(0)])
         several = moving.sum(0) > 1
-        most, least = (
-            paid.max(0, where=moving, initial=-np.inf),
-            paid.min(0, where=moving, initial=np.inf),
-        )
-        self.count += int(several.sum())
-        self.paid += int(np.count_nonzero(most[several]))
-        self.paid_apart |= (most != least)[several].any()
+        most = paid.max(0, where=moving, initial=-np.inf)[several]
+        least = paid.min(0, where=moving, initial=np.inf)[several]
+        self.count, self.paid = self.count + len(most), self.paid + int(np.count_nonzero(most))
+        self.paid_apart |= (most != least).any()
 
 
-def _relation(returns: Doubles) -> Relation:
-    """From returns [N, S]. Those of a team rise and fall together, but need not be equal."""
-    if returns.shape[1] == 1:
+def _relation(pay: Doubles) -> Relation:
+    """From returns or rewards [N, S]. A team's rise and fall together, but need not be equal."""
+    if pay.shape[1] == 1:
         return "alone"
-    if not returns.any():
+    if not pay.any():
         return "unknown"
-    if np.ptp(returns.sum(1)) < 1e-6 * np.abs(returns).max() and np.ptp(returns):
+    totals, noise = pay.sum(1), 1e-6 * np.abs(pay).max()
+    varies = np.ptp(pay, axis=0).max() > noise
+    if np.ptp(totals) <= noise and (varies or abs(totals[0]) <= noise):
         return "rivals"
-    centred = returns - returns.mean(0)
+    if not varies:
+        return "unknown"
+    centred = pay - pay.mean(0)
     covariances, spreads = centred.T @ centred, np.linalg.norm(centred, axis=0)
     return "team" if (covariances >= 0.5 * np.outer(spreads, spreads)).all() else "mixed"
 
 
-def _is_sparse(returns: Doubles) -> bool:
-    """Nearly all episodes earn the same, be it nothing or a cost for each step."""
-    usual = np.median(returns, axis=0)
-    return bool((~np.isclose(returns, usual).all(1)).mean() < RARE)
+def _unusual(pay: Doubles) -> float:
+    """The share of rows [N, S] that are not the usual one, be that nothing or a fixed cost."""
+    return float((~np.isclose(pay, np.median(pay, axis=0)).all(1)).mean()) if len(pay) else 0.0
 
 
 def _pays_to_last(episodes: Episodes) -> bool:

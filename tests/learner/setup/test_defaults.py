@@ -4,6 +4,8 @@ import re
 
 import gymnasium
 import pytest
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
 
 import learner
 from learner.setup.plan import plan_training
@@ -182,3 +184,45 @@ def test_output_layers_and_members_count_against_memory(named):
 def test_teams_rivals_and_sparse_rewards_are_told_by_random_play(named, wanted):
     settings = sized(None, named)
     assert (settings.central_critic, settings.novelty_weight, settings.magnet_weight) == wanted
+
+
+class Paying(ParallelEnv):
+    """Two seats for `length` steps. A match pays both `shared`, and each has a cost of its own."""
+
+    metadata, possible_agents = {"name": "paying"}, ["a", "b"]
+
+    def __init__(self, length, shared, limit=None, floats=1):
+        self.length, self.shared, self.max_cycles = length, shared, limit or length
+        self.seen, self.moves = Box(0, 1, (floats,)), Discrete(2)
+
+    def observation_space(self, agent):
+        return self.seen
+
+    def action_space(self, agent):
+        return self.moves
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.t = ["a", "b"], 0
+        return dict.fromkeys("ab", self.seen.low), {"a": {}, "b": {}}
+
+    def step(self, actions):
+        self.t, won = self.t + 1, self.shared * (actions["a"] == actions["b"])
+        self.agents = [] if self.t == self.length else self.agents
+        seen, over, cut = (dict.fromkeys("ab", x) for x in (self.seen.low, not self.agents, False))
+        return seen, {"a": won - 0.01, "b": won - 0.02}, over, cut, {"a": {}, "b": {}}
+
+
+@pytest.mark.parametrize("length", [25, 250, 500])
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_team_is_told_alike_however_few_of_its_episodes_end(length, shared):
+    s = sized(
+        None, {"game": f"{__file__}:Paying", "game_args": {"length": length, "shared": shared}}
+    )
+    assert (s.central_critic, s.magnet_weight, s.novelty_weight) == (True, 0, 0.05 * (not shared))
+    assert shared or s.discount == 0.99
+
+
+def test_a_far_limit_on_short_episodes_does_not_exhaust_the_memory():
+    arguments = {"length": 5, "shared": 1, "limit": 10_000, "floats": 300}
+    settings = sized(None, {"game": f"{__file__}:Paying", "game_args": arguments})
+    assert plan_training(settings).settings.segment_length > 0
