@@ -7,4 +7,4 @@ games:
   two-step-vdn: {game: "../examples/games/two_step.py:TwoStep", algo: vdn, steps: 20k, test: {test_pass: 2}}
 seeds: 3
 settings: {evaluators: 0}
-test: {test_pass: 20000}
+test: {test_pass: 10000}

@@ -167,6 +167,8 @@ def _for_replay(
     if measures.sparse:
         # Noise that is summed over a far horizon drowns the small differences among the values.
         values["discount"] = round(1 - 1 / _within(measures.mean_length / 5, 10, 100), 3)
+    if settings.algo in TEAM_ALGORITHMS and measures.mean_length < 5:
+        values["n_steps"] = 1  # Longer sums gain little here, and recall how teammates once played.
     return values | {
         "replay_ratio": ratio,
         "replay_size": int(max(size, 8 * update_steps, 4096)),
