@@ -19,6 +19,7 @@ demo: $(READY)
 	$(BIN)/sparring test $$run --test-pass 1000
 
 test: $(READY)
+	$(BIN)/python -m tests.warm_up
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Each lower bound in pyproject.toml becomes a pin. Use Python 3.11: later ones lack those wheels.

@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from time import monotonic
 from typing import Literal
 
 import numpy as np
@@ -52,7 +51,7 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
     The relation and the turns are those `among` these seats, or all.
     """
     seats, rng = len(game.spec.seats), stream(0, Purpose.MEASURES)
-    notice_at, own = monotonic() + PATIENCE_S, list(among or range(seats))
+    notice_at, own = PATIENCE_S, list(among or range(seats))
     lineup = Lineup("random", (Occupant("random"),) * seats, (-1,) * seats)
     is_small = all(seat.observation.nbytes < 2**14 for seat in game.spec.seats)
     width = WIDTH if game.cheap and is_small else 1
@@ -67,7 +66,7 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
             for _ in range(TICKS):
                 if arena.running:
                     arena.tick(rng)
-                if monotonic() > notice_at:  # The clock decides nothing but this.
+                if arena.game_s > notice_at:  # The clock decides nothing but this.
                     notice_at = math.inf
                     logging.getLogger("sparring").warning(SLOW)
         except UserCodeError:
