@@ -34,7 +34,7 @@ class Table:
 
     def __init__(self, name):
         self.name, self.rng = name, np.random.default_rng(0)
-        self.tried = defaultdict(lambda: np.zeros((2, 11)))  # by observation: rewards, and counts
+        self.tried = defaultdict(lambda: np.zeros((2, 12)))  # by observation: rewards, and counts
 
     def rows(self, obs):
         if self.name == "tells":  # The rest is noise.
