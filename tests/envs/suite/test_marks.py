@@ -59,8 +59,8 @@ class Table:
                 rows, places = self.rows(obs)
                 obs, reward = yield action
                 for part, values in enumerate((reward, None)):
-                    sums = np.bincount(11 * places + action, values, 11 * len(rows))
-                    for row, added in zip(rows, sums.reshape(-1, 11), strict=True):
+                    sums = np.bincount(12 * places + action, values, 12 * len(rows))
+                    for row, added in zip(rows, sums.reshape(-1, 12), strict=True):
                         row[part] += added
 
     def exploit(self, game, width):
