@@ -36,7 +36,6 @@ def backward(
     table: Ints,
     x: Floats,
     hidden: Floats,
-    out: Floats,
     d_out: Floats,
     d_flat: Floats,
     d_x: Floats,
@@ -46,10 +45,10 @@ def backward(
 ) -> None:
     """Adds to `d_flat`, and writes `d_x` for the columns of `x` from `first` on.
 
-    `turns` has room for the layers' weights, and `deltas` [BLOCK, any] for all their outputs.
+    `d_out` has passed the last layer's ReLU already. `turns` has room for the layers' weights, and
+    `deltas` for BLOCK rows of `hidden`.
     """
-    span, last, width = hidden.shape[1], len(table) - 1, deltas.shape[1]
-    size = 0
+    span, last, size = hidden.shape[1], len(table) - 1, 0
     for i in range(last + 1):
         skipped, wanted = (0, table[i, 2]) if i else (first, d_x.shape[1])
         turn(flat[table[i, 0] + skipped * table[i, 3] :], turns[size:], wanted, table[i, 3])
@@ -57,22 +56,18 @@ def backward(
 
     for row in range(0, len(x), BLOCK):
         rows, place, end = min(BLOCK, len(x) - row), span, size
-        for n in range(rows):
-            delta, given, result = deltas[n, span:], d_out[row + n], out[row + n]
-            for j in range(len(given)):
-                delta[j] = given[j] if result[j] > 0 or not table[last, 4] else ZERO
+        own = matrix(d_out, row * d_out.shape[1], d_out.shape[1])
         for i in range(last, -1, -1):
-            inputs, outputs, own = table[i, 2], table[i, 3], matrix(deltas, place, width)
+            inputs, outputs = table[i, 2], table[i, 3]
             d_bias = d_flat[table[i, 1] :]
             for n in range(rows):
-                delta = deltas[n, place:]
+                delta = d_out[row + n] if i == last else deltas[n, place:]
                 for j in range(outputs):
                     d_bias[j] += delta[j]
-
             place -= inputs
             if i:
                 source, wanted = matrix(hidden, row * span + place, span), inputs
-                target, gate = matrix(deltas, place, width), source
+                target, gate = matrix(deltas, place, span), source
             else:
                 source, wanted = matrix(x, row * inputs, inputs), d_x.shape[1]
                 target, gate = matrix(d_x, row * wanted, wanted), NOTHING
@@ -81,6 +76,17 @@ def backward(
             multiply(d_weight, turned(source), own, shape, d_weight, NO_FLOOR, NOTHING)
             weight = matrix(turns, end, wanted)
             multiply(target, own, weight, (rows, outputs, wanted), NOTHING, NO_FLOOR, gate)
+            own = target
+
+
+@kernel
+def gated(gradient: Floats, result: Floats) -> Floats:
+    """[N] the gradient before a ReLU, from that after it and its result."""
+    before = np.empty_like(gradient)
+    for i in range(len(gradient)):
+        slope = gradient[i]  # Loaded whatever the result, or the loop would branch.
+        before[i] = slope if result[i] > 0 else ZERO
+    return before
 
 
 @kernel

@@ -96,10 +96,12 @@ class Taped(Packed):
         def backward(gradient: Array) -> list[Array]:
             d_out = np.ascontiguousarray(gradient, np.float32)
             assert d_out.shape == out.shape
+            if activated == len(layers):
+                d_out = networks.gated(d_out.ravel(), out.ravel()).reshape(out.shape)
             d_x = np.empty((len(out), len(live)), np.float32)
             turns = np.empty(stack.size, np.float32)
-            deltas = np.empty((networks.BLOCK, stack.hidden + stack.outputs), np.float32)
-            kept = self.flat, stack.table, inputs, hidden, out
+            deltas = np.empty((networks.BLOCK, stack.hidden), np.float32)
+            kept = self.flat, stack.table, inputs, hidden
             networks.backward(*kept, d_out, self.gradient, d_x, live.start, turns, deltas)
             return [d_x]
 
