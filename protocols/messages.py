@@ -1,7 +1,7 @@
 """What the learner and its workers say to each other."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
@@ -82,6 +82,10 @@ class Lineup:
 
     def sources(self, kind: str) -> set[str]:
         return {occupant.source for occupant in self.occupants if occupant.kind == kind}
+
+
+def sources_in(lineups: Iterable[Lineup], kind: str) -> set[str]:
+    return {source for lineup in lineups for source in lineup.sources(kind)}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from protocols import codec
 from protocols.arrays import Ints
 from protocols.bookmark import Bookmark
 from protocols.errors import InputError, UserCodeError
-from protocols.messages import Assignment, Rollout, ShardState, Weights
+from protocols.messages import Assignment, Rollout, ShardState, Weights, sources_in
 from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
@@ -73,7 +73,7 @@ class RolloutWorker:
         if self.cast.weights.version != assignment.weights_version:
             raise codec.ProtocolError("an assignment came with weights of another version")
 
-        code = {source for lineup in assignment.lineups for source in lineup.sources("code")}
+        code = sources_in(assignment.lineups, "code")
         import_alike(code - self._imported)
         self._imported |= code
         home = assignment.shard if self.segmented else None
@@ -168,7 +168,7 @@ class RolloutWorker:
         arena = self._arena(shard)
         arena.journal = journal = Journal(arena.batch)
         journal.since[:] = standing.arrays["since"]
-        import_alike({source for lineup in state.lineups for source in lineup.sources("code")})
+        import_alike(sources_in(state.lineups, "code"))
         with suppress(UserCodeError, InputError):  # A game that strays may refuse the old moves.
             with isolated(np.random.default_rng(0)):
                 arena.start(state.lineups, standing.arrays["schedule"], repeat=True)

@@ -22,7 +22,7 @@ from learner.setup.validation import choose_validation_pool
 from learner.setup.value_checks import check_values
 from protocols import handed, imports, trust
 from protocols.checkpoint import read_checkpoint
-from protocols.messages import Lineup, PolicySpec, Weights
+from protocols.messages import Lineup, PolicySpec, Weights, sources_in
 from protocols.origin import Origin
 from protocols.settings import PolicySettings, Settings
 from protocols.settings.fields import part
@@ -46,7 +46,7 @@ class Plan:
     @property
     def files(self) -> list[Path]:
         """The user's own files, which the workers need."""
-        code = (source for lineup in self.lineups for source in lineup.sources("code"))
+        code = sources_in(self.lineups, "code")
         paths = [self.settings.game, self.settings.network or "", self.settings.encoder, *code]
         sources = {imports.split(path)[0] for path in paths}
         return [Path(source) for source in sorted(sources) if source.endswith(".py")]
@@ -79,10 +79,8 @@ def plan_training(settings: Settings) -> Plan:
     policy_of_seat = {seat.name: seating.policies[seat.name] for _, seat in learning}
     shaping, specs = part(PolicySettings, settings), dict[str, PolicySpec]()
     identifies = settings.encoder != "none" and settings.identification_weight > 0
-    knows_others = shaping.needs_opponent_obs or shaping.needs_opponent_action
-    knows_others |= (
-        shaping.greedy_values and shaping.central_critic
-    )  # A mixer has a place for each.
+    has_mixer = shaping.greedy_values and shaping.central_critic  # It has a place for each seat.
+    knows_others = shaping.needs_opponent_obs or shaping.needs_opponent_action or has_mixer
     check_values(settings, game, [seat for _, seat in learning])
     for index, seat in learning:
         others = game.spec.seats[:index] + game.spec.seats[index + 1 :]
@@ -122,7 +120,7 @@ def plan_test(
     test = choose_test_pool(settings, Seating(settings, game), train, list(weights.policy_of_seat))
     # It is the run's own game, whatever its file is called by now.
     checks.check_fits(replace(weights, game=game.spec), "The run", test, "learner", game.spec)
-    code = {source for lineup in test for source in lineup.sources("code")}
+    code = sources_in(test, "code")
     chosen = {who.source for one in read_opponents(asked, game) for who in one.by_seat.values()}
     for source in sorted(code - chosen):
         trust.check_code(source, origin, "opponent")
@@ -153,14 +151,14 @@ def _load_opponents(
 ) -> dict[str, Weights]:
     """Load the saved ones, and make sure now that every other one can play."""
     saved = {}
-    for source in sorted({s for lineup in lineups for s in lineup.sources("saved")}):
+    for source in sorted(sources_in(lineups, "saved")):
         saved[source] = read_checkpoint(source).weights
         users = [lineup for lineup in lineups if source in lineup.sources("saved")]
         # A lambda's name says nothing about the game, so there only the spaces can be compared.
         unnamed = handed.is_name(game.spec.name) or handed.is_name(saved[source].game.name)
         weights = replace(saved[source], game=game.spec) if unnamed else saved[source]
         checks.check_fits(weights, source, users, "saved", game.spec, source)
-    import_alike(code := {source for lineup in lineups for source in lineup.sources("code")})
+    import_alike(code := sources_in(lineups, "code"))
     for source in code:
         Code(source)
     checks.check_self_play(lineups, game.spec, policy_of_seat)

@@ -18,7 +18,7 @@ from learner.setup.titles import title
 from protocols import consent, handed, imports, trust
 from protocols.checkpoint import Opened, read_checkpoint, with_occupants
 from protocols.errors import InputError
-from protocols.messages import Lineup, Occupant
+from protocols.messages import Lineup, Occupant, sources_in
 from protocols.origin import Origin, kept_path
 from protocols.settings import PolicySettings, Settings
 from protocols.settings.fields import part
@@ -114,7 +114,7 @@ def of_dataset(recorded: Mapping[str, Any], data: str | Path, game: str | None) 
 def remember(settings: Settings, lineups: Iterable[Lineup] = ()) -> None:
     """What the user has trained with, their files may name from now on. All must be checked."""
     remember_game(settings)
-    opponents = {source for lineup in lineups for source in lineup.sources("code")}
+    opponents = sources_in(lineups, "code")
     for code in opponents.union(code for _, code in trust.parts_of(settings)):
         if not trust.is_allowed(code):
             consent.remember(code)

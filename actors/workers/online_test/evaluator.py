@@ -18,7 +18,7 @@ from actors.workers.online_test.results import Outcomes, summarise
 from actors.workers.online_test.schedule import make_schedule, sides_of
 from protocols import codec
 from protocols.arrays import Array, Floats, Ints
-from protocols.messages import Episodes, Lineup, Weights
+from protocols.messages import Episodes, Lineup, Weights, sources_in
 from protocols.results import TestResult
 from protocols.settings.schema import EvaluatorSettings
 from protocols.streams import Purpose, stream
@@ -40,7 +40,7 @@ class Evaluator:
         self.settings, self.lineups = settings, lineups
         self.game = open_game(settings)
         self.schedule = make_schedule(settings, sides_of(lineups))
-        import_alike({source for lineup in lineups for source in lineup.sources("code")})
+        import_alike(sources_in(lineups, "code"))
         self.cast = Cast(under_test(settings))
         self._arena: Arena | None = None
 

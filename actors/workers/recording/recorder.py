@@ -15,7 +15,7 @@ from actors.workers.recording.tape import Recording, Tape
 from envs.game import Batch
 from protocols import codec
 from protocols.arrays import Bools, Ints
-from protocols.messages import Lineup, Weights
+from protocols.messages import Lineup, Weights, sources_in
 from protocols.settings.schema import PlaySettings
 from protocols.streams import Purpose, stream
 
@@ -44,7 +44,7 @@ class Recorder:
         self.settings, self.recorded, self.width = settings, recorded, width
         self.game = open_game(settings)
         self.lineups = list(map(partial(recordable, self.game), lineups, recorded))
-        import_alike({source for lineup in lineups for source in lineup.sources("code")})
+        import_alike(sources_in(lineups, "code"))
         self.cast = RecordingCast(self.game)
         self._batch: Batch | None = None
 

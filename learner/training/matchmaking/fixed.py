@@ -1,4 +1,4 @@
-"""Which opponents each game meets."""
+"""Draws each game's line-up from a fixed pool. The other matchmakers build on this one."""
 
 from collections.abc import Sequence, Set
 from typing import Any
@@ -9,7 +9,7 @@ from actors.fleet import Cluster, Shared
 from learner.setup.plan import Plan
 from protocols import codec
 from protocols.arrays import Doubles, Ints
-from protocols.messages import Assignment, Lineup, Rollout, Weights
+from protocols.messages import Assignment, Lineup, Rollout, Weights, sources_in
 from protocols.rows import Row
 from protocols.settings.fields import part
 from protocols.settings.schema import PlaySettings
@@ -74,7 +74,7 @@ class Matchmaker:
 
     def saved(self, lineups: Sequence[Lineup]) -> dict[str, Shared[codec.Packet]]:
         """The weights of these line-ups' saved opponents."""
-        return {key: self.shared(key) for lineup in lineups for key in lineup.sources("saved")}
+        return {key: self.shared(key) for key in sources_in(lineups, "saved")}
 
     def shared(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
