@@ -77,6 +77,10 @@ class Figure(NamedTuple):
     by_episode_stderr: list[float] | None
     so_far: list[float]  # the mean of the episodes up to each
 
+    def keyed(self, name: str) -> dict[str, object]:
+        """As a result holds it."""
+        return {key.format(name): value for key, value in zip(FIGURE_KEYS, self, strict=True)}
+
 
 FIGURE_KEYS = ("{}", "{}_stderr", "{}_per_opponent", "cur_{}", "cur_{}_stderr", "cumul_{}")
 

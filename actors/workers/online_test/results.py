@@ -7,6 +7,7 @@ import numpy as np
 
 from actors.workers.isolation import Failures
 from protocols.arrays import Array, Doubles
+from protocols.results import Figure
 
 
 @dataclass
@@ -24,18 +25,10 @@ class Outcomes:
 def summarise(outcomes: Outcomes) -> dict[str, object]:
     result: dict[str, object] = {}
     for name, values in outcomes.figures.items():
-        if name != "reward" and not np.isfinite(values).all():
-            result |= _with_gaps(name, np.ma.masked_invalid(values))
-            continue
-        by_episode = values.mean((0, 1))
-        result |= {
-            name: float(values.mean()),
-            f"{name}_stderr": _plain(standard_error(values.mean(2))),
-            f"{name}_per_opponent": values.mean((0, 2)).tolist(),
-            f"cur_{name}": by_episode.tolist(),
-            f"cur_{name}_stderr": _plain(standard_error(values)),
-            f"cumul_{name}": (by_episode.cumsum() / np.arange(1, len(by_episode) + 1)).tolist(),
-        }
+        if name == "reward" or np.isfinite(values).all():
+            result |= _whole(values).keyed(name)
+        elif np.isfinite(values).any():
+            result |= _with_gaps(np.ma.masked_invalid(values)).keyed(name)
     known = ~np.isnan(outcomes.identified)
     if known.any():
         hits = np.nansum(outcomes.identified, (0, 1))
@@ -49,20 +42,30 @@ def summarise(outcomes: Outcomes) -> dict[str, object]:
     return result
 
 
-def _with_gaps(name: str, values: "np.ma.MaskedArray[Any, Any]") -> dict[str, object]:
+def _whole(values: Doubles) -> Figure:
+    by_episode = values.mean((0, 1))
+    return Figure(
+        mean=float(values.mean()),
+        stderr=_plain(standard_error(values.mean(2))),
+        by_opponent=values.mean((0, 2)).tolist(),
+        by_episode=by_episode.tolist(),
+        by_episode_stderr=_plain(standard_error(values)),
+        so_far=(by_episode.cumsum() / np.arange(1, len(by_episode) + 1)).tolist(),
+    )
+
+
+def _with_gaps(values: "np.ma.MaskedArray[Any, Any]") -> Figure:
     """Means over the episodes that gave the figure, and None where none did."""
-    if not values.count():
-        return {}
     counts, sums = values.count((0, 1)), values.filled(0).sum((0, 1))
-    errors = [_ratio_error(values[..., episode, None]) for episode in range(values.shape[2])]
-    return {
-        name: float(values.mean()),
-        f"{name}_stderr": _ratio_error(values),
-        f"{name}_per_opponent": values.mean((0, 2)).tolist(),
-        f"cur_{name}": values.mean((0, 1)).tolist(),
-        f"cur_{name}_stderr": errors if values[..., 0].size > 1 else None,
-        f"cumul_{name}": np.ma.divide(sums.cumsum(), counts.cumsum()).tolist(),
-    }
+    errors: list[Any] = [_ratio_error(values[..., e, None]) for e in range(values.shape[2])]
+    return Figure(
+        mean=float(values.mean()),
+        stderr=_ratio_error(values),
+        by_opponent=values.mean((0, 2)).tolist(),
+        by_episode=values.mean((0, 1)).tolist(),
+        by_episode_stderr=errors if values[..., 0].size > 1 else None,
+        so_far=np.ma.divide(sums.cumsum(), counts.cumsum()).tolist(),
+    )
 
 
 def _ratio_error(values: "np.ma.MaskedArray[Any, Any]") -> float | None:
@@ -88,5 +91,5 @@ def standard_error(values: Doubles) -> Doubles | None:
     return None
 
 
-def _plain(values: Doubles | None) -> object:
+def _plain(values: Doubles | None) -> Any:
     return None if values is None else values.tolist()
