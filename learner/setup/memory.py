@@ -1,7 +1,7 @@
 """Refuses a run that would not fit in memory, and finds the setting that would."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -61,12 +61,14 @@ def replay_bytes(
     if not settings.greedy_values:
         return 0
     seats = {policy_of_seat[s.name]: s for s in game.seats if s.name in policy_of_seat}.values()
-    rows = sum(
-        seat.observation.nbytes + seat.action.options + 4 * world + ROW_BYTES for seat in seats
-    )
+    rows = _row_bytes(seats, world)
     states = _state_bytes(settings) * bool(settings.segment_length) * len(seats)
     states *= len(game.seats) if settings.algo in TEAM_ALGORITHMS else 1
     return settings.replay_size * rows + states * replay_items(settings, settings.replay_size)
+
+
+def _row_bytes(seats: Iterable[SeatSpec], world: int) -> int:
+    return sum(s.observation.nbytes + s.action.options + 4 * world + ROW_BYTES for s in seats)
 
 
 def _state_bytes(settings: Settings) -> int:
@@ -81,7 +83,7 @@ def _needed(
     seats = [seat for seat in game.seats if seat.name in policy_of_seat]
     rows = settings.segment_length or settings.history_size * ((game.max_steps or 1) + 1)
     rows *= settings.games_per_update
-    row_bytes = sum(s.observation.nbytes + s.action.options + 4 * world + ROW_BYTES for s in seats)
+    row_bytes = _row_bytes(seats, world)
     # An actor and the object store each hold every update in flight; the learner joins one more.
     copies = 2 * (settings.lag + 1) + 1
     members = settings.ensemble_size if settings.ensemble == "simple" else 1

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -214,7 +214,7 @@ def _merged(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any
     return {**theirs, **ours, **tables}
 
 
-def _mapped(change: Any, value: Any) -> Any:
+def _mapped(change: Callable[[str], str], value: Any) -> Any:
     if isinstance(value, dict):
         return {key: change(item) for key, item in value.items()}
     return tuple(map(change, value)) if isinstance(value, tuple) else value and change(value)
