@@ -45,9 +45,9 @@ class Plan:
 
     @property
     def files(self) -> list[Path]:
-        """The user's own files, which the workers need."""
+        """The user's own files, which other nodes need."""
         code = sources_in(self.lineups, "code")
-        paths = [self.settings.game, self.settings.network or "", self.settings.encoder, *code]
+        paths = [self.settings.game, *code, *(path for _, path in trust.parts_of(self.settings))]
         sources = {imports.split(path)[0] for path in paths}
         return [Path(source) for source in sorted(sources) if source.endswith(".py")]
 

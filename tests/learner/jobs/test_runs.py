@@ -10,7 +10,7 @@ from envs.as_pettingzoo import pettingzoo_env
 from learner.metrics.reporter import Reporter
 from learner.storage.run_folder import read_metrics
 from protocols.checkpoint import checkpoints_of
-from tests.support import CONSTANTS, TINY_KUHN, train
+from tests.support import CONSTANTS, TINY_KUHN, make_plan, train
 
 KUHN = TINY_KUHN | {"steps": 1500, "test_pass": 2}
 RUNS = {
@@ -114,3 +114,9 @@ def test_a_loaded_agent_plays_a_built_in_games_pettingzoo_form(tmp_path):
     for _ in env.agent_iter(10):
         env.step(agent.act(*env.last()))
     assert not env.agents
+
+
+def test_the_files_of_terms_travel_with_a_run(tmp_path):
+    loss, reward = tmp_path / "loss.py", tmp_path / "reward.py"
+    plan = make_plan(**TINY_KUHN, loss_terms=f"{loss}:Loss", reward_terms=f"{reward}:Reward")
+    assert plan.files == [loss, reward]
