@@ -62,7 +62,7 @@ class OnlineTests(Evaluations[TestResult]):
             super().submit(test)
 
     def _wants(self, update: Update) -> bool:
-        return update.crosses(self.run.test_every)
+        return self.size > 0 and update.crosses(self.run.test_every)
 
     def _due(self, version: int) -> Iterator[Row]:
         yield from super()._due(version)

@@ -120,3 +120,9 @@ def test_the_files_of_terms_travel_with_a_run(tmp_path):
     loss, reward = tmp_path / "loss.py", tmp_path / "reward.py"
     plan = make_plan(**TINY_KUHN, loss_terms=f"{loss}:Loss", reward_terms=f"{reward}:Reward")
     assert plan.files == [loss, reward]
+
+
+def test_a_run_without_evaluators_skips_no_test(tmp_path):
+    train(tmp_path, **KUHN, evaluators=0)
+    rows = [row for row in read_metrics(tmp_path) if row["kind"] == "update"]
+    assert len(rows) > 1 and rows[-1]["fleets"]["evaluator"]["skipped"] == 0
