@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from learner.setup.plan import Plan
 from learner.setup.seating import has_league
+from protocols.registries import ENCODERS
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.replay import ExplorationSettings, ReplaySettings
 from protocols.settings.schema import marked
 
 NO_VALIDATION = "without --validation-opponents, as the test pool holds all the others"
+READERS = {"gradient_span": "gru", "has_episode_count": "mean", "recall_window": "recall"}
 
 
 def warn_of_unused(plan: Plan, chosen: Mapping[str, object]) -> None:
@@ -63,10 +65,9 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
     if encoder == "none":
         entries = "has_rew_done has_meta_time_step has_episode_count use_meta_episode"
         yield f"history_width gradient_span identification_weight {entries}", "without an --encoder"
-    if encoder in ("mean", "multiscale"):
-        yield "gradient_span", f"with --encoder {encoder}"
-    if encoder in ("gru", "multiscale"):
-        yield "has_episode_count", f"with --encoder {encoder}"
+    for name, reader in READERS.items():
+        if encoder in (*ENCODERS, "none") and encoder != reader:
+            yield name, f"with --encoder {encoder}"
     if not any(spec.classes for spec in plan.specs.values()):
         reason = "as nobody is identified, which takes a history and two opponents"
         yield f"bonus_weight warm_up_steps {bonus}", reason

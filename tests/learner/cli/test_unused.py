@@ -21,6 +21,8 @@ INLINE = TINY | {"actors": 0, "metrics_port": 0, "evaluators": 1}
         ({"snapshot_every": 3}, {"opponents": "league"}),
         ({"ensemble_size": 3}, {"ensemble": "simple"}),
         ({"history_width": 8}, {"history_size": 2}),
+        ({"recall_window": 8}, {"history_size": 2}),
+        ({"gradient_span": 8, "history_size": 2}, None),
         ({"offline_every": 3}, None),
         ({"bonus_weight": 1}, None),
     ],
