@@ -41,6 +41,7 @@ class Moment:
     total: float  # and in the trial
     over: bool
     beliefs: list[Belief]
+    has_bonus: bool  # whether training paid one
     bonus: float | None  # of the agent's latest step, before its weight; None against a stranger
     observation: str  # the agent's latest
     picture: Bytes | None  # [height, width, 3]
@@ -61,5 +62,7 @@ class Moment:
     @property
     def bonus_text(self) -> str:
         if not self.beliefs:
-            return "no belief about opponents, and so no bonus"
+            return "no belief about opponents"
+        if not self.has_bonus:
+            return ""
         return "no bonus against a stranger" if self.bonus is None else f"bonus {self.bonus:.3f}"

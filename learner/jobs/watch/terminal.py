@@ -26,7 +26,9 @@ def print_lines(title: str, moments: Iterable[Moment]) -> None:
         for belief in moment.beliefs:
             guesses = (f"{n} {p:.0%}{' (true)' * true}" for n, p, true in belief.likeliest(3))
             parts.append(f"{belief.heading}: {', '.join(guesses)}")
-        print(" | ".join([*parts, moment.bonus_text] if moment.beliefs else parts))
+        if moment.beliefs and moment.has_bonus:
+            parts.append(moment.bonus_text)
+        print(" | ".join(parts))
 
 
 def animate(title: str, moments: Iterable[Moment], fps: float, console: Console) -> None:

@@ -53,6 +53,7 @@ class Onlooker:
         self.episode = self.step = 0
         self.earlier = 0.0  # the returns of the episodes that are over
         self.beliefs: list[Belief] = []
+        self.has_bonus = match.plan.settings.bonus_weight > 0
         self.bonus: float | None = None
         self.observation = ""
         self._start: list[Moment] = []
@@ -88,7 +89,8 @@ class Onlooker:
                 truth = int(label) if label >= 0 else None
                 chances, names = np.exp(log_probs), short_names(names)
                 self.beliefs.append(Belief(self.seats[seat].name, names, chances, truth))
-        self.bonus = float(self.agent.bonus(slots, latent)[0]) if labels.max() >= 0 else None
+        paid = self.has_bonus and labels.max() >= 0
+        self.bonus = float(self.agent.bonus(slots, latent)[0]) if paid else None
 
     def _note_moves(self) -> None:
         if self.arena.view.turn[self.seat, 0]:
@@ -110,6 +112,7 @@ class Onlooker:
             total=self.earlier + reward,
             over=self._over,
             beliefs=self.beliefs,
+            has_bonus=self.has_bonus,
             bonus=self.bonus,
             observation=self.observation,
             picture=self._picture(),

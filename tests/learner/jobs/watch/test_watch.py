@@ -53,6 +53,14 @@ def test_a_stranger_has_a_belief_but_no_bonus(kuhn):
     assert (last.bonus, last.beliefs[0].truth) == (None, None)
 
 
+def test_a_run_that_paid_no_bonus_shows_its_belief_alone(train, capsys):
+    run = train(opponents=["kuhn:0,0", "kuhn:1,1"], bonus_weight=0)
+    assert {(moment.bonus, moment.bonus_text) for moment in moments_of(run)} == {(None, "")}
+    assert run_command(["watch", run]) == 0
+    out = capsys.readouterr().out
+    assert "belief about" in out and "bonus" not in out
+
+
 def test_the_truth_is_shown_however_unlikely():
     belief = Belief("seat", ["a", "b", "c"], np.array([0.125, 0.25, 0.625]), truth=0)
     assert belief.likeliest(2) == [("c", 0.625, False), ("a", 0.125, True)]
