@@ -1,6 +1,5 @@
 """A test's returns as shares of what a best response to each opponent earns."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +14,7 @@ from learner.jobs.responses import Seatings, budget, exact_response, trained_res
 from learner.jobs.test import shared_opponents, watched_test
 from learner.maths import aggregates
 from learner.maths.shares import Mean, interval, over_opponents, share
+from learner.metrics.tables import opponent_of
 from learner.setup.plan import Plan
 from learner.setup.titles import short_names
 from protocols.arrays import Doubles
@@ -49,7 +49,7 @@ def normalise(
     plan = _with_saved_copies(plan, str(agent.resolve()), weights)
     places: dict[str, list[int]] = {}
     for place, lineup in enumerate(plan.test):
-        places.setdefault(re.sub(r" \(we are .*\)$", "", lineup.name), []).append(place)
+        places.setdefault(opponent_of(lineup.name), []).append(place)
     opponents: dict[str, Seatings] = {n: [plan.test[i] for i in own] for n, own in places.items()}
     exact = {name: exact_response(plan, seatings) for name, seatings in opponents.items()}
     unknown = {name: own for name, own in opponents.items() if exact[name] is None}

@@ -140,6 +140,6 @@ def _imbalance(trials: int, lineups: int, size: int) -> list[str]:
     if trials % lineups == 0 or trials > 10 * lineups:
         return []
     return [
-        f"{trials} trials cannot meet {lineups} opponents equally often, as a test does. "
+        f"{trials} trials cannot meet {lineups} line-ups equally often, as a test does. "
         f"For estimates that compare with one, make --episodes a multiple of {lineups * size}."
     ]

@@ -1,5 +1,6 @@
 """Results as text for people."""
 
+import re
 from collections.abc import Sequence
 from shlex import quote
 
@@ -19,6 +20,11 @@ def with_error(value: float, error: float | None) -> str:
 
 def times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
+
+
+def opponent_of(lineup: str) -> str:
+    """A line-up's name, without the seat that the agent takes in it."""
+    return re.sub(r" \(we are .*\)$", "", lineup)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -97,9 +103,11 @@ def _headline(result: TestResult) -> str:
     figures = [f"{name} {with_error(figure.mean, figure.stderr)}" for name, figure in shown]
     if "optimum" in result:
         figures.append(f"theoretical optimum {result['optimum']:.4f}")
+    lineups, opponents = len(result["opponents"]), len(set(map(opponent_of, result["opponents"])))
+    seated = f", line-ups {lineups}" * (lineups > opponents)
     lines = [
         f"Online test of weights {result['weights_version']}: {', '.join(figures)} "
-        f"(opponents {len(result['opponents'])}, passes {result['passes']:,}, "
+        f"(opponents {opponents}{seated}, passes {result['passes']:,}, "
         f"episodes {result['episodes']:,})"
     ]
     if cut := result["incomplete_episodes"]:
@@ -111,8 +119,7 @@ def _headline(result: TestResult) -> str:
         )
     if met := result.get("opponents_in_training"):
         lines.append(
-            f"Not a test against strangers: training met {met:,} of these "
-            f"{len(result['opponents']):,} opponents."
+            f"Not a test against strangers: training met {met:,} of these {lineups:,} line-ups."
         )
     if result["privileged_history"]:
         lines.append(

@@ -56,6 +56,12 @@ def test_gaps_reach_the_terminal_prometheus_and_the_boards_as_gaps():
     assert max(map(len, text.splitlines())) < 100
 
 
+def test_an_opponent_that_is_met_in_two_seats_counts_once():
+    assert "(opponents 2, passes" in describe_test(result(gold=GAPS))
+    seated = result(gold=GAPS) | {"opponents": ["a (we are left)", "a (we are right)"]}
+    assert "(opponents 1, line-ups 2, passes" in describe_test(seated)
+
+
 def test_figures_in_info_reach_rows_tests_tensorboard_and_prometheus(tmp_path):
     small = {"steps": 72, "shards": 1, "games_per_shard": 8, "test_pass": 20, "tensorboard": True}
     train(tmp_path, game="tests.envs.adapters.test_figures:Cave", **small)

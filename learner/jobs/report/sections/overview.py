@@ -125,7 +125,7 @@ def doubts(tests: Sequence[Test]) -> str:
         "the history held the opponents' own moves or views": results[0]["privileged_history"],
         "episodes were cut at --step-cap": any(r["incomplete_episodes"] for r in results),
         f"deals in which the game raised are left out ({errors:,})": errors,
-        f"{met} of {of} test opponents were met in training": met,
+        f"{met} of {of} test line-ups were met in training": met,
     }
     return _listed(notes)
 

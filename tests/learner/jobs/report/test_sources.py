@@ -103,7 +103,7 @@ def test_redrawn_deals_and_familiar_opponents_are_pointed_out(runs):
 
     assert remarks() == remarks(game_errors=0, opponents_in_training=0) == ""
     assert remarks(game_errors=7) == "deals in which the game raised are left out (7)"
-    assert remarks(opponents_in_training=4) == "4 of 10 test opponents were met in training"
+    assert remarks(opponents_in_training=4) == "4 of 10 test line-ups were met in training"
 
 
 def test_a_switch_that_one_run_was_tested_on_is_played_for_the_others(runs):
