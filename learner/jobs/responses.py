@@ -56,7 +56,9 @@ def trained_responses(
         tasks[run] = Task(replace(settings, out=str(run)), name=f"The response to {short}")
     inline = plan.settings.actors == 0 and not options.address
     actors = 0 if options.actors is None and inline else options.actors
-    outcomes = side_by_side([*tasks.values()], actors=actors, address=options.address)
+    outcomes = side_by_side(
+        [*tasks.values()], actors=actors, address=options.address, noun="best responses"
+    )
     for task, outcome in zip(tasks.values(), outcomes, strict=True):
         if outcome.error:
             raise RunError(f"{task.name} failed: {outcome.error}\nThe others are kept in {folder}.")

@@ -74,6 +74,7 @@ def side_by_side(
     actors: int | None = None,
     address: str | None = None,
     say: Callable[[str], None] = to_stderr,
+    noun: str = "runs",  # what the messages call them
 ) -> list[Outcome]:
     """An outcome for each task, with the weights that a lone `sparring train` would give.
 
@@ -88,10 +89,10 @@ def side_by_side(
     outcomes = [_stored_outcome(task) for task, _ in packed]
     todo = [number for number, outcome in enumerate(outcomes) if outcome is None]
     if reused := len(tasks) - len(todo):
-        say(f"{reused} of {len(tasks)} runs are finished already.")
+        say(f"{reused} of {len(tasks)} {noun} are finished already.")
     work = [packed[number] for number in todo]
     alone = actors == 0 or (address is None and (len(todo) < 2 or actors == 1))
-    ends = _in_turn(work) if alone or not work else _on_ray(work, actors, address, say)
+    ends = _in_turn(work) if alone or not work else _on_ray(work, actors, address, say, noun)
     with closing(ends):
         for count, (index, outcome) in enumerate(ends, reused + 1):
             outcomes[todo[index]], task = outcome, work[index][0]
@@ -214,6 +215,7 @@ def _on_ray(
     actors: int | None,
     address: str | None,
     say: Callable[[str], None],
+    noun: str,
 ) -> Generator[tuple[int, Outcome], None, None]:
     files = sorted({file for _, luggage in work for file in luggage.code})
     with (
@@ -229,7 +231,7 @@ def _on_ray(
         # A run watches its own game for hangs.
         fleet = cluster.fleet("run", runner, size, deadline_s=math.inf)
         jobs = {index: fleet.submit(*packed) for index, packed in enumerate(work)}
-        say(f"Training {len(work)} runs, up to {size} at a time.")
+        say(f"Training {len(work)} {noun}, up to {size} at a time.")
         news_at = time.monotonic() + NEWS_EVERY_S
         while jobs and not stop.is_set():
             time.sleep(POLL_S)
@@ -242,9 +244,9 @@ def _on_ray(
                 yield index, outcome or _complete(task)
             if jobs and time.monotonic() > news_at:
                 news_at += NEWS_EVERY_S
-                say(_news([work[index][0] for index in jobs], fleet.status.ready))
+                say(_news([work[index][0] for index in jobs], fleet.status.ready, noun))
         if jobs:
-            say("Stopping once the runs have saved. A second Ctrl-C does not wait.")
+            say(f"Stopping once the {noun} have saved. A second Ctrl-C does not wait.")
             desk.ask_to_stop()
             while fleet.status.ready and not all(map(fleet.done, jobs.values())):
                 time.sleep(POLL_S)
@@ -252,12 +254,12 @@ def _on_ray(
         raise KeyboardInterrupt
 
 
-def _news(tasks: Sequence[Task], ready: int) -> str:
+def _news(tasks: Sequence[Task], ready: int, noun: str) -> str:
     shares = [
         f"{t.name or t.run.name} {s / t.settings.steps:.0%}" for t in tasks if (s := _steps(t))
     ]
     doing = ", ".join(shares[:8]) if ready else "waiting for a free CPU"
-    return f"{len(tasks)} runs to go: {doing or 'starting'}."
+    return f"{len(tasks)} {noun} to go: {doing or 'starting'}."
 
 
 def _steps(task: Task) -> int:

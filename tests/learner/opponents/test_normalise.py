@@ -47,7 +47,7 @@ def test_responses_are_trained_once_and_give_the_known_shares(specialist, tmp_pa
     assert {Path(row["response"]).parent for row in rows} == {tmp_path / "cache/sparring/responses"}
 
     _, out, said = sparring(capfd, "test", specialist, *flags)
-    assert "2 of 2 runs are finished already" in said
+    assert "2 of 2 best responses are finished already" in said
     assert "interquartile mean" in out and "\nalways_1 " in out and "2,000 steps" in out
 
 
