@@ -10,7 +10,6 @@ import numpy as np
 from actors.policy.policy import Policy
 from actors.workers.games import open_game
 from envs.adapters.twins import original_of
-from envs.catalogue import built_in
 from envs.game import Game
 from learner.setup import stored
 from learner.setup.seating import check_seats
@@ -66,16 +65,12 @@ def adversary_sides(weights: Weights, chosen: Sequence[str]) -> list[list[str]]:
 
 
 def exact_best_response(
-    weights: Weights, seats: Sequence[str], game: Game | None = None, temperature: float = 1.0
+    weights: Weights, seats: Sequence[str], game: Game, temperature: float = 1.0
 ) -> list[float] | None:
-    """For an adversary in each of `seats`; None if the game or the policy rules that out.
-
-    Only a built-in `game` may be left out.
-    """
+    """For an adversary in each of `seats`; None if the game or the policy rules that out."""
     with suppress(NoExactValue):
-        if game := game or built_in(weights.game.name):
-            sides = [[seat] for seat in seats]
-            return exact_values(weights, game, sides, temperature)["exact_per_seat"]
+        sides = [[seat] for seat in seats]
+        return exact_values(weights, game, sides, temperature)["exact_per_seat"]
     return None
 
 

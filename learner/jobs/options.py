@@ -1,4 +1,4 @@
-"""What recording and cloning share in working out their settings."""
+"""What several commands share in working out their settings."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace

@@ -69,8 +69,7 @@ def run_saved_test(
         result["normalised"] = normalise(plan, outcomes, path, checkpoint.weights, options)
         asked["response_steps"] = result["normalised"]["response_steps"]
     key = hashlib.sha256(to_json(dict(sorted(asked.items()))).encode()).hexdigest()[:8]
-    folder = path.parent.parent if path.parent.name == "checkpoints" else path.parent
-    file = folder.absolute() / "tests" / f"{path.stem}-{key}.json"
+    file = folder_of(path).absolute() / "tests" / f"{path.stem}-{key}.json"
     try:
         if dump_latents:
             np.savez(content := io.BytesIO(), allow_pickle=False, **outcomes.latents)
@@ -82,6 +81,12 @@ def run_saved_test(
     except OSError as error:  # A run that is only readable can still be tested.
         return result | {"file": None, "file_error": error.strerror}
     return result | {"file": str(file)}
+
+
+def folder_of(checkpoint: Path) -> Path:
+    """Where results about it go: its run, or else the folder in which it lies."""
+    folder = checkpoint.parent
+    return folder.parent if folder.name == "checkpoints" else folder
 
 
 def _response_options(given: Mapping[str, Any]) -> tuple[ResponseSettings, dict[str, Any]]:
