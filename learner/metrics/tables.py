@@ -22,6 +22,12 @@ def times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
 
 
+def cause_of(error: str) -> str:
+    """Of a traceback, the first line and the last say enough."""
+    lines = error.splitlines() or [""]
+    return " ".join(dict.fromkeys([lines[0], lines[-1]]))
+
+
 def opponent_of(lineup: str) -> str:
     """A line-up's name, without the seat that the agent takes in it."""
     return re.sub(r" \(we are .*\)$", "", lineup)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from learner.jobs.experiment.results import Aggregate, ExperimentResult, Failure, RunResult
-from learner.metrics.tables import table
+from learner.metrics.tables import cause_of, table
 from protocols.results import Interval
 
 ALL_GAMES = "all games"
@@ -46,9 +46,8 @@ def header(result: ExperimentResult) -> list[str]:
 
 
 def in_brief(failure: Failure) -> tuple[str, str]:
-    """The run and the cause. Of a traceback, the first line and the last say enough."""
-    lines = failure["error"].splitlines() or [""]
-    cause = " ".join(dict.fromkeys([lines[0], lines[-1]]))
+    """The run and the cause."""
+    cause = cause_of(failure["error"])
     return f"{failure['game']}, {failure['method']}, seed {failure['seed']}", cause
 
 

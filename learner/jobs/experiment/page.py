@@ -9,20 +9,25 @@ import numpy as np
 from learner.jobs.experiment.exports import ALL_GAMES, Line, blocks, header, in_brief
 from learner.jobs.experiment.results import ExperimentResult, Played
 from learner.jobs.report import drawing
-from learner.jobs.report.chapter import Cell, PageTable, Picture, Section, number, words
+from learner.jobs.report.chapter import (
+    Cell,
+    PageTable,
+    Picture,
+    Section,
+    interval_cell,
+    number,
+    words,
+)
 from learner.jobs.report.groups import show
 from learner.jobs.report.page import render
-from learner.jobs.report.statistics import aligned, even_spans, span_means
+from learner.jobs.report.statistics import Curve, aligned, thinned
 from learner.jobs.side_by_side import differences
 from learner.maths.intervals import over_runs
 from learner.storage.run_folder import read_metrics
-from protocols.arrays import Doubles
 from protocols.results import Interval, figures_of
 
 POINTS = 40  # of a curve
 MOST_CURVES = 12
-
-Curve = tuple[Doubles, Doubles]  # x and y [N]
 
 
 def as_page(result: ExperimentResult, played: Sequence[Played]) -> tuple[str, list[Picture]]:
@@ -67,10 +72,7 @@ def _table(result: ExperimentResult, figure: str, lines: Sequence[Line]) -> Page
 
 
 def _cell(found: Interval | None) -> Cell:
-    if found is None:
-        return Cell("")
-    span = f"{number(found['low'])} to {number(found['high'])}"
-    return Cell(number(found["value"]), span if np.isfinite(found["low"]) else "")
+    return interval_cell(found["value"], found["low"], found["high"]) if found else Cell("")
 
 
 def _intervals(result: ExperimentResult, figure: str, lines: Sequence[Line], stem: str) -> Picture:
@@ -118,22 +120,18 @@ def _curves(result: ExperimentResult, runs: Sequence[Played], stem: str) -> Iter
 def _training(run: Path) -> Curve | None:
     updates = (row for row in read_metrics(run) if row["kind"] == "update")
     points = [(row["steps"], row["reward"]) for row in updates if row.get("reward") is not None]
-    return _thinned(*np.array(points, float).T) if len(points) > 1 else None
+    if len(points) < 2:
+        return None
+    steps, rewards = np.array(points, float).T
+    return thinned(steps, rewards, POINTS)
 
 
 def _by_episode(played: Played, figure: str) -> Curve | None:
     found = figures_of(played[2].tests[0]).get(figure)
     if found is None or len(found.by_episode) < 2:
         return None
-    return _thinned(
-        np.arange(1, len(found.by_episode) + 1).astype(np.float64),
-        np.array(found.by_episode, float),
-    )
-
-
-def _thinned(x: Doubles, y: Doubles) -> Curve:
-    starts, stops = even_spans(len(x), POINTS)
-    return span_means(x, starts=starts, stops=stops), span_means(y, starts=starts, stops=stops)
+    episodes = np.arange(1, len(found.by_episode) + 1).astype(np.float64)
+    return thinned(episodes, np.array(found.by_episode, float), POINTS)
 
 
 def _settings(runs: Sequence[Played]) -> Iterator[PageTable]:

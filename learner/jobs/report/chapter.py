@@ -127,11 +127,12 @@ def number(value: float | None) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
+def interval_cell(value: float, low: float, high: float) -> Cell:
+    return Cell(number(value), f"{number(low)} to {number(high)}" if np.isfinite(low) else "")
+
+
 def cells(found: Band) -> list[Cell]:
-    return [
-        Cell(number(mean), f"{number(low)} to {number(high)}" if np.isfinite(low) else "")
-        for mean, low, high in zip(found.mean, found.low, found.high, strict=True)
-    ]
+    return [interval_cell(*each) for each in zip(found.mean, found.low, found.high, strict=True)]
 
 
 def words(name: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from learner.jobs.report.groups import describe
 from learner.jobs.report.runs import Record, Run, Test
 from learner.jobs.test import NO_SWITCHES, plan_saved_test, run_saved_test
+from learner.metrics.tables import cause_of
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError, RunError
 
@@ -66,8 +67,7 @@ class Evidence:
             self.announce(f"Testing {run.name} for: {what.lower()}")
             result = run_saved_test(run.source, asked, latents)
         except (InputError, RunError) as error:
-            lines = str(error).splitlines()  # Of a traceback, the first and the last say enough.
-            self.leave_out(what, " ".join(dict.fromkeys([lines[0], lines[-1]])), [run])
+            self.leave_out(what, cause_of(str(error)), [run])
             return None
         test = run.test_of(result, asked, Path(file) if (file := result["file"]) else None)
         run.tests.append(test)

@@ -7,6 +7,8 @@ import numpy as np
 
 from protocols.arrays import Array, Doubles, Ints
 
+Curve = tuple[Doubles, Doubles]  # x and y [N]
+
 
 def span_means(values: Doubles, *, starts: Ints, stops: Ints) -> Doubles:
     """[N] the means of values[start:stop]."""
@@ -43,7 +45,13 @@ def even_spans(length: int, most: int, breaks: Sequence[int] = ()) -> tuple[Ints
     return starts, np.append(starts[1:], length)
 
 
-def aligned(curves: Sequence[tuple[Doubles, Doubles]]) -> tuple[Doubles, Doubles]:
+def thinned(x: Doubles, y: Doubles, most: int) -> Curve:
+    """With neighbours averaged, down to about `most` points."""
+    starts, stops = even_spans(len(x), most)
+    return span_means(x, starts=starts, stops=stops), span_means(y, starts=starts, stops=stops)
+
+
+def aligned(curves: Sequence[Curve]) -> tuple[Doubles, Doubles]:
     """Curves (x, y) as x [N] and y [R, N], over the stretch that all of them cover."""
     first, last = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
     finest = max((x[(first <= x) & (x <= last)] for x, _ in curves), key=len)

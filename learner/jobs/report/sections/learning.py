@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from learner.jobs.report import drawing
 from learner.jobs.report.chapter import Chapter, Picture, Section, words
 from learner.jobs.report.runs import Run
-from learner.jobs.report.statistics import aligned, even_spans, span_means
+from learner.jobs.report.statistics import Curve, aligned, thinned
 from learner.maths.intervals import over_runs
-from protocols.arrays import Doubles
 from protocols.results import freedom_of
 
 POINTS, OWN_FIGURES = 80, 16
@@ -22,7 +21,6 @@ HEALTH = {
     "kl": "KL from the acting policy",
 }
 
-Curve = tuple[Doubles, Doubles]  # steps [N], values [N]
 CurveOf = Callable[[Run], Curve]
 
 
@@ -126,6 +124,5 @@ def _curve(points: Iterable[tuple[int, object]]) -> Curve:
     known = [(steps, value) for steps, value in points if value is not None]
     if not known:
         return np.zeros(0), np.zeros(0)
-    starts, stops = even_spans(len(known), POINTS)
-    steps, values = (span_means(each, starts=starts, stops=stops) for each in np.array(known).T)
-    return steps, values
+    steps, values = np.array(known).T
+    return thinned(steps, values, POINTS)
