@@ -6,7 +6,6 @@ from typing import Any
 
 from actors.workers.games import open_game
 from learner.estimation.evaluation import Evaluation
-from learner.metrics.tables import table
 from learner.setup import stored
 from learner.setup.seating import check_seats
 from protocols.checkpoint import read_checkpoint
@@ -32,18 +31,3 @@ def estimate(run: str | Path, data: str | Path, **given: Any) -> OfflineResult:
                 raise InputError(f"{run} has no policy for the spaces of {seat.name}. See --seat.")
             specs[seat.name] = weights.specs[policy]
     return Evaluation(data, game, specs, options).run(weights)
-
-
-def describe_estimate(result: OfflineResult) -> str:
-    parts = []
-    for seat, own in result["seats"].items():
-        rows = [[name, e["value"], e["low"], e["high"]] for name, e in own["estimates"].items()]
-        size = own["effective_sample_size"]
-        parts.append(
-            f"Weights {result['weights_version']} as {seat}, on {own['episodes']:,} episodes "
-            f"({own['steps']:,} steps) that earned {own['logged_reward']:.4f}\n"
-            f"{table(['estimator', 'return', '95% from', 'to'], rows)}\n"
-            f"Loss {own['loss']:.4f}"
-            + (f", effective sample size {size:,.1f}" if size >= 0 else "")
-        )
-    return "\n\n".join(parts)
