@@ -10,8 +10,8 @@ PLAIN_FACTORY = re.compile(r"(make|create|raw|parallel|aec)?_?(env|game)?")
 # The place of one opponent in a SPEC. Folders may hold any sign, if a suffix tells where they end.
 PLACE = re.compile(
     r"(?:^|(?<==))(?![^(]*\)(?:$|[@+ ]))(?:"  # not among a call's arguments
-    r"/.+?\.(?:py:|ckpt(?=$|[~@+ ]))"
-    r"|[^=:]*?\.(?:py:|ckpt(?=$|[~@+ ]))"
+    r"/.+?\.(?:py:|ckpt(?:~1)?(?=$|[~@+ ]))"
+    r"|[^=:]*?\.(?:py:|ckpt(?:~1)?(?=$|[~@+ ]))"
     r"|[^=:]*/[^=:]*?(?=$|[~@+]|:(?:best|train|test)\b| \(we are )"
     r"|\w+(?:\.\w+)+:"
     r"|<python-[0-9a-f]+>:"
@@ -57,7 +57,7 @@ def _forms(place: str) -> list[str]:
     if place.endswith(":"):  # Code goes by its own name, which follows.
         parts = place.split("/")
         return ["", *("/".join(parts[start:]) for start in reversed(range(len(parts))))]
-    *folders, last = place.removesuffix(".ckpt").rstrip("/").split("/")
+    *folders, last = place.removesuffix("~1").removesuffix(".ckpt").rstrip("/").split("/")
     if folders[1:] and folders[-1] == "checkpoints":  # It goes by its run.
         runs = ["/".join(folders[start:-1]) for start in reversed(range(len(folders) - 1))]
         return [runs[0], *(f"{run}/{last}" for run in runs), place]

@@ -21,6 +21,7 @@ LAST = "checkpoints/update-00000009.ckpt"
         {"<python-3fa2b1c8>:make": "make", "/r/a:best": "a:best", "b.py:B(at=x/y)": "B(at=x/y)"},
         {"classic/chess_v6:odd": "classic/chess_v6:odd"},
         {"/a/r/best.ckpt": "r/best"},
+        {"/p/a.ckpt~1 (we are left)": "a (we are left)", "b.ckpt~1": "b", "c.ckpt~1.5": "c~1.5"},
         {"/my/game.py:Env:nearest": "Env:nearest"},
     ],
 )
@@ -28,7 +29,7 @@ def test_a_name_keeps_what_tells_it_from_the_others(names):
     assert short_names(list(names)) == list(names.values())
 
 
-PIECES = ["/", "a", "b", "checkpoints/", ".ckpt", ".py:", "=", "+", "~0", " ", "."]
+PIECES = ["/", "a", "b", "checkpoints/", ".ckpt", ".py:", "=", "+", "~0", "~1", " ", "."]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), unique=True))
