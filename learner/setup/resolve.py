@@ -18,7 +18,7 @@ from protocols.registries import ENCODERS
 from protocols.settings import Settings
 from protocols.settings.fields import flag
 from protocols.settings.files import read_settings
-from protocols.settings.schema import as_released, marked
+from protocols.settings.schema import marked
 from protocols.settings.syntax import parse_yaml
 from protocols.settings.values import Text, convert
 
@@ -33,9 +33,13 @@ def given(file: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, An
 def _named(file: str | Path | None, overrides: Mapping[str, Any], text: Text) -> dict[str, Any]:
     path = Path(file or "")
     values = beside(path.expanduser().parent, read_settings(path, text)) if file else {}
-    for name, value in convert(Settings, overrides, text).items():
-        values[name] = (values.get(name) or {}) | value if isinstance(value, dict) else value
-    return values
+    return merged(values, convert(Settings, overrides, text))
+
+
+def merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override replaces a value, but only adds to a table."""
+    tables = {k: (values.get(k) or {}) | v for k, v in overrides.items() if isinstance(v, dict)}
+    return {**values, **overrides, **tables}
 
 
 def resolve(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
@@ -71,11 +75,6 @@ def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
         encoder = read_checkpoint(values["start_from"]).settings["encoder"]
         values |= {"encoder": encoder} if encoder in ENCODERS else {}
     return Settings(**{**fitted, **defaults.method(values), **values})
-
-
-def stored(values: Mapping[str, Any]) -> Settings:
-    """The settings that a checkpoint holds. Those that it predates keep their old behaviour."""
-    return Settings(**as_released() | convert(Settings, values))
 
 
 def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:

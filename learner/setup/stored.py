@@ -22,7 +22,7 @@ from protocols.messages import Lineup, Occupant, sources_in
 from protocols.origin import Origin, kept_path
 from protocols.settings import PolicySettings, Settings
 from protocols.settings.fields import part
-from protocols.settings.files import is_of_a_run, read_settings
+from protocols.settings.files import is_of_a_run, read_settings, stored_settings
 from protocols.settings.values import convert
 
 Values = dict[str, Any]  # of settings, by name
@@ -33,7 +33,9 @@ DATASET_KEYS = ("game", "max_items", "game_args", "horizon", "history_size", "en
 
 def settings_of(checkpoint: Opened, game: str | None = None) -> Settings:
     """With a game and a policy that may be run. `game` is the user's name for its new place."""
-    settings = resolve.stored(_relocated(convert(Settings, checkpoint.settings), checkpoint.origin))
+    settings = stored_settings(
+        _relocated(convert(Settings, checkpoint.settings), checkpoint.origin)
+    )
     check_parts(part(PolicySettings, settings), checkpoint.origin)
     if game is None or imports.anchor(game) == settings.game:
         check_game(settings, checkpoint.origin)
@@ -87,7 +89,8 @@ def given(file: str | Path | None, overrides: Mapping[str, Any]) -> tuple[Values
         check_game(Settings(**left), origin)
     elif trust.may_load(left.get("game_args"), origin, strict=False):
         check_game(Settings(**left | {"game": ours["game"]}), origin)
-    named = _merged(theirs, with_text(overrides, {**theirs, **ours}.get("game", Settings.game)))
+    game = {**theirs, **ours}.get("game", Settings.game)
+    named = resolve.merged(theirs, with_text(overrides, game))
     _check_training(Settings(**left), origin, resolve.resolve(None, named))
     return named, ours
 
@@ -207,11 +210,6 @@ def _is_same(new: str, old: str) -> bool:
 def _may_be_same(new: str, old: str) -> bool:
     """The name of handed code tells nothing, so there the user's word counts."""
     return handed.is_name(old) or (handed.is_name(new) and ":" in old)
-
-
-def _merged(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
-    tables = {k: (theirs.get(k) or {}) | v for k, v in ours.items() if isinstance(v, dict)}
-    return {**theirs, **ours, **tables}
 
 
 def _mapped(change: Callable[[str], str], value: Any) -> Any:

@@ -4,6 +4,7 @@ import codecs
 import json
 import logging
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -37,6 +38,11 @@ def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
         return predated | convert(Settings, given, None if predated else as_text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def stored_settings(values: Mapping[str, Any]) -> Settings:
+    """The settings that a checkpoint holds. Those that it predates keep their old behaviour."""
+    return Settings(**as_released() | convert(Settings, values))
 
 
 def is_of_a_run(path: Path) -> bool:

@@ -15,7 +15,8 @@ from envs.adapters.twins import twinned
 from envs.adapters.twins.game import Twin
 from envs.catalogue import load_game
 from envs.check import check_game
-from learner.setup.resolve import resolve, stored
+from learner.setup.resolve import resolve
+from protocols.settings.files import stored_settings
 from tests.envs.adapters.playing import play, start
 from tests.envs.twins.beside import twin_of
 from tests.support import make_plan, sparring, train
@@ -64,7 +65,7 @@ def test_a_wrapper_under_an_id_of_ones_own_keeps_the_original(monkeypatch):
 def test_new_runs_take_the_twin_and_released_ones_do_not():
     assert isinstance(open_game(resolve(None, {"game": "CartPole"})), Twin)
     assert not isinstance(open_game(resolve(None, {"game": "CartPole", "twin": False})), Twin)
-    assert not isinstance(open_game(stored({"game": "CartPole"})), Twin)
+    assert not isinstance(open_game(stored_settings({"game": "CartPole"})), Twin)
 
 
 @pytest.mark.parametrize("name", ["CartPole", "simple_reference", "Foraging-5x5-2p-2f-v3"])
