@@ -17,6 +17,7 @@ from typing import Any
 from learner.setup.plan import Plan
 from protocols import consent, trust
 from protocols.checkpoint import find_checkpoint, write_atomically
+from protocols.messages import sources_in
 from protocols.origin import NAMED_FILE
 from protocols.settings import Settings
 
@@ -32,7 +33,7 @@ class Luggage:
     @staticmethod
     def of(plan: Plan) -> "Luggage":
         settings = plan.settings
-        opponents = [code for lineup in plan.lineups for code in lineup.sources("code")]
+        opponents = sources_in(plan.lineups, "code")
         parts = [code for _, code in trust.parts_of(settings)]
         data = [*map(Path, plan.saved), *map(Path, filter(None, [settings.offline_data]))]
         # Checkpoints that no line-up holds, such as those that a reward term reads.

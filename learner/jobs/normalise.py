@@ -20,7 +20,7 @@ from learner.setup.titles import short_names
 from protocols.arrays import Doubles
 from protocols.checkpoint import read_checkpoint
 from protocols.errors import InputError
-from protocols.messages import Lineup, Occupant, Weights
+from protocols.messages import Lineup, Occupant, Weights, sources_in
 from protocols.results import Normalised, Share
 from protocols.settings.league import ResponseSettings
 from protocols.streams import Purpose, stream
@@ -122,7 +122,7 @@ def _play(
         last_episode_only=False,
         reward_drop_ratio=None,
     )
-    met = {key: plan.saved[key] for lineup in seatings for key in lineup.sources("saved")}
+    met = {key: plan.saved[key] for key in sources_in(seatings, "saved")}
     unlabelled = [replace(one, labels=(-1,) * len(one.labels)) for one in seatings]
     with closing(Evaluator(settings, unlabelled)) as evaluator, watched_test(settings):
         if randomly:

@@ -60,7 +60,6 @@ class Outcome:
     summary: Summary | None = None
     tests: list[TestResult] = field(default_factory=list)
     error: str | None = None  # why it failed; then there is nothing else
-    reused: bool = False  # whether it was all there already
 
 
 def to_stderr(text: str) -> None:
@@ -162,7 +161,7 @@ def _stored_outcome(task: Task) -> Outcome | None:
     tested, keys = _tested(task.run), [_key(summary, test) for test in task.tests]
     if not tested.keys() >= set(keys):
         return None
-    return Outcome(task.run, summary, [tested[key] for key in keys], reused=True)
+    return Outcome(task.run, summary, [tested[key] for key in keys])
 
 
 def _complete(task: Task) -> Outcome:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from learner.setup.plan import Plan
 from learner.setup.seating import has_league
+from protocols.messages import sources_in
 from protocols.registries import ENCODERS
 from protocols.settings import Settings
 from protocols.settings.fields import flag
@@ -44,7 +45,7 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
         yield " ".join(offline), "without --offline-data"
     if settings.ensemble == "single":
         yield "ensemble_size", "without --ensemble simple or implicit"
-    if not any(lineup.sources("code") for lineup in plan.lineups):
+    if not sources_in(plan.lineups, "code"):
         yield "opponent_timeout_s", "without an opponent of your own code"
     if not settings.evaluators:
         yield f"test_every {validation}", "with --evaluators 0"

@@ -33,6 +33,13 @@ def hashes(outcomes):
     return [outcome.summary["weights_sha256"] for outcome in outcomes]
 
 
+def reused(finished):
+    heard = []
+    (outcome,) = side_by_side([finished], actors=0, say=heard.append)
+    assert heard == ["1 of 1 runs are finished already."]
+    return outcome
+
+
 @pytest.fixture(scope="module")
 def lone(tmp_path_factory):
     return train(tmp_path_factory.mktemp("lone") / "run", **TINY)
@@ -55,7 +62,7 @@ def test_a_failed_run_leaves_the_others_and_finished_ones_are_reused(tmp_path, l
     bad = task(tmp_path / "bad", opponents=[f"{__file__}:broken"])
     failed, good = side_by_side([bad, task(tmp_path / "good")], actors=0)
     assert "the opponent fell over" in failed.error
-    assert hashes([good]) == [lone["weights_sha256"]] and not good.reused
+    assert hashes([good]) == [lone["weights_sha256"]]
     assert good.tests[0]["reward"] == learner.test(lone["run"], **TEST)["reward"]
 
     monkeypatch.setattr(module, "start_run", None)
@@ -63,7 +70,7 @@ def test_a_failed_run_leaves_the_others_and_finished_ones_are_reused(tmp_path, l
     assert [result["passes"] for result in more.tests] == [2, 3]
     monkeypatch.setattr(module, "run_saved_test", None)
     (again,) = side_by_side([task(tmp_path / "good")], actors=0)
-    assert again.reused and again.tests == good.tests
+    assert again.tests == good.tests
 
 
 def test_another_run_in_the_folder_is_refused_before_any_starts(tmp_path, lone):
@@ -92,8 +99,8 @@ def test_a_node_without_our_disk_gives_the_same_run(tmp_path, lone, ctrl_c, monk
     for stopped_by in ("signal", "steps"):
         assert runner.run(*module._pack(far)) is None
         assert json.loads((far.run / "summary.json").read_text())["stopped_by"] == stopped_by
-    (back,) = side_by_side([far], actors=0)
-    assert back.reused and hashes([back]) == hashes([home])
+    back = reused(far)
+    assert hashes([back]) == hashes([home])
     assert back.tests[0]["reward"] == learner.test(far.run, **TEST)["reward"]
     assert [p.name for p in checkpoints_of(far.run)] == [p.name for p in checkpoints_of(home.run)]
 
@@ -117,5 +124,4 @@ def test_on_ray_the_weights_are_a_lone_runs_and_ctrl_c_saves(tmp_path, lone):
     finally:
         over.set()
     assert json.loads((long.run / "summary.json").read_text())["stopped_by"] == "signal"
-    (again,) = side_by_side([short], actors=0)
-    assert again.reused and hashes([again]) == [lone["weights_sha256"]]
+    assert hashes([reused(short)]) == [lone["weights_sha256"]]
