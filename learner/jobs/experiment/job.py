@@ -2,8 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +20,7 @@ from learner.jobs.experiment.design import (
     within,
 )
 from learner.jobs.experiment.results import ExperimentResult, Played, summarise
+from learner.jobs.hushing import each_warning
 from learner.jobs.side_by_side import MACHINES, Outcome, Task, side_by_side, to_stderr
 from learner.storage.run_folder import RunFolder, write_json
 from protocols.checkpoint import write_atomically
@@ -97,7 +97,7 @@ def plan_experiment(
     machines = {name: shared.get(name) for name in MACHINES}
     # As they were written, since each game decides which of its arguments are text.
     own = {n: v for n, v in zip(flags, given.values(), strict=True) if n not in ELSEWHERE}
-    with within(source), _each_warning_once():
+    with within(source), each_warning(at_most=1):
         planned = [cell for game in chosen[0] for cell in plan_cells(design, game, chosen[1], own)]
     cells = []
     for cell, notice in housed(planned, out):
@@ -122,22 +122,6 @@ def _check_folder(out: Path) -> None:
         raise InputError(f"{out} holds something other than an experiment. Choose another --out.")
 
 
-@contextmanager
-def _each_warning_once(*, but_none: bool = False) -> Iterator[None]:
-    said, logger = set[str](), logging.getLogger("sparring")
-
-    def is_new(record: logging.LogRecord) -> bool:
-        known = but_none or record.getMessage() in said
-        said.add(record.getMessage())
-        return not known
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)
-
-
 def _play(experiment: Experiment) -> list[Played]:
     """Seed by seed, so that an experiment that is cut short has some of everything."""
     tasks: dict[Path, Task] = {}
@@ -148,7 +132,7 @@ def _play(experiment: Experiment) -> list[Played]:
             task = tasks.get(cell.run(seed)) or Task(settings, (), name)
             tasks[cell.run(seed)] = replace(task, tests=[*task.tests, cell.test])
     try:
-        with _each_warning_once(but_none=True):  # The planning has given them.
+        with each_warning(at_most=0):  # The planning has given them.
             outcomes = _outcomes(list(tasks.values()), experiment.machines)
     except (KeyboardInterrupt, SystemExit):
         to_stderr(f"The runs so far are kept in {experiment.out}. The same command goes on.")

@@ -1,12 +1,11 @@
 """Who meets whom in the trial that is watched."""
 
-import logging
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from learner.jobs.hushing import each_warning
 from learner.jobs.test import NO_SWITCHES, plan_saved_test
 from learner.jobs.watch.person import PERSON, check_playable
 from learner.setup import stored
@@ -44,19 +43,8 @@ class Match:
         return self.class_names.get((seat, label)) or next(elsewhere, f"opponent {label}")
 
 
-@contextmanager
-def _without_warnings() -> Iterator[None]:
-    """A test warns of opponents from training. Those are the very ones that show a bonus."""
-    logger = logging.getLogger("sparring")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-@_without_warnings()
+# A test warns of opponents from training. Those are the very ones that show a bonus.
+@each_warning(at_most=0)
 def make_match(run: str | Path, choices: Mapping[str, object], *, person: bool = False) -> Match:
     """`choices` are a test's settings. If they name no opponent, it is training's first."""
     checkpoint, asked = read_checkpoint(run), {**NO_SWITCHES, **choices}
