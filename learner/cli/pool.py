@@ -1,10 +1,14 @@
 """Make a pool of partners or rivals for a game, judge it, and hold some out for the test."""
 
 import argparse
-from shlex import quote
+import shlex
+from dataclasses import asdict
+from pathlib import Path
 
 from learner.cli.flags import add_settings, given_settings, quiet_stdout
 from protocols.results import PoolResult
+from protocols.settings.fields import flag, part
+from protocols.settings.game import GameSettings
 from protocols.settings.league import PoolSettings
 
 WIDEST_TABLE = 24
@@ -91,7 +95,27 @@ def _verdict(pool: PoolResult) -> str:
         *(pool["warnings"] or ["Most trained members are competent, and the members differ."]),
         "",
         f"Train on {len(pool['train'])} members and test on the other {len(pool['test'])} with:",
-        f"sparring train --game {quote(pool['game'])} --opponents {quote(pool['pool'])} "
+        f"sparring train {shlex.join(_game_flags(pool))} --opponents {shlex.quote(pool['pool'])} "
         "--history-size 20",
     ]
     return "\n".join(lines)
+
+
+def _game_flags(pool: PoolResult) -> list[str]:
+    """Those that give the game as the members played it."""
+    from protocols.checkpoint import read_checkpoint
+    from protocols.settings.files import as_pairs, stored_settings
+
+    member = read_checkpoint(Path(pool["pool"], pool["train"][0].partition("~")[0]), to_play=False)
+    played = asdict(part(GameSettings, stored_settings(member.settings)))
+    # Training takes the levels from its opponents, and finds the statistics again.
+    del played["levels"], played["statistics"]
+    usual, words = GameSettings(one_copy=False), ["--game", played.pop("game")]
+    for name, value in played.items():
+        if value == getattr(usual, name):
+            continue
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        else:
+            words += [flag(name), *(as_pairs(value) if isinstance(value, dict) else [str(value)])]
+    return words

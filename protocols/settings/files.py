@@ -66,6 +66,11 @@ def for_json(arguments: dict[str, Any]) -> dict[str, Any] | list[str]:
     with suppress(ValueError):
         if json.loads(json.dumps(arguments, allow_nan=False)) == arguments:
             return arguments
+    return as_pairs(arguments)
+
+
+def as_pairs(arguments: Mapping[str, Any]) -> list[str]:
+    """Each as the KEY=VALUE that reads back as it is."""
 
     def written(value: Any) -> str:
         listed = yaml.dump([value], Dumper=_Dumper, default_flow_style=True, width=MAX_BYTES)

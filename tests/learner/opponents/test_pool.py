@@ -1,6 +1,7 @@
 """`sparring pool`, and its folder as a SPEC."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import learner
+from learner.cli.flags import Parser, add_settings, given_settings
 from learner.cli.pool import describe_pool
 from learner.jobs.pool import make_pool
 from learner.jobs.pools.cross_play import Member, cross_play
@@ -41,6 +43,17 @@ def test_members_vary_in_seed_stage_and_temperature_and_are_split_by_seed(pool):
     assert len({own.sha256 for own in weights}) == 6
     assert np.shape(pool["cross_play"]) == (6, 6)
     assert describe_pool(pool).count("(held out)") == 2
+
+
+def test_the_suggested_command_trains_on_the_pools_own_game(pool, tmp_path):
+    assert f"train --game {GUESS['game']} --opponents " in describe_pool(pool)
+    (file := tmp_path / "game.yaml").write_text("game_args: {choices: 3}\nhorizon: 5\n")
+    small = GUESS | {"steps": 128, "games_per_shard": 16, "cross_play_passes": 4, "twin": False}
+    own = make_pool(file, out=tmp_path / "a pool", recipe="habits", seeds=3, stages=2, **small)
+    add_settings(parser := Parser())
+    flags = shlex.split(describe_pool(own).splitlines()[-1])[2:]
+    settings = make_plan(**given_settings(parser.parse(flags))).settings
+    assert (settings.game_args, settings.horizon, settings.twin) == ({"choices": 3}, 5, False)
 
 
 def test_the_folder_gives_training_and_test_their_own_parts(pool, tmp_path, caplog):
