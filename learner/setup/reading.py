@@ -1,6 +1,7 @@
 """Settles how a user's game is read, by the check that comes before every run."""
 
 from dataclasses import replace
+from itertools import chain
 
 from actors.workers.games import open_game
 from envs.adapters.reading import Levels, Reading
@@ -35,8 +36,8 @@ def surveyed(settings: Settings) -> Settings:
 def _inherited_levels(settings: Settings, game: Game) -> Levels | None:
     """Saved weights and the user's own network each expect one layout."""
     texts = (*settings.frozen.values(), *settings.opponents, *settings.test_opponents)
-    occupants = (who for one in read_opponents(texts, game) for who in one.by_seat.values())
-    saved = next((who.source for who in occupants if who.kind == "saved"), None)
-    if source := settings.start_from or saved:
+    opponents = read_opponents((*texts, *settings.validation_opponents), game)
+    saved = (who.source for one in opponents for who in one.by_seat.values() if who.kind == "saved")
+    if source := settings.start_from or next(chain(saved, settings.population), None):
         return dict(read_checkpoint(source, to_play=False).settings.get("levels") or {})
     return {} if settings.network else None

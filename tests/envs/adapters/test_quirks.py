@@ -196,6 +196,8 @@ def test_runs_and_datasets_of_either_layout_work_together(args, tmp_path):
     fitted = learner.train(**game, out=tmp_path / "fitted")["run"]
     assert read_checkpoint(fitted).settings["levels"]
     assert plan_training(resolve.sized(None, game | {"start_from": plain})).settings.levels == {}
+    for name in ("validation_opponents", "population"):
+        assert resolve.sized(None, game | {name: [plain]}).levels == {}
     record(fitted, out=tmp_path / "data", episodes=40, actors=0)
     own, other = (estimate(run, tmp_path / "data", estimators=["is"]) for run in (fitted, plain))
     assert own["effective_sample_size"] == pytest.approx(40)
