@@ -114,7 +114,7 @@ def _train(
         if isinstance(folder, Path):
             folder = enter(RunFolder.claim(folder))
             run_folder.check_unused(folder.path)  # Another learner may have come and gone.
-            folder.keep_opponents(plan.saved)  # At once: their own runs may be pruning.
+            folder.keep_opponents(plan.checkpoints)  # At once: their own runs may be pruning.
         cluster = enter(connect_for(plan, terminal.say, stop.is_set))
 
         rollouts, tests, validations, others = start_actors(plan, cluster, folder)
@@ -136,7 +136,7 @@ def _train(
             exporter.recall(folder.latest_rows().values())
             stopped_by = folder.stopped_by()
             folder.rewind(checkpoint)
-            folder.keep_opponents(plan.saved)
+            folder.keep_opponents(plan.checkpoints)
             for row in read_metrics(folder.path):
                 reporter.recall(row)
                 tests.recall(row, stopped_by)

@@ -44,6 +44,11 @@ class Plan:
         return self.train + self.test + self.validation
 
     @property
+    def checkpoints(self) -> list[str]:
+        """Other runs' weights, which a resume reads again."""
+        return [*self.saved, *self.settings.population]
+
+    @property
     def files(self) -> list[Path]:
         """The user's own files, which other nodes need."""
         code = sources_in(self.lineups, "code")

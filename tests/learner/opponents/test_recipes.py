@@ -1,12 +1,14 @@
 """The recipes of `sparring pool`, on games whose answers are known."""
 
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import learner
 from envs.kuhn import values
 from learner.algorithms.rewards.pay import step_pay
 from learner.algorithms.rewards.population import rarity
@@ -93,6 +95,17 @@ def test_mep_moves_a_member_off_the_convention_that_is_taken(tmp_path):
     asked = QUICK | {"game": f"{TEAM}:Conventions", "seeds": 3, "population_weight": 1}
     table = np.array(make_pool(out=tmp_path, recipe="mep", **asked)["cross_play"])
     assert table[:2, :2] == pytest.approx(np.diag([1, 0.8]))
+
+
+def test_a_run_resumes_once_its_population_is_gone(tmp_path):
+    small = {"game": f"{TEAM}:Conventions", "history_size": 1, "steps": 30, "hidden": 8}
+    small |= {"shards": 1, "games_per_shard": 8, "minibatches": 1, "actors": 0, "evaluators": 0}
+    member = learner.train(out=tmp_path / "member", metrics_port=0, **small)["run"]
+    run = learner.train(out=tmp_path / "run", population=[member], metrics_port=0, **small)["run"]
+    shutil.rmtree(member)
+    assert learner.train(resume=run, steps=120)["steps"] >= 120
+    (copy,) = read_checkpoint(run).settings["population"]
+    assert Path(copy).parent.samefile(Path(run, "opponents"))
 
 
 def test_psro_answers_the_member_before_nearly_as_well_as_can_be(tmp_path):
