@@ -225,7 +225,7 @@ OFFLINE = [
     ),
     over_time(
         "Effective sample size so far",
-        "Below about 30, trust no estimate.",
+        "Below 50, trust no estimate.",
         {"size": "sparring_offline_effective_sample_size"},
     ),
     over_time("Loss", "The policy's, on the data.", {"loss": "sparring_offline_loss"}),

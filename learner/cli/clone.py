@@ -14,7 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Data from sparring record names its game and history. It trains on a million steps, or "
         "one pass if that is more, and is evaluated on DATA unless --offline-data is given."
     )
-    parser.add_argument("data", metavar="DATA", help="a Parquet or JSON Lines file, or a folder")
+    parser.add_argument(
+        "data", metavar="DATA", help="a Parquet, JSON Lines or CSV file, or a folder"
+    )
     parser.add_argument("--json", action="store_true", help="print the summary as one JSON object")
     add_settings(parser, schema=CloneOptions)
     add_settings(parser, marked("clone"), defaults=False)

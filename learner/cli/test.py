@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "run", metavar="RUN", help="a run or checkpoint; with {} in it, one for each opponent"
     )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.add_argument("--dump-latents", action="store_true", help="save z for every step")
+    parser.add_argument("--dump-latents", action="store_true", help="save every step's latent")
     add_settings(parser, schema=ResponseSettings)
     add_settings(parser, {*TEST_OPTIONS, "game", "deadline_s"}, defaults=False)
 

@@ -57,7 +57,10 @@ class ResponseSettings:
 
     normalise: bool = setting(False, "score as a share of each opponent's best response")
     response_steps: int | None = setting(
-        None, "steps that each response trains for (a quarter of the run's, or 200k)", low=1
+        None,
+        "steps that each response trains for "
+        "(a quarter of the run's; at least 200k, or all of a shorter run's)",
+        low=1,
     )
     responses: str | None = setting(
         None, "the folder that keeps them (~/.cache/sparring/responses)"

@@ -20,7 +20,7 @@ class ExplorationSettings:
 
 @section()
 class ReplaySettings:
-    """Replay, for the same."""
+    """Replay, for dqn, apex, vdn and qmix."""
 
     replay_size: int = setting(
         200_000, "entries that it holds (fitted to the game)", low=1, high=2**40, released=200_000
