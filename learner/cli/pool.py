@@ -112,7 +112,7 @@ def _game_flags(pool: PoolResult) -> list[str]:
     del played["levels"], played["statistics"]
     usual, words = GameSettings(one_copy=False), ["--game", played.pop("game")]
     for name, value in played.items():
-        if value == getattr(usual, name):
+        if value in (None, getattr(usual, name)):
             continue
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))

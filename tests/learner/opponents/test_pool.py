@@ -105,6 +105,7 @@ def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
     flags += " --cross-play-passes 2"
     status, out, _ = sparring(capfd, "pool", "--out", tmp_path, "--metrics-port", 0, *flags.split())
     assert (status, json.loads(out)["test"]) == (0, ["seed2-stage1.ckpt~1"])
+    assert "sparring train --game kuhn --opponents " in describe_pool(json.loads(out))
     seats = read_checkpoint(tmp_path / "seed2-stage1.ckpt").weights.policy_of_seat
     assert list(seats) == ["player_0", "player_1"]
 
