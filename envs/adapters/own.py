@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from envs.adapters.batch import AdaptedBatch, Limits
-from envs.adapters.errors import blamed
+from envs.adapters.errors import Breach, blamed
 from envs.adapters.spaces import SeatCodec
 from envs.game import Batch, Game
-from protocols.arrays import Bools, Bytes, Doubles, Ints, Seeds
+from protocols.arrays import Bools, Bytes, Doubles, Floats, Ints, Seeds
 from protocols.errors import InputError
 from protocols.specs import GameSpec
 
@@ -21,13 +23,15 @@ class OwnGame(Game):
         max_steps = min(filter(None, (horizon, spec.max_steps)), default=None)
         self.spec = replace(spec, max_steps=max_steps)
         self.cheap, self.score, self.action_names = game.cheap, game.score, game.action_names
+        self.world_size = game.world_size
 
     def batch(
         self, width: int, *, reveal: bool = False, step_cap: int | None = None, render: bool = False
     ) -> Batch:
         with blamed(self.spec.name):
             batch = self.game.batch(width, reveal=reveal, step_cap=step_cap, render=render)
-            return OwnBatch(batch, Limits.of(self.horizon, step_cap, self.game.spec.max_steps))
+            limits = Limits.of(self.horizon, step_cap, self.game.spec.max_steps)
+            return OwnBatch(batch, limits, self.world_size)
 
     def codec(self, seat: str) -> SeatCodec:
         return self.game.codec(seat)
@@ -50,8 +54,8 @@ class OwnGame(Game):
 class OwnBatch(AdaptedBatch):
     """Shares its view with the user's batch."""
 
-    def __init__(self, batch: Batch, limits: Limits) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, limits: Limits, world_size: int) -> None:
+        self.batch, self._world_size = batch, world_size
         super().__init__(batch.spec, batch.codecs, batch.view, limits)
 
     def begin_trial(self, games: Ints, seeds: Seeds) -> None:
@@ -70,6 +74,16 @@ class OwnBatch(AdaptedBatch):
             self.batch.step()
         view.turn &= playing & ~view.over
         self._check_rewards()
+
+    def world(self, games: Ints) -> Floats:
+        with self._blamed():
+            world = np.asarray(self.batch.world(games), np.float32)
+            if world.shape != (len(games), self._world_size) or not np.isfinite(world).all():
+                raise Breach(
+                    f"world_size is {self._world_size}. Let world(games) return so many finite "
+                    "numbers for each of the games."
+                )
+        return world
 
     def render(self, game: int) -> Bytes:
         with blamed(self.spec.name):

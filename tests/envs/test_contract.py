@@ -143,3 +143,31 @@ def test_a_users_game_is_trained_and_tested_on_its_own_pools():
     assert [lineup.sources("script") for lineup in plan.test] == [{"pennies:0.2"}, {"pennies:0.8"}]
     with pytest.raises(InputError, match="pennies:heads cannot play odd"):
         make_plan(game="examples/games/pennies.py:Pennies", opponents="pennies:heads")
+
+
+def counted_pennies(world_size=1):
+    game = load_game("examples/games/pennies.py:Pennies").game
+    make = game.batch
+
+    def batch(width, **_):
+        tables = make(width)
+        tables.world = lambda games: tables.round[games, None]
+        return tables
+
+    game.batch, game.world_size = batch, world_size
+    return game
+
+
+def test_a_users_game_shows_a_central_critic_its_own_world():
+    game = load_game(f"{HERE}:counted_pennies")
+    batch = game.batch(3)
+    batch.reset(np.arange(3), seeds(batch, 0))
+    batch.step()
+    world = batch.world(np.array([2, 0]))
+    assert game.world_size == 1 and world.dtype == np.float32 and world.tolist() == [[1], [1]]
+
+
+def test_a_world_of_another_size_than_declared_is_refused():
+    batch = load_game(f"{HERE}:counted_pennies", {"world_size": 2}).batch(3)
+    with pytest.raises(InputError, match="pennies: world_size is 2"):
+        batch.world(np.arange(3))
