@@ -1,10 +1,10 @@
 """The errors for a game that breaks the rules of its API, or is asked for in the wrong way."""
 
 import textwrap
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager
 
-from protocols.errors import InputError, RunError, suggestion
+from protocols.errors import InputError, blame, suggestion
 from protocols.errors import failure as failure
 
 FAILURES = (Exception, SystemExit)  # A game that calls sys.exit has failed, whatever its status.
@@ -14,14 +14,8 @@ class Breach(InputError):
     """Names the agent, the cause and the remedy. Whoever knows the game and the step adds them."""
 
 
-@contextmanager
-def blamed(game: str, unless: type[Exception] = InputError) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, RunError, unless):
-        raise
-    except FAILURES as error:
-        raise failure(f"The game {game}", error) from None
+def blamed(game: str) -> AbstractContextManager[None]:
+    return blame(f"The game {game}")
 
 
 def one_line(space: object) -> str:

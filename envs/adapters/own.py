@@ -41,11 +41,12 @@ class OwnGame(Game):
         return {name: tuple(pool) for name, pool in self.game.pools.items()}
 
     def script(self, text: str, seat: int) -> Doubles:
-        try:
-            with blamed(self.spec.name, unless=ValueError):
+        with blamed(self.spec.name):
+            try:
                 return self.game.script(text, seat)
-        except ValueError as error:
-            raise InputError(f"{text} cannot play {self.spec.seat_names[seat]}: {error}") from None
+            except ValueError as error:
+                name = self.spec.seat_names[seat]
+                raise InputError(f"{text} cannot play {name}: {error}") from None
 
     def optimum(self, text: str) -> float | None:
         return self.game.optimum(text)
