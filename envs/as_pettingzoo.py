@@ -69,7 +69,7 @@ class _OneGame:
 
         if opponents is not None:
             if "train" in game.pools and not str(opponents).startswith(f"{spec.name}:"):
-                raise game.bad_script(opponents, game.pools["train"][0].partition(":")[2])
+                raise game.bad_script(opponents)
             for seat in range(1, len(spec.seats)):
                 self._view.scripted[seat] = True
                 self._view.script[seat] = game.script(opponents, seat)

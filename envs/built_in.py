@@ -21,6 +21,6 @@ class BuiltInGame(Game):
             raise InputError(f"The numbers of {text} are probabilities: keep them from 0 to 1.")
         return chances
 
-    def bad_script(self, text: str, example: str) -> InputError:
-        name = self.spec.name
+    def bad_script(self, text: str, example: str = "") -> InputError:
+        name, example = self.spec.name, example or self.pools["train"][0].partition(":")[2]
         return InputError(f"{text!r} is not an opponent of {name}. Write it like {name}:{example}.")

@@ -103,7 +103,7 @@ class PredatorPrey(BuiltInGame):
         prey_names = tuple(PREY_NAMES[: seats - predators])
         fields = self.script_fields(text)
         if len(fields) != seats - 1:
-            raise self.bad_script(text, self._pools["train"][0].partition(":")[2])
+            raise self.bad_script(text)
         for preference in fields[: predators - 1]:
             options.choice(f"The preferred prey in {text}", preference, prey_names)
         for path in fields[predators - 1 :]:

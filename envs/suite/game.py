@@ -134,7 +134,7 @@ class SuiteGame(BuiltInGame):
         except ValueError:
             row = np.zeros(0)
         if len(row) != len(self.traits):
-            raise self.bad_script(text, self.pools["train"][0].partition(":")[2])
+            raise self.bad_script(text)
         for place, (value, trait) in enumerate(zip(row.tolist(), self.traits, strict=True), 1):
             name = f"Number {place} of {text}"
             if isinstance(trait, range):
