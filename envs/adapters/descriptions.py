@@ -25,8 +25,6 @@ def describe(space: spaces.Space[Any]) -> list[Any]:
             return ["one of", *map(describe, space.spaces)]
         case spaces.Sequence():
             return ["sequence", describe(space.feature_space), space.stack]
-        case spaces.Text():
-            return ["text", space.max_length, space.min_length, "".join(space.character_list)]
         case spaces.Dict() if all(type(key) in (str, int) for key in space.spaces):
             return ["dict", *([key, describe(part)] for key, part in space.spaces.items())]
     raise TypeError(f"{space} cannot be stored")
@@ -50,8 +48,6 @@ def rebuild(description: list[Any]) -> spaces.Space[Any]:
             return spaces.OneOf(map(rebuild, parts))
         case ["sequence", item, stack]:
             return spaces.Sequence(rebuild(item), stack=stack)
-        case ["text", longest, shortest, letters]:
-            return spaces.Text(longest, min_length=shortest, charset=letters)
         case ["dict", *parts]:
             return spaces.Dict([(key, rebuild(part)) for key, part in parts])
     raise ValueError("it holds an unknown kind of space")

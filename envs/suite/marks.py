@@ -20,10 +20,6 @@ class Marks:
     bayesian: float  # of the best player who knows the rules and the prior, but not the pool
     error: float = 0.0  # the standard error of `bayesian`, where that is simulated
 
-    def share(self, reward: float) -> float:
-        """How much of the gap between the marks `reward` closes."""
-        return (reward - self.blind) / (self.bayesian - self.blind)
-
 
 class Outcome(NamedTuple):
     chance: float  # as the Bayesian sees it
