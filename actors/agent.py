@@ -25,11 +25,9 @@ from protocols.checkpoint import Opened, read_checkpoint
 from protocols.consent import Moved, Trust, allowing
 from protocols.errors import InputError
 from protocols.messages import Weights
-from protocols.settings import Settings
 from protocols.settings.code import text_of
 from protocols.settings.fields import part
-from protocols.settings.schema import as_released
-from protocols.settings.values import convert
+from protocols.settings.files import stored_settings
 from protocols.specs import GameSpec, SeatSpec
 
 ONLY_SLOT = np.zeros(1, np.int64)
@@ -131,11 +129,14 @@ def _given_again(run: str | Path, **parts: object) -> dict[str, object]:
 
 
 def _codec(checkpoint: Opened, seat: SeatSpec) -> SeatCodec:
-    settings = Settings(**as_released() | convert(Settings, checkpoint.settings))
+    settings = stored_settings(checkpoint.settings)
     if checkpoint.spaces:
         try:
             seen, done = map(rebuild, checkpoint.spaces[seat.name])
-            return SeatCodec(seat.name, seen, done, part(Reading, settings))
+            codec = SeatCodec(seat.name, seen, done, part(Reading, settings))
+            # A batched game's pictures are stored as one row of bytes.
+            flat = seat.observation.images and not codec.spec.observation.images
+            return plain_codec(seat) if flat else codec
         except (ValueError, TypeError, LookupError, AssertionError) as error:
             path = checkpoint.origin.path
             raise InputError(f"{path} cannot be understood: {error}. Upgrade Sparring.") from None

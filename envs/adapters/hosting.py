@@ -21,7 +21,7 @@ from envs.adapters.outline import Outline, outline
 from envs.adapters.reading import Reading
 from envs.adapters.registries import Carried, carried, find_source
 from envs.adapters.seeding import env_seed, seed_globals
-from envs.game import Batch
+from envs.game import Batch, Game
 from protocols import imports
 from protocols.arrays import Array, Bools, Ints, Seeds
 from protocols.errors import InputError, RunError, UserCodeError, user_code_error
@@ -139,7 +139,9 @@ def _enter(_: None, folders: list[str], registration: bytes) -> None:
 
 
 def _outline(_: None, name: str, args: Mapping[str, Any]) -> Outline:
-    return outline(name, find_source(name, args).make())
+    if isinstance(made := find_source(name, args).make(), Game):
+        raise InputError(f"{name} is batched, so its copies share a process. Leave out --one-copy.")
+    return outline(name, made)
 
 
 def _open(

@@ -65,6 +65,7 @@ class OwnBatch(AdaptedBatch):
 
     def _reset(self, games: Ints, seeds: Seeds) -> None:
         self.view.over[games] = False
+        self.view.statistics[games] = 0  # A horizon may end the episode before they are written.
         with blamed(self.spec.name):
             self.batch.reset(games, seeds)
 

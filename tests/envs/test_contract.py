@@ -1,12 +1,19 @@
 """What the play loop expects of every `Game`: ours, a user's own, and an adapted vector."""
 
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
 
+import actors
+import learner
 from envs.adapters.random_play import act_at_random
+from envs.adapters.reading import Reading
 from envs.catalogue import BUILT_IN, load_game
+from envs.game import Batch, Game
 from protocols.errors import InputError
+from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
 from tests.envs.adapters.playing import play
 from tests.envs.built_in.driving import reset, seeds, start
 from tests.support import make_plan
@@ -171,3 +178,48 @@ def test_a_world_of_another_size_than_declared_is_refused():
     batch = load_game(f"{HERE}:counted_pennies", {"world_size": 2}).batch(3)
     with pytest.raises(InputError, match="pennies: world_size is 2"):
         batch.world(np.arange(3))
+
+
+def test_a_batched_game_is_refused_a_process_for_each_copy():
+    with pytest.raises(InputError, match="Leave out --one-copy"):
+        load_game("examples/games/pennies.py:Pennies", reading=Reading(one_copy=True))
+
+
+def scored_pennies():
+    game = load_game("examples/games/pennies.py:Pennies").game
+    game.spec = replace(game.spec, statistics=("score",))
+    return game
+
+
+def test_an_episode_that_a_horizon_cuts_keeps_no_figure_of_the_one_before():
+    batch = load_game(f"{HERE}:scored_pennies", horizon=1).batch(2)
+    batch.view.statistics[:] = 7
+    batch.reset(np.arange(2), seeds(batch, 0))
+    batch.step()
+    assert batch.view.over.all() and not batch.view.statistics.any()
+
+
+class Lamp(Game):
+    """One look at a picture."""
+
+    spec = GameSpec(
+        "lamp", (SeatSpec("eye", ObservationSpec(0, ((8, 8, 1),)), ActionSpec((2,))),), max_steps=1
+    )
+
+    def batch(self, width, **_):
+        return Lamps(self.spec, width)
+
+
+class Lamps(Batch):
+    def reset(self, games, seeds):
+        self.view.turn[:, games] = True
+
+    def step(self):
+        self.view.over |= self.view.turn[0]
+
+
+def test_the_agent_of_a_batched_game_with_pictures_acts_on_its_rows(tmp_path):
+    learner.train(out=tmp_path, game=f"{HERE}:Lamp", steps=64, actors=0, metrics_port=0)
+    agent = actors.load_agent(tmp_path)
+    agent.reset()
+    assert agent.act(np.full(64, 200, np.uint8)) in (0, 1)
