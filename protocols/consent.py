@@ -38,6 +38,8 @@ def current() -> Consent:
 @contextmanager
 def allowing(trust: Trust = (), moved: Moved = ()) -> Iterator[None]:
     """`--trust` and `--moved`. They are no settings, so that no file can give them."""
+    if isinstance(trust, bool):
+        raise InputError(f"trust={trust} names nothing. List the modules or files to trust.")
     names = tuple(map(str, [trust] if isinstance(trust, str | Path) else trust))
     with handed.one_call():
         before, pairs = current(), list(_pairs(moved))

@@ -249,3 +249,8 @@ def test_an_agent_needs_no_game(run, caplog):
     forge(run, spaces=None)  # as the first release stored it
     assert actors.load_agent(run, greedy=True).act(seen) == action
     assert "count from 0" in caplog.text
+
+
+def test_trust_for_everything_is_refused(tmp_path):
+    with pytest.raises(InputError, match="trust=True names nothing"):
+        actors.load_agent(tmp_path, trust=True)
