@@ -78,6 +78,7 @@ def clone(data: str | Path, **given: Any) -> Summary:
             print(warning, file=sys.stderr)
         with RunFolder.claim(path) as folder:
             run_folder.check_unused(path)
+            folder.keep_opponents(plan.checkpoints)
             report = partial(_report, folder, rows := list[OfflineRow]())
             trainer = make_trainer(plan, folder, learner, source, [evaluations], report)
             trainer.begin(None)
