@@ -20,12 +20,13 @@ from actors.workers.rollout import RolloutWorker
 from learner.algorithms.schedules import schedule_at
 from learner.jobs.devices import check_device, choose_device
 from learner.jobs.learners import initial_weights, learner_for
-from learner.setup.plan import plan_training
+from learner.setup.plan import Plan, plan_training
 from learner.setup.resolve import resolve
 from learner.training.matchmaking.fixed import Matchmaker
 from protocols import codec
 from protocols.errors import InputError
-from protocols.messages import Rollout
+from protocols.messages import Rollout, Weights
+from protocols.trajectory import Trajectory
 
 WARM_UP = 2  # updates, in which code is compiled and memory is claimed
 ONE_SHARD = {"shards": 1, "passes": 1, "minibatches": 4}
@@ -59,15 +60,21 @@ class Pictures(gymnasium.Env[Any, Any]):
         return self.np_random.integers(256, size=(84, 84, 4), dtype=np.uint8)
 
 
-def measure(named: dict[str, Any], device: str, seconds: float) -> tuple[int, list[float]]:
-    """An update's steps, and the seconds that each of three updates or more took."""
+def one_update(named: dict[str, Any]) -> tuple[Plan, Weights, dict[str, Trajectory]]:
+    """What the first weights of a run with these settings play."""
     plan = plan_training(resolve(None, named))
     settings, weights = plan.settings, initial_weights(plan)
     job = codec.encode(Matchmaker(plan, None).assign(0, 0)[0])
     worker = RolloutWorker(settings, settings.bonus_weight > 0)
     data = codec.decode(worker.run(job, Shared(codec.encode(weights)), {}), Rollout).trajectories
     worker.close()
+    return plan, weights, data
 
+
+def measure(named: dict[str, Any], device: str, seconds: float) -> tuple[int, list[float]]:
+    """An update's steps, and the seconds that each of three updates or more took."""
+    plan, weights, data = one_update(named)
+    settings = plan.settings
     learner, times = learner_for(weights, settings, device=device), list[float]()
     schedule = schedule_at(settings.steps // 2, settings.steps, settings)
     while len(times) < WARM_UP + 3 or sum(times[WARM_UP:]) < seconds:
