@@ -2,8 +2,8 @@
 
     sparring train --game examples/games/two_step.py:TwoStep --algo qmix --steps 20k
 
-The first seat chooses a room. The safe one pays `safe`. The other pays 0, 1 or 8, as none, one or
-both of the seats press a button there.
+The first seat chooses a room. The safe one pays `safe`. The other pays 0, 1 or 8, as none, some or
+all of the seats press a button there. The paper has two seats.
 """
 
 from gymnasium.spaces import Discrete
@@ -13,12 +13,12 @@ HALL, SAFE, RISKY = range(3)
 
 
 class TwoStep(ParallelEnv):
-    def __init__(self, safe=7):
-        self.safe = safe
-        self.metadata, self.possible_agents = {"name": "two_step"}, ["first", "second"]
+    def __init__(self, safe=7, seats=2):
+        self.safe, self.metadata = safe, {"name": "two_step"}
+        self.possible_agents = ["first", "second", "third"][:seats]
 
     def observation_space(self, agent):
-        return Discrete(6)
+        return Discrete(3 * len(self.possible_agents))
 
     def action_space(self, agent):
         return Discrete(2)
@@ -29,7 +29,8 @@ class TwoStep(ParallelEnv):
 
     def step(self, actions):
         agents, over = self.agents, self.room != HALL
-        pay = {HALL: 0, SAFE: self.safe, RISKY: (0, 1, 8)[sum(actions.values())]}[self.room]
+        prize = 8 if all(actions.values()) else int(any(actions.values()))
+        pay = {HALL: 0, SAFE: self.safe, RISKY: prize}[self.room]
         if over:
             self.agents = []
         else:
@@ -38,4 +39,4 @@ class TwoStep(ParallelEnv):
         return self.observe(), rewards, ends, cuts, {agent: {} for agent in agents}
 
     def observe(self):
-        return {"first": self.room, "second": 3 + self.room}
+        return {agent: 3 * i + self.room for i, agent in enumerate(self.possible_agents)}
