@@ -6,7 +6,7 @@ from operator import or_
 
 import numpy as np
 
-from envs.kitchen.layout import FIRST_KINDS, KIND_SETS, RECIPES, kind_names
+from envs.kitchen.layout import FIRST_KINDS, KIND_NAMES, KIND_SETS, RECIPES, kind_names
 from protocols.errors import InputError
 
 # One or two first kinds. A partner will serve them, but they are no recipe and never succeed.
@@ -31,6 +31,10 @@ def draw_pools(
         "test": list(islice(cycle(held_out) if unseen else known, test)),
         "validation": list(islice(known, VALIDATION_POOL_SIZE)),
     }
+    if unseen:
+        pools["relabelled"] = [
+            _relabelled(recipe, turns) for turns in range(3) for recipe in pools["train"]
+        ]
     if unseen and (missing := kind_names(KIND_SETS - 1 - reduce(or_, pools["train"]))):
         raise InputError(
             f"With the unseen split every ingredient must occur in training, but {train} "
@@ -42,6 +46,12 @@ def draw_pools(
         return f"kitchen:{','.join(kind_names(recipe))},{sideways:.3f},{noise:.4f}"
 
     return {name: tuple(map(partner, pool)) for name, pool in pools.items()}
+
+
+def _relabelled(recipe: int, turns: int) -> int:
+    """With each first kind renamed to the one that comes so many `turns` after it."""
+    names = dict(zip(FIRST_KINDS, np.roll(FIRST_KINDS, -turns).tolist(), strict=True))
+    return sum(1 << names.get(kind, kind) for kind in range(len(KIND_NAMES)) if recipe >> kind & 1)
 
 
 def _one_recipe_of_each_kind(shuffled: list[int]) -> list[int]:

@@ -78,15 +78,18 @@ predator-prey:
   warm_up_steps: 250k
   test_pass: 20
 roshambo:
-  steps: 16M
-  encoder: multiscale
+  steps: 12M
+  encoder: recall
+  recall_window: 128
+  history_width: 96
+  hidden: [128, 64]
+  prediction_weight: 0  # The bot's next throw is all that there is to predict.
   shards: 2
-  games_per_shard: 129
+  games_per_shard: 86
   segment_length: 100
   passes: 1
   minibatches: 12
-  optimiser: soap
-  learning_rate: 2e-3
+  optimiser: half-soap
   entropy_weight: 0.03
   final_entropy_weight: 0.005
   discount: 0.6

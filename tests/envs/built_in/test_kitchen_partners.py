@@ -128,6 +128,8 @@ def test_the_unseen_split_tests_new_recipes_of_known_kinds(seed):
     train, test = recipes(pools["train"]), recipes(pools["test"])
     assert (len(train), len(test), len(train | test)) == (6, 3, 9)
     assert recipes(pools["validation"]) == train
+    assert recipes(pools["relabelled"]) == train | test
+    assert not set(pools["relabelled"]) & set(pools["test"])
     assert {kind for recipe in train for kind in recipe} == set(k.KIND_NAMES)
 
 
