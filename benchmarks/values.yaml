@@ -3,6 +3,7 @@ games:
   cartpole: {game: CartPole-v1, algo: dqn, steps: 200k, test: {test_pass: 50}}
   leduc:
     {game: classic/leduc_holdem-v4, seat: player_0, opponents: random, algo: dqn, steps: 60k}
+  connect-four: {file: ../examples/connect_four.yaml, algo: apex, steps: 500k, test: {test_pass: 2000}}
   two-step-qmix: &two-step
     game: ../examples/games/two_step.py:TwoStep
     game_args: {seats: 3}

@@ -164,9 +164,11 @@ def _for_replay(
     )
     size = min(2 * settings.steps, 1e6, REPLAY_BYTES / entry)
     values = {"prioritisation": 0.6, "epsilon": 0.1} if measures.sparse else {}
-    if measures.sparse:
+    if measures.sparse or (measures.pays_at_end and measures.mean_length >= 5):
         # Noise that is summed over a far horizon drowns the small differences among the values.
-        values["discount"] = round(1 - 1 / _within(measures.mean_length / 5, 10, 100), 3)
+        # Sparse rewards are found in far fewer steps than random play takes.
+        horizon = measures.mean_length / (5 if measures.sparse else 1)
+        values["discount"] = round(1 - 1 / _within(horizon, 10, 100), 3)
     if settings.algo in TEAM_ALGORITHMS and measures.mean_length < 5:
         values["n_steps"] = 1  # Longer sums gain little here, and recall how teammates once played.
     return values | {

@@ -43,6 +43,7 @@ class Measures:
     sparse: bool = False  # Random play hardly ever earns anything.
     takes_turns: bool = False  # No two seats ever move at once.
     dense: bool = False  # Seats that move together are paid at most of their steps.
+    pays_at_end: bool = False  # and at no other time, as in a board game
 
 
 def measure(game: Game, among: Sequence[int] = ()) -> Measures:
@@ -78,7 +79,8 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
     relation = "team" if moves.paid and not moves.paid_apart else _relation(pay)
     is_sparse = _unusual(pay) < (RARE_EPISODES if by_episode else RARE_STEPS)
     is_dense = 2 * moves.paid > moves.count and not is_sparse
-    rest = relation, is_sparse, len(own) > 1 and not moves.together, is_dense
+    pays_at_end = bool(episodes.returns.any()) and not moves.paid_early
+    rest = relation, is_sparse, len(own) > 1 and not moves.together, is_dense, pays_at_end
     if not len(lengths := np.maximum(episodes.length, 1)):
         return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0, *rest)
     is_fixed = len(lengths) > 1 and not np.ptp(lengths)
@@ -92,7 +94,7 @@ class _Moves:
 
     def __init__(self, arena: Arena, seats: list[int]) -> None:
         self.view, self.steps, self.seats = arena.view, arena.steps, seats
-        self.together = self.paid_apart = False
+        self.together = self.paid_apart = self.paid_early = False
         self.count = self.paid = 0  # of the steps that several seats made at once
         self._rewards = [np.zeros((0, len(seats)))]
         arena.on_moves = lambda: self._note(self.view.turn)
@@ -107,6 +109,7 @@ class _Moves:
         self.together |= (moving.sum(0) > 1).any()
         moving &= self.steps[self.seats] > 0  # or else there is no step to pay for
         self._rewards.append(paid.T[moving.any(0)])
+        self.paid_early |= paid[moving & ~self.view.over].any()
         several = moving.sum(0) > 1
         most = paid.max(0, where=moving, initial=-np.inf)[several]
         least = paid.min(0, where=moving, initial=np.inf)[several]

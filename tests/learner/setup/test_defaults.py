@@ -186,6 +186,15 @@ def test_teams_rivals_and_sparse_rewards_are_told_by_random_play(named, wanted):
     assert (settings.central_critic, settings.novelty_weight, settings.magnet_weight) == wanted
 
 
+@pytest.mark.parametrize(
+    ("game", "short"),
+    [("classic/connect_four-v3", True), ("classic/leduc_holdem-v4", False), ("CartPole-v1", False)],
+)
+def test_replay_looks_an_episode_ahead_where_only_the_end_of_a_long_one_pays(game, short):
+    discount = sized(None, {"game": game, "algo": "dqn"}).discount
+    assert 0.9 < discount < 0.93 if short else discount == 0.99
+
+
 class Paying(ParallelEnv):
     """Two seats for `length` steps. A match pays both `shared`, and each has a cost of its own."""
 
