@@ -51,7 +51,9 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     """As `resolve`, with what the user has left open fitted to the game."""
     named = given(file, overrides)
     settings = _layered(named, {})
-    if _game_preset(named) or named.keys() >= asdict(settings).keys():
+    preset = _game_preset(named)
+    lacks_bonus = settings.baseline == "pace" and "bonus_weight" not in preset | named
+    if (preset and not lacks_bonus) or named.keys() >= asdict(settings).keys():
         return settings
     from actors.workers.games import open_game
     from learner.setup.measuring import measure
@@ -61,20 +63,26 @@ def sized(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     found = {name: getattr(settings, name) for name in ("levels", "one_copy", "statistics")}
     game = open_game(settings)
     measures = measure(game, [i for i, s in enumerate(game.spec.seat_names) if s in settings.seat])
-    return _layered(named | found, defaults.fitted(settings, game, measures, set(named)))
+    fitted = defaults.fitted(settings, game, measures, set(named))
+    return _layered(named | found, {"bonus_weight": fitted["bonus_weight"]} if preset else fitted)
 
 
 def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
     values = {
         **_game_preset(named),
+        **(_layers_of(named["start_from"]) if named.get("start_from") else {}),
         **_presets("algos").get(named.get("algo"), {}),
         **_presets("baselines").get(named.get("baseline"), {}),
         **named,
     }
-    if values.get("start_from") and "encoder" not in values:  # Its layers must fit.
-        encoder = read_checkpoint(values["start_from"]).settings["encoder"]
-        values |= {"encoder": encoder} if encoder in ENCODERS else {}
     return Settings(**{**fitted, **defaults.method(values), **values})
+
+
+def _layers_of(run: str) -> dict[str, Any]:
+    """They must fit, also where the run was made with an earlier release's preset."""
+    stored = read_checkpoint(run).settings
+    layers = {"hidden": tuple(stored["hidden"]), "history_width": stored["history_width"]}
+    return layers | ({"encoder": stored["encoder"]} if stored["encoder"] in ENCODERS else {})
 
 
 def resumed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:

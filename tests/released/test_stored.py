@@ -108,6 +108,14 @@ def test_a_finished_run_trains_on_with_its_settings(expected, run):
     assert_keeps(stored, run)
 
 
+@pytest.mark.parametrize("run", ["mean", "gru"])
+def test_a_new_run_starts_from_its_layers_whatever_the_preset_is_now(expected, run):
+    tiny = {"steps": 1, "history_size": 3, "actors": 0, "evaluators": 0}
+    learner.train(game="kuhn", start_from=run, out="further", **tiny)
+    old, new = settings_of(run), settings_of("further")
+    assert all(old[name] == new[name] for name in ("encoder", "hidden", "history_width"))
+
+
 def test_a_pool_gives_its_members_for_training_and_for_the_test(expected):
     output(f"train --out run {SMALL} --game kuhn --history-size 2 --opponents pool")
     stored, pool = settings_of("run"), read_json("pool/pool.json")

@@ -1,5 +1,6 @@
 """The rules that docs/defaults.md states."""
 
+import dataclasses
 import re
 
 import gymnasium
@@ -74,6 +75,12 @@ def test_without_a_clip_an_update_is_small_and_one_step(algo, games, minibatches
 
 def test_pace_pays_its_bonus_on_any_game():
     assert sized(None, GUESS | {"history_size": 4, "baseline": "pace"}).bonus_weight > 0
+
+
+def test_pace_adds_only_its_bonus_to_a_preset_that_has_none():
+    ours, pace = sized(None, {}), sized(None, {"baseline": "pace"})
+    assert pace.bonus_weight > ours.bonus_weight == 0
+    assert dataclasses.replace(pace, baseline=None, bonus_weight=0.0) == ours
 
 
 @pytest.mark.parametrize(
