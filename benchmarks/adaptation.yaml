@@ -2,7 +2,7 @@
 games:
   kitchen: {figure: success_rate}
   predator-prey: {}
-seeds: 2
+seeds: 3
 settings: {evaluators: 0}
 test: {test_pass: 200}
 methods:

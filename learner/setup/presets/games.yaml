@@ -7,24 +7,19 @@ kuhn:
   mixed_trials: 0.7
   shards: 2
   games_per_shard: 400
+  hidden: [32, 32]
+  history_width: 32
   passes: 1
   minibatches: 30
   optimiser: soap
   learning_rate: 3e-3
   entropy_weight: 0.14  # With much less, bluffing dies out before the agent learns when it pays.
   final_entropy_weight: 0.005
-  value_weight: 0.4
   discount: 1
   episode_discount: 0.85  # Later hands are mostly noise for this one's decision.
   trace_decay: 0.5
-  max_gradient_norm: 2
-  reward_scale: 2
-  bootstrap_truncated: false
-  bonus_weight: 0.1
-  bonus_steps: 4M
-  warm_up_steps: 10k
 kitchen:
-  steps: 36M
+  steps: 24M
   history_size: 5
   encoder: mean
   segment_length: 0
@@ -48,7 +43,7 @@ kitchen:
   warm_up_steps: 800k
   test_pass: 20
 predator-prey:
-  steps: 30M
+  steps: 24M
   history_size: 5
   segment_length: 0
   mixed_trials: 0.5
@@ -72,10 +67,6 @@ predator-prey:
   reward_scale: 0.3
   bootstrap_truncated: false
   identification_weight: 0.1  # With more, the latent holds the paths' names and little else.
-  bonus_weight: 1
-  bonus_mode: diff
-  bonus_steps: 45M
-  warm_up_steps: 250k
   test_pass: 20
 roshambo:
   steps: 12M
