@@ -17,6 +17,8 @@ from protocols import codec
 from protocols.messages import Rollout
 
 TINY_KUHN = {"history_size": 5, "games_per_shard": 8, "minibatches": 2, "warm_up_steps": 0}
+# What tests rely on is named here, so that the preset may change.
+TINY_KUHN |= {"hidden": (64, 64), "history_width": 64, "reward_scale": 2, "bonus_weight": 0.1}
 CONSTANTS = ["tests.support:always_0", "tests.support:always_1"]
 
 

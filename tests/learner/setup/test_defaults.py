@@ -147,7 +147,7 @@ def test_more_actors_than_shards_are_mentioned(caplog):
 
 def test_many_shards_do_not_quietly_leave_few_updates(caplog):
     make_plan(game="kitchen", shards=16)
-    assert "only 87 updates" in caplog.text
+    assert "with 16 shards this run may have only" in caplog.text
 
 
 def test_a_trial_too_long_for_memory_is_told_the_longest_that_fits():

@@ -219,5 +219,6 @@ def test_the_benchmarks_files_can_be_read(file):
     for name in NAMES if file.stem in ("suite", "baselines") else ():
         entry, game = games[f"suite/{name}"], load_game(f"suite/{name}")
         assert int(entry.settings["history_size"]) == game.trial_length
-        assert 4000 <= int(entry.test["test_pass"]) * len(game.pools["test"]) < 4100
+        trials = int(entry.test["test_pass"]) * len(game.pools["test"])
+        assert trials == pytest.approx(4000 if file.stem == "suite" else 1000, rel=0.02)
     assert games

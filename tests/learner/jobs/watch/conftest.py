@@ -26,4 +26,4 @@ def train(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def kuhn(train):
-    return train(opponents=["kuhn:0,0", "kuhn:1,1", "random"])
+    return train(opponents=["kuhn:0,0", "kuhn:1,1", "random"], bonus_weight=0.1)
