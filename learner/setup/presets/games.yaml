@@ -19,9 +19,9 @@ kuhn:
   episode_discount: 0.85  # Later hands are mostly noise for this one's decision.
   trace_decay: 0.5
 kitchen:
-  steps: 24M
+  steps: 28M
   history_size: 5
-  encoder: mean
+  encoder: multiscale  # A mean cannot tell which of two partners came last.
   segment_length: 0
   shards: 2
   games_per_shard: 128
@@ -43,7 +43,7 @@ kitchen:
   warm_up_steps: 800k
   test_pass: 20
 predator-prey:
-  steps: 24M
+  steps: 36M
   history_size: 5
   segment_length: 0
   mixed_trials: 0.5
@@ -67,6 +67,10 @@ predator-prey:
   reward_scale: 0.3
   bootstrap_truncated: false
   identification_weight: 0.1  # With more, the latent holds the paths' names and little else.
+  bonus_weight: 1
+  bonus_mode: diff
+  bonus_steps: 45M
+  warm_up_steps: 250k
   test_pass: 20
 roshambo:
   steps: 12M

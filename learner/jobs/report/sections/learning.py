@@ -18,7 +18,7 @@ HEALTH = {
     "entropy": "Entropy",
     "identification_loss": "Identification loss",
     "explained_variance": "Explained variance",
-    "kl": "KL from the acting policy",
+    "kl": "KL from the actors",
 }
 
 CurveOf = Callable[[Run], Curve]
