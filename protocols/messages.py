@@ -95,7 +95,6 @@ class Assignment:
     weights_version: int
     lineups: tuple[Lineup, ...]
     lineup: Ints  # [B] for each game, that of the trials which begin during this assignment
-    switching: bool = False  # whether --switched-trials has begun
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,7 @@ def trial_schedule(
     A switched trial goes over to the other line-up for good.
     """
     own, shape = assignment.lineup, (len(assignment.lineup), settings.history_size)
-    switched_trials = assignment.switching * settings.switched_trials
-    if not (settings.mixed_trials or switched_trials):
+    if not (settings.mixed_trials or settings.switched_trials):
         return np.repeat(own[:, None], shape[1], axis=1)
     other = rng.permutation(own)
     learning = np.array([lineup.learning for lineup in assignment.lineups])
@@ -44,8 +43,8 @@ def trial_schedule(
     mixed = same_seats & (rng.random(len(own)) < settings.mixed_trials)
     share = mixed * rng.random(len(own))
     is_others = rng.random(shape) < share[:, None]
-    if switched_trials:
-        switched = same_seats & (rng.random(len(own)) < switched_trials)
+    if settings.switched_trials:
+        switched = same_seats & (rng.random(len(own)) < settings.switched_trials)
         first = rng.integers(1, max(shape[1], 2), (np.count_nonzero(switched), 1))
         is_others[switched] = np.arange(shape[1]) >= first
     return np.where(is_others, other[:, None], own[:, None])

@@ -26,7 +26,8 @@ WHOLE_STEPS = {False: 128, True: 2048}  # A history's gradients should span its 
 WIDEST_FUSED = 256  # BLAS is faster beyond.
 LARGEST_WORLD = 1024  # floats, which every entry of every seat then holds
 REPLAY_BYTES = 256 * 2**20
-SHORT_EPISODE = 12  # steps of random play
+SHORT_EPISODE, LONG_EPISODE = 12, 20  # steps of random play
+LONG_RUN = 4e6
 
 
 def method(named: dict[str, Any]) -> dict[str, Any]:
@@ -97,12 +98,13 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
     update_steps = shards * games * column * seats
     minibatches = int(_within(round(update_steps / MINIBATCH_STEPS[remembers]), 2, 16))
 
+    is_long = settings.steps > LONG_RUN
     values = {
         "shards": shards,
         "games_per_shard": games,
         "segment_length": segment,
         "minibatches": minibatches if clipped else 1,
-        "passes": 1 if settings.steps > 4e6 else 2 if remembers or settings.steps > 5e5 else 4,
+        "passes": 1 if is_long else 2 if remembers or settings.steps > 5e5 else 4,
         "optimiser": "half-soap",
         "learning_rate": 3e-3,
         "final_entropy_weight": 0.0,
@@ -119,6 +121,11 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
         }
         if settings.encoder == "recall":
             values["barrier_weight"] = round(1 / max(measures.mean_length, 10), 4)
+        if settings.encoder == "recall" and is_long and measures.mean_length >= LONG_EPISODE:
+            # A plan of many steps is dropped before it pays, and a telling step is lost among
+            # the rest unless naming the opponent keeps it.
+            values |= {"novelty_weight": 0.05, "identification_weight": 0.3}
+            values["identification_shapes"] = True
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))
     if measures.sparse:

@@ -75,7 +75,7 @@ def _layered(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
         **_presets("baselines").get(named.get("baseline"), {}),
         **named,
     }
-    return Settings(**{**fitted, **defaults.method(values), **values})
+    return Settings(**{**defaults.method(values), **fitted, **values})
 
 
 def _layers_of(run: str) -> dict[str, Any]:

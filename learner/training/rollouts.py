@@ -20,8 +20,6 @@ from protocols.settings.learning import BatchSettings
 from protocols.trajectory import Trajectory, join
 
 IDLE_LIMIT = 1000  # updates and episodes in a row without a single step
-# The share of the run before opponents switch. An agent must first learn that its history pays.
-SWITCHES_FROM = 0.75
 RESTARTED = (
     "Warning: the running episodes could not be played again from their seeds and actions, and "
     "began anew. So the weights will differ from those of a run that was never interrupted. With "
@@ -76,15 +74,13 @@ class Rollouts(Source):
 
     def after(self, update: Update) -> Iterator[Row]:
         rows = self.matchmaker.record(self._latest, update.weights)
-        switching = update.schedule.done >= SWITCHES_FROM
-        self.request(update.after.update + self.settings.lag, update.weights, switching)
+        self.request(update.after.update + self.settings.lag, update.weights)
         yield _row(update, self._latest, update.fleets | self.fleets)
         yield from rows
         self._latest = []
 
-    def request(self, update: int, weights: Weights, switching: bool = False) -> None:
-        assignments = self.matchmaker.assign(update, weights.version)
-        self.submit([replace(own, switching=switching) for own in assignments], weights)
+    def request(self, update: int, weights: Weights) -> None:
+        self.submit(self.matchmaker.assign(update, weights.version), weights)
 
     def submit(self, assignments: Sequence[Assignment], weights: Weights) -> None:
         shared = self.cluster.share(codec.encode(weights))

@@ -43,7 +43,7 @@ class BatchSettings:
         0.0, "share of training trials whose episodes two opponents share at random", low=0, high=1
     )
     switched_trials: float = setting(
-        0.0, "share of the last quarter's trials that switch opponents", low=0, high=1, released=0.0
+        0.0, "share of training trials whose opponent changes once", low=0, high=1, released=0.0
     )
     mixed_lineups: float = setting(
         0.0, "share of training trials whose line-ups trade opponents, seat by seat", low=0, high=1

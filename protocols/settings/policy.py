@@ -65,7 +65,9 @@ class PolicySettings:
     ensemble_size: int = setting(4, "networks, or the latent's dimensions", low=1, high=64)
     identification_weight: float = setting(1.0, "loss for naming the opponent", low=0)
     identification_shapes: bool = setting(
-        True, "that loss shapes the latent, or else only reads it (off with recall)", released=True
+        True,
+        "that loss shapes the latent, or else only reads it (fitted to the game)",
+        released=True,
     )
     opponent_action_weight: float = setting(0.0, "loss for predicting opponents' actions", low=0)
     opponent_obs_weight: float = setting(0.0, "loss for predicting their observations", low=0)

@@ -5,12 +5,11 @@ import pytest
 from gymnasium.spaces import Discrete
 from pettingzoo import AECEnv
 
-from actors.workers.rollout import trial_schedule
 from envs.kuhn import values
 from learner.algorithms.transitions import transitions
 from protocols.errors import InputError, UserCodeError
 from protocols.trajectory import Kind
-from tests.support import CONSTANTS, TINY_KUHN, make_plan, play, train
+from tests.support import CONSTANTS, TINY_KUHN, make_plan, play
 
 
 def toy(name, **settings):
@@ -156,20 +155,13 @@ def test_a_mixed_trial_has_two_opponents_and_one_history():
     assert rollout.trajectories["shared"].entries.is_first.sum() == 200
 
 
-def test_opponents_switch_once_and_only_in_the_last_quarter(tmp_path, monkeypatch):
-    schedules = []
-
-    def spy(*arguments):
-        schedules.append(trial_schedule(*arguments))
-        return schedules[-1]
-
-    monkeypatch.setattr("actors.workers.rollout.trial_schedule", spy)
-    game = {"game": "tests.games:Guess", "seat": "guesser", "opponents": CONSTANTS}
-    batches = {"history_size": 5, "shards": 1, "games_per_shard": 40, "lag": 0}
-    train(tmp_path, **game, **batches, switched_trials=1, steps=4000, evaluators=0)
-    switches = np.count_nonzero(np.diff(schedules), axis=2)  # [updates, games]
-    assert switches.max() == 1 and not switches[:16].any()
-    assert switches[16:20].mean() == pytest.approx(0.5, abs=0.15)  # Half draw their own line-up.
+def test_a_switched_trial_changes_its_opponent_once():
+    plan = make_plan(history_size=6, games_per_shard=200, mixed_trials=0, switched_trials=0.5)
+    episodes = play(plan)[0].episodes
+    met = np.array([episodes.lineup[episodes.game == game] for game in range(200)])
+    switches = np.diff(met) != 0  # [games, episodes - 1]
+    assert switches.sum(1).max() == 1 and switches.any(0).all()
+    assert switches.any(1).mean() == pytest.approx(0.5, abs=0.1)
 
 
 def test_shuffled_opponents_labels_follow_their_places():

@@ -67,6 +67,23 @@ def test_the_method_is_the_best_that_the_settings_allow(
     assert found == (encoder, prediction, surprise, shapes)
 
 
+@pytest.mark.parametrize(
+    ("named", "wanted"),
+    [
+        ({}, (0.05, 0.3, True)),
+        ({"steps": "4M"}, (0, 1, False)),
+        ({"horizon": 19}, (0, 1, False)),
+        ({"baseline": "no-identification"}, (0.05, 0, True)),
+        ({"identification_shapes": False, "novelty_weight": 0}, (0, 0.3, False)),
+    ],
+    ids=str,
+)
+def test_a_long_run_of_long_episodes_seeks_novelty_and_names_its_opponents(named, wanted):
+    game = {"game": "envs.predator_prey.game:PredatorPrey", "history_size": 5, "steps": "5M"}
+    s = sized(None, game | named)
+    assert (s.novelty_weight, s.identification_weight, s.identification_shapes) == wanted
+
+
 @pytest.mark.parametrize(("algo", "games", "minibatches"), [("ppo", 39, 16), ("impala", 16, 1)])
 def test_without_a_clip_an_update_is_small_and_one_step(algo, games, minibatches):
     s = lasting(150, algo=algo)
