@@ -1,6 +1,5 @@
-# Each baseline beside the presets' agent, at a fifth of the steps.
+# Each baseline beside the preset's agent, in a short run. The kitchen ranks nothing that soon.
 games:
-  kitchen: {figure: success_rate, steps: 7.2M}
   predator-prey: {steps: 6M}
 seeds: 1
 settings: {evaluators: 0}

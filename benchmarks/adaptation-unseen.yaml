@@ -4,3 +4,6 @@ games:
 seeds: 1
 settings: {evaluators: 0}
 test: {test_pass: 200}
+methods:
+  ours: {}
+  relabelled: {opponents: "kitchen:relabelled"}  # Its training has every recipe.

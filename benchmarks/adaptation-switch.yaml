@@ -1,0 +1,7 @@
+# A cook that trains on trials of ten episodes with a switch, and is tested on one after the fifth.
+games:
+  kitchen: {history_size: 10, switched_trials: 0.6, games_per_shard: 64, steps: 32M}
+figure: success_rate
+seeds: 1
+settings: {evaluators: 0}
+test: {test_pass: 200, opponent_switch_schedule: [5, 5]}
