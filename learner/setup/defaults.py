@@ -121,11 +121,12 @@ def fitted(settings: Settings, game: Game, measures: Measures, named: set[str]) 
         }
         if settings.encoder == "recall":
             values["barrier_weight"] = round(1 / max(measures.mean_length, 10), 4)
-        if settings.encoder == "recall" and is_long and measures.mean_length >= LONG_EPISODE:
-            # A plan of many steps is dropped before it pays, and a telling step is lost among
-            # the rest unless naming the opponent keeps it.
-            values |= {"novelty_weight": 0.05, "identification_weight": 0.3}
-            values["identification_shapes"] = True
+            if is_long and measures.mean_length >= LONG_EPISODE and measures.few_values:
+                # A plan of many steps is dropped before it pays, and a telling step is lost among
+                # the rest unless naming the opponent keeps it. Among real values, novelty would
+                # pay for running to extremes.
+                values |= {"novelty_weight": 0.05, "identification_weight": 0.3}
+                values["identification_shapes"] = True
         if not segment and measures.is_fixed:
             values["recall_window"] = int(min(trial, 64))
     if measures.sparse:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -26,6 +27,7 @@ SLOW = f"The game is slow. It is being measured, for up to {TICKS} turns of rand
 WIDTH = 32  # of a cheap game, so that even rare rewards are seen
 LEAST_EPISODES = 5
 RARE_EPISODES, RARE_STEPS = 0.2, 0.005
+FEW_VALUES = 128
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -44,6 +46,7 @@ class Measures:
     takes_turns: bool = False  # No two seats ever move at once.
     dense: bool = False  # Seats that move together are paid at most of their steps.
     pays_at_end: bool = False  # and at no other time, as in a board game
+    few_values: bool = False  # Observations hold flags and counts, and no real-valued quantity.
 
 
 def measure(game: Game, among: Sequence[int] = ()) -> Measures:
@@ -62,11 +65,14 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
         arena = Arena(game, batch, cast, 1)
         arena.start([lineup], np.zeros((width, EPISODES), np.int64))
 
-        moves = _Moves(arena, own)
+        moves, values = _Moves(arena, own), np.zeros(0, np.float32)
+        observation = game.spec.seats[own[0]].observation
+        seen = observation.split(arena.view.obs(observation))[0][own[0], 0]  # [F], live
         try:
             for _ in range(TICKS):
                 if arena.running:
                     arena.tick(rng)
+                    values = np.union1d(values, seen)[: FEW_VALUES + 1]
                 if arena.game_s > notice_at:  # The clock decides nothing but this.
                     notice_at = math.inf
                     logging.getLogger("sparring").warning(SLOW)
@@ -78,15 +84,21 @@ def measure(game: Game, among: Sequence[int] = ()) -> Measures:
     pay = episodes.returns[:, own] if by_episode else moves.rewards()
     relation = "team" if moves.paid and not moves.paid_apart else _relation(pay)
     is_sparse = _unusual(pay) < (RARE_EPISODES if by_episode else RARE_STEPS)
-    is_dense = 2 * moves.paid > moves.count and not is_sparse
-    pays_at_end = bool(episodes.returns.any()) and not moves.paid_early
-    rest = relation, is_sparse, len(own) > 1 and not moves.together, is_dense, pays_at_end
+    found = partial(
+        Measures,
+        relation=relation,
+        sparse=is_sparse,
+        takes_turns=len(own) > 1 and not moves.together,
+        dense=2 * moves.paid > moves.count and not is_sparse,
+        pays_at_end=bool(episodes.returns.any()) and not moves.paid_early,
+        few_values=len(values) <= FEW_VALUES,
+    )
     if not len(lengths := np.maximum(episodes.length, 1)):
-        return Measures(game.spec.max_steps or TICKS, None, False, False, 1.0, *rest)
+        return found(game.spec.max_steps or TICKS, None, False, False, 1.0)
     is_fixed = len(lengths) > 1 and not np.ptp(lengths)
     spread = float(episodes.returns.std(0).mean()) or 1.0
     times = float(lengths.mean()), int(lengths.max()), is_fixed, _pays_to_last(episodes)
-    return Measures(*times, spread, *rest)
+    return found(*times, spread)
 
 
 class _Moves:
@@ -109,7 +121,7 @@ class _Moves:
         self.together |= (moving.sum(0) > 1).any()
         moving &= self.steps[self.seats] > 0  # or else there is no step to pay for
         self._rewards.append(paid.T[moving.any(0)])
-        self.paid_early |= paid[moving & ~self.view.over].any()
+        self.paid_early |= bool(paid[moving & ~self.view.over].any())
         several = moving.sum(0) > 1
         most = paid.max(0, where=moving, initial=-np.inf)[several]
         least = paid.min(0, where=moving, initial=np.inf)[several]

@@ -73,13 +73,14 @@ def test_the_method_is_the_best_that_the_settings_allow(
         ({}, (0.05, 0.3, True)),
         ({"steps": "4M"}, (0, 1, False)),
         ({"horizon": 19}, (0, 1, False)),
+        ({"game": "envs.predator_prey.game:PredatorPrey"}, (0, 1, False)),  # Positions are real.
         ({"baseline": "no-identification"}, (0.05, 0, True)),
         ({"identification_shapes": False, "novelty_weight": 0}, (0, 0.3, False)),
     ],
     ids=str,
 )
-def test_a_long_run_of_long_episodes_seeks_novelty_and_names_its_opponents(named, wanted):
-    game = {"game": "envs.predator_prey.game:PredatorPrey", "history_size": 5, "steps": "5M"}
+def test_a_long_run_on_a_grid_seeks_novelty_and_names_its_opponents(named, wanted):
+    game = {"game": "envs.kitchen.game:Kitchen", "history_size": 5, "steps": "5M"}
     s = sized(None, game | named)
     assert (s.novelty_weight, s.identification_weight, s.identification_shapes) == wanted
 
