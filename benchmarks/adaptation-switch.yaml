@@ -1,6 +1,11 @@
 # A cook that trains on trials of ten episodes with a switch, and is tested on one after the fifth.
 games:
-  kitchen: {history_size: 10, switched_trials: 0.6, games_per_shard: 64, steps: 32M}
+  kitchen:
+    encoder: multiscale  # A mean cannot tell which of two partners came last.
+    history_size: 10
+    switched_trials: 0.6
+    games_per_shard: 64
+    steps: 32M
 figure: success_rate
 seeds: 1
 settings: {evaluators: 0}

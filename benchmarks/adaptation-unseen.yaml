@@ -6,4 +6,5 @@ settings: {evaluators: 0}
 test: {test_pass: 200}
 methods:
   ours: {}
-  relabelled: {opponents: "kitchen:relabelled"}  # Its training has every recipe.
+  # Its training has every recipe.
+  relabelled: {opponents: "kitchen:relabelled", encoder: multiscale, steps: 26M}

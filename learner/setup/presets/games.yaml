@@ -19,9 +19,9 @@ kuhn:
   episode_discount: 0.85  # Later hands are mostly noise for this one's decision.
   trace_decay: 0.5
 kitchen:
-  steps: 28M
+  steps: 36M
   history_size: 5
-  encoder: multiscale  # A mean cannot tell which of two partners came last.
+  encoder: mean
   segment_length: 0
   shards: 2
   games_per_shard: 128
