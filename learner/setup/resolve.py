@@ -111,8 +111,8 @@ def _game_preset(named: Mapping[str, Any]) -> dict[str, Any]:
     if named.get("opponents"):  # They may have memories, which a mixed trial would wipe.
         preset |= {"mixed_trials": 0.0, "switched_trials": 0.0, "mixed_lineups": 0.0}
     share = min(named.get("steps", math.inf) / preset.get("steps", 1), 1)
-    if "warm_up_steps" in preset:
-        preset["warm_up_steps"] = round(share * preset["warm_up_steps"])
+    for name in preset.keys() & {"warm_up_steps", "bonus_steps"}:  # They shrink with a short run.
+        preset[name] = max(round(share * preset[name]), int(name == "bonus_steps"))
     if share < 1 and "games_per_shard" not in named:  # It keeps a quarter of the updates or more.
         for name in ("games_per_shard", "minibatches"):
             preset[name] = math.ceil(min(4 * share, 1) * preset[name])

@@ -43,7 +43,7 @@ kitchen:
   warm_up_steps: 800k
   test_pass: 20
 predator-prey:
-  steps: 36M
+  steps: 30M
   history_size: 5
   segment_length: 0
   mixed_trials: 0.5
