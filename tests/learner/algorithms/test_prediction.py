@@ -37,7 +37,8 @@ def test_a_head_that_always_guesses_zero_is_charged_and_paid_by_the_formula():
 
 
 def test_who_the_opponent_is_changes_nothing_but_the_head_that_names_it():
-    plan = make_plan(**TINY_KUHN, encoder="recall", bonus_weight=0, max_gradient_norm="inf")
+    unpaid = TINY_KUHN | {"bonus_weight": 0}
+    plan = make_plan(**unpaid, encoder="recall", max_gradient_norm="inf")
     weights, after = lively_weights(plan), []
     for shift in (0, 1):
         data, learner = play(plan, weights)[0].trajectories, learner_for(weights, plan.settings)
