@@ -230,7 +230,7 @@ def _on_ray(
         # A run watches its own game for hangs.
         fleet = cluster.fleet("run", runner, size, deadline_s=math.inf)
         jobs = {index: fleet.submit(*packed) for index, packed in enumerate(work)}
-        say(f"Training {len(work)} {noun}, up to {size} at a time.")
+        say(f"Training {noun}: {len(work)} in all, up to {size} at a time.")
         news_at = time.monotonic() + NEWS_EVERY_S
         while jobs and not stop.is_set():
             time.sleep(POLL_S)
@@ -243,7 +243,7 @@ def _on_ray(
                 yield index, outcome or _complete(task)
             if jobs and time.monotonic() > news_at:
                 news_at += NEWS_EVERY_S
-                say(_news([work[index][0] for index in jobs], fleet.status.ready, noun))
+                say(_news([work[index][0] for index in jobs], fleet.status.ready))
         if jobs:
             say(f"Stopping once the {noun} have saved. A second Ctrl-C does not wait.")
             desk.ask_to_stop()
@@ -253,12 +253,12 @@ def _on_ray(
         raise KeyboardInterrupt
 
 
-def _news(tasks: Sequence[Task], ready: int, noun: str) -> str:
+def _news(tasks: Sequence[Task], ready: int) -> str:
     shares = [
         f"{t.name or t.run.name} {s / t.settings.steps:.0%}" for t in tasks if (s := _steps(t))
     ]
     doing = ", ".join(shares[:8]) if ready else "waiting for a free CPU"
-    return f"{len(tasks)} {noun} to go: {doing or 'starting'}."
+    return f"{len(tasks)} to go: {doing or 'starting'}."
 
 
 def _steps(task: Task) -> int:
