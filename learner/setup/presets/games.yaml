@@ -24,15 +24,15 @@ kitchen:
   encoder: mean
   segment_length: 0
   shards: 2
-  games_per_shard: 128
+  games_per_shard: 96
   hidden: [128, 64]
   passes: 1
   minibatches: 16
   optimiser: soap
   learning_rate: 3e-3
-  final_learning_rate: 3e-4
   entropy_weight: 0.1  # With much less, the cook settles for whichever food is nearest.
-  final_entropy_weight: 0.03
+  final_entropy_weight: 0.01
+  barrier_weight: 0.025
   novelty_weight: 0.05  # Without it, some seeds stop cooking with one of the foods for good.
   discount: 0.98
   trace_decay: 0.85
@@ -40,6 +40,7 @@ kitchen:
   bootstrap_truncated: false
   bonus_weight: 35  # Paid at once, or the look into the lower room is unlearned before it helps.
   bonus_mode: max_diff
+  bonus_steps: 18M
   warm_up_steps: 800k
   test_pass: 20
 predator-prey:
