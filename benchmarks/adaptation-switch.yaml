@@ -6,19 +6,10 @@ games:
     switched_trials: 0.6
     games_per_shard: 64
     steps: 32M
-    # The preset is tuned for recall; the rest suits this encoder.
-    hidden: [128, 64]
-    optimiser: soap
+    bonus_steps: 32M
     final_learning_rate: 3e-4
-    entropy_weight: 0.1
     final_entropy_weight: 0.03
     barrier_weight: 0
-    discount: 0.98
-    episode_discount: 1
-    trace_decay: 0.85
-    identification_weight: 1
-    bonus_steps: 32M
-    warm_up_steps: 711111
 figure: success_rate
 seeds: 1
 settings: {evaluators: 0}

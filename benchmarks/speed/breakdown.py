@@ -23,7 +23,7 @@ WORK = {
     "leduc": f"{LEDUC} {PLAIN} --games-per-shard 64 --segment-length 32 --minibatches 1",
     "cartpole": f"--game CartPole-v1 {PLAIN} --games-per-shard 512 --minibatches 4",
     "kuhn": f"{BLIND_KUHN} --games-per-shard 1024 --minibatches 40",
-    "kitchen": "--game kitchen --encoder mean --warm-up-steps 0",
+    "kitchen": "--game kitchen --warm-up-steps 0",
     "predator-prey": "--game predator-prey --encoder mean --warm-up-steps 0",
     # Equally wide shards, and equally large minibatches.
     "kuhn-history-100": "--game kuhn --history-size 100 --games-per-shard 128 --minibatches 8",

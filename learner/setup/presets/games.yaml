@@ -18,30 +18,30 @@ kuhn:
   discount: 1
   episode_discount: 0.85  # Later hands are mostly noise for this one's decision.
   trace_decay: 0.5
-kitchen:  # Its encoder is the general default.
-  steps: 28M  # With 20M, some seeds have not yet learned to adapt.
+kitchen:
+  steps: 36M
   history_size: 5
+  encoder: mean
   segment_length: 0
   shards: 2
   games_per_shard: 96
+  hidden: [128, 64]
   passes: 1
   minibatches: 16
-  optimiser: half-soap
+  optimiser: soap
   learning_rate: 3e-3
-  entropy_weight: 0.12  # With much less, the cook settles for whichever food is nearest.
-  final_entropy_weight: 0
+  entropy_weight: 0.1  # With much less, the cook settles for whichever food is nearest.
+  final_entropy_weight: 0.01
   barrier_weight: 0.025
   novelty_weight: 0.05  # Without it, some seeds stop cooking with one of the foods for good.
-  discount: 0.99
-  episode_discount: 0.9
-  trace_decay: 0.88
+  discount: 0.98
+  trace_decay: 0.85
   reward_scale: 3
   bootstrap_truncated: false
-  identification_weight: 0.3
   bonus_weight: 35  # Paid at once, or the look into the lower room is unlearned before it helps.
   bonus_mode: max_diff
   bonus_steps: 18M
-  warm_up_steps: 622222
+  warm_up_steps: 800k
   test_pass: 20
 predator-prey:
   steps: 30M
