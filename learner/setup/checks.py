@@ -10,7 +10,7 @@ from protocols.messages import Lineup, PolicySpec, Weights
 from protocols.settings import Settings
 from protocols.specs import GameSpec
 
-FEW_UPDATES, LONG_RUN = 100, 1_000_000  # Nobody expects much of a shorter run.
+FEW_UPDATES, LONG_RUN = 200, 1_000_000  # Nobody expects much of a shorter run.
 LOG = logging.getLogger("sparring")
 
 

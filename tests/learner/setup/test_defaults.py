@@ -164,7 +164,7 @@ def test_more_actors_than_shards_are_mentioned(caplog):
 
 
 def test_many_shards_do_not_quietly_leave_few_updates(caplog):
-    make_plan(game="kitchen", shards=16, games_per_shard=128)  # 87 updates
+    make_plan(game="kitchen", shards=16)
     assert "with 16 shards this run may have only" in caplog.text
 
 
