@@ -6,7 +6,7 @@ games:
     switched_trials: 0.6
     games_per_shard: 64
     steps: 32M
-    bonus_steps: 32M
+    bonus_steps: 32M  # From here on, as measured: the preset is tuned for the mean encoder.
     final_learning_rate: 3e-4
     final_entropy_weight: 0.03
     barrier_weight: 0

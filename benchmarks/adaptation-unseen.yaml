@@ -11,7 +11,7 @@ methods:
     opponents: "kitchen:relabelled"
     encoder: multiscale
     steps: 26M
-    bonus_steps: 26M
+    bonus_steps: 26M  # From here on, as measured: the preset is tuned for the mean encoder.
     games_per_shard: 128
     final_learning_rate: 3e-4
     final_entropy_weight: 0.03
