@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-lowest lint drill speed
+.PHONY: setup demo check test test-lowest lint drill speed gpu-check
 
 setup: $(READY)
 
@@ -18,9 +18,14 @@ demo: $(READY)
 	$(BIN)/sparring train --game kuhn --out $$run && \
 	$(BIN)/sparring test $$run --test-pass 1000
 
+# For use while working: lint, types and the quick tests.
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet -m 'not slow'
+
+# Many tests wait for processes, so three workers keep two cores busier than two do.
 test: $(READY)
 	$(BIN)/python -m tests.warm_up
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Each lower bound in pyproject.toml becomes a pin. Use Python 3.11: later ones lack those wheels.
 .venv-lowest/.ready: pyproject.toml
@@ -38,6 +43,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gpu-check: $(READY)
+	$(BIN)/python -m benchmarks.gpu_check
 
 # Needs root: three Ray nodes in network namespaces, of which two fail. See docs/clusters.md.
 drill: $(READY)

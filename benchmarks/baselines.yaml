@@ -21,7 +21,7 @@ games:
   suite/advisers: {history_size: 24}
   suite/hideout: {history_size: 6, test: {test_pass: 91}}
   kuhn:  # Without its preset, which is PACE's method already.
-    game: envs.kuhn.game:Kuhn
+    game: sparring.envs.games.kuhn.game:Kuhn
     history_size: 100
     steps: 2M
     marks: [0.0214, 0.0558]  # the same two, which only the built-in game knows by name

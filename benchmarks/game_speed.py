@@ -10,20 +10,21 @@ import time
 
 import numpy as np
 
-from actors.workers.games import open_game
-from envs.adapters.random_play import act_at_random
-from envs.catalogue import BUILT_IN
-from envs.game import Game
-from learner.setup.reading import surveyed
-from learner.setup.resolve import resolve
-from protocols.errors import InputError
-from protocols.streams import draw_seeds
+from sparring.actors.workers.games import open_game
+from sparring.envs.catalogue import BUILT_IN
+from sparring.envs.game import Game
+from sparring.envs.randomness import act_at_random
+from sparring.learner.config.probe import survey_game
+from sparring.learner.config.resolve import resolve
+from sparring.protocols.errors import InputError
+from sparring.protocols.streams import draw_seeds
 
 TWINS = ("CartPole", "simple_spread", "simple_speaker_listener", "simple_reference", "simple_tag")
 TWINS += ("Foraging-8x8-2p-2f-coop-v3", "openspiel/leduc_poker")
 
 
 def steps_per_cpu_second(game: Game, width: int, seconds: float) -> float:
+    """Play a batch of `width` games at random for `seconds` of CPU time, and return its speed."""
     rng, batch, pool = np.random.default_rng(0), game.batch(width), game.pools.get("train")
     view, games = batch.view, np.arange(width)
     movers = game.spec.seats[:1] if pool else game.spec.seats
@@ -62,7 +63,7 @@ def main() -> None:
     args = parser.parse_args()
     for name in args.games:
         try:
-            game = open_game(surveyed(resolve(None, {"game": name, "twin": not args.no_twin})))
+            game = open_game(survey_game(resolve(None, {"game": name, "twin": not args.no_twin})))
             speed = steps_per_cpu_second(game, args.width, args.seconds)
             print(f"{name:<34}{speed:>12,.0f} steps per CPU-second")
         except InputError as error:

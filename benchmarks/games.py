@@ -13,13 +13,12 @@ from pathlib import Path
 import numpy as np
 import pettingzoo
 
-import actors
+import sparring
 from benchmarks import yardsticks
 from benchmarks.harness import EXAMPLES, options, train
-from learner.jobs.experiment.job import run_experiment
-from learner.maths.intervals import mean_and_error
-from learner.metrics.tables import with_error
-from learner.storage.run_folder import read_metrics
+from sparring.learner.evaluation.intervals import mean_and_stderr
+from sparring.learner.metrics.text import format_with_error
+from sparring.learner.storage.run_folder import read_metrics
 
 FILE = Path(__file__).with_suffix(".yaml")
 TEST_SEED = 1000  # Not the training's.
@@ -28,7 +27,7 @@ TEST_SEED = 1000  # Not the training's.
 def simple_spread(_: Path) -> str:
     rng = np.random.default_rng(0)
     random, scripted = (
-        with_error(*mean_and_error(yardsticks.spread_returns(play, 1000)))
+        format_with_error(*mean_and_stderr(yardsticks.spread_returns(play, 1000)))
         for play in (lambda *_: int(rng.integers(5)), yardsticks.go_to_own_landmark)
     )
     return f"random {random}; scripted {scripted}"
@@ -36,7 +35,7 @@ def simple_spread(_: Path) -> str:
 
 def board_game(name: str, run: Path, games: int = 2000) -> str:
     """In PettingZoo's own loop, with its own checks."""
-    env, agent = pettingzoo.make("aec", name), actors.load_agent(run, greedy=True)
+    env, agent = pettingzoo.make("aec", name), sparring.load_agent(run, greedy=True)
     rng, wins, illegal = np.random.default_rng(TEST_SEED), [], 0
     for seed in range(games):
         env.reset(seed=seed)
@@ -50,7 +49,7 @@ def board_game(name: str, run: Path, games: int = 2000) -> str:
             wins += [reward > 0] * over
             illegal += not over and action not in legal
             env.step(action)
-    return f"wins {with_error(*mean_and_error(wins))}; {illegal} illegal moves"
+    return f"wins {format_with_error(*mean_and_stderr(wins))}; {illegal} illegal moves"
 
 
 def both_learning(run: Path) -> str:
@@ -89,10 +88,15 @@ def main() -> None:
     short = [name for name in arguments.names if name not in LONG]
     if short or not arguments.names:
         at_once = 0 if arguments.machine else None
-        for run in run_experiment(FILE, out=arguments.out, games=short, actors=at_once)["runs"]:
+        for run in sparring.experiment(FILE, out=arguments.out, games=short, actors=at_once)[
+            "runs"
+        ]:
             name, cost = run["game"], f"{run['steps']:,} steps in {run['wall_s']:.0f} s"
             remark = f"; {REMARKS[name](Path(run['run']))}" if name in REMARKS else ""
-            print(f"{name}: {with_error(run['value'], run['stderr'])}{remark} ({cost})", flush=True)
+            print(
+                f"{name}: {format_with_error(run['value'], run['stderr'])}{remark} ({cost})",
+                flush=True,
+            )
     for name in (name for name in arguments.names if name in LONG):
         summary = train(arguments.out / name, EXAMPLES / f"{name}.yaml", *arguments.machine)
         cost = f"{summary['steps']:,} steps in {summary['command_s']:.0f} s"

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from protocols.checkpoint import checkpoints_of
+from sparring.protocols.checkpoint import checkpoints_of
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SAMPLE_EVERY_S = 2.0

@@ -15,18 +15,18 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from actors.fleet import Shared, connect
-from actors.workers.rollout import RolloutWorker
-from learner.algorithms.schedules import schedule_at
-from learner.jobs.devices import check_device, choose_device
-from learner.jobs.learners import initial_weights, learner_for
-from learner.setup.plan import Plan, plan_training
-from learner.setup.resolve import resolve
-from learner.training.matchmaking.fixed import Matchmaker
-from protocols import codec
-from protocols.errors import InputError
-from protocols.messages import Rollout, Weights
-from protocols.trajectory import Trajectory
+from sparring.actors.fleet import Shared, connect
+from sparring.actors.workers.rollout import RolloutWorker
+from sparring.learner.algorithms.schedules import schedule_at
+from sparring.learner.config.plan import Plan, plan_training
+from sparring.learner.config.resolve import resolve
+from sparring.learner.training.devices import check_device, choose_device
+from sparring.learner.training.learners import initial_weights, learner_from_weights
+from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.protocols import codec
+from sparring.protocols.errors import InputError
+from sparring.protocols.messages import Rollout, Weights
+from sparring.protocols.trajectory import Trajectory
 
 WARM_UP = 2  # updates, in which code is compiled and memory is claimed
 ONE_SHARD = {"shards": 1, "passes": 1, "minibatches": 4}
@@ -75,7 +75,7 @@ def measure(named: dict[str, Any], device: str, seconds: float) -> tuple[int, li
     """An update's steps, and the seconds that each of three updates or more took."""
     plan, weights, data = one_update(named)
     settings = plan.settings
-    learner, times = learner_for(weights, settings, device=device), list[float]()
+    learner, times = learner_from_weights(weights, settings, device=device), list[float]()
     schedule = schedule_at(settings.steps // 2, settings.steps, settings)
     while len(times) < WARM_UP + 3 or sum(times[WARM_UP:]) < seconds:
         start = time.perf_counter()

@@ -16,16 +16,15 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
-import learner
-from envs.kuhn import rules, values
-from envs.kuhn.game import Kuhn
-from learner.jobs.learners import initial_weights
-from learner.offline.clone import clone
-from learner.offline.estimate import estimate
-from learner.offline.record import record
-from learner.setup.plan import plan_training
-from learner.setup.resolve import resolve
-from protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
+import sparring
+from sparring import clone, estimate, record
+from sparring.envs.games.kuhn import rules, values
+from sparring.envs.games.kuhn.game import Kuhn
+from sparring.learner.config import stored
+from sparring.learner.config.plan import plan_training
+from sparring.learner.config.resolve import resolve
+from sparring.learner.training.learners import initial_weights
+from sparring.protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
 
 IMPORTANCE = ("is", "pdis", "wis", "wpdis")
 COVERED = ("pdis", "wpdis", "dr")
@@ -64,7 +63,9 @@ class Delayed(gymnasium.Env):
 def tabular_run(path, sights, chances, **settings):
     """Save a policy that takes action 1 with chances[k] when it sees the bits sights[k]."""
     sights, chances = np.asarray(sights, float), np.asarray(chances, float)
-    plan = plan_training(resolve(None, {"history_size": 1, "hidden": [len(sights)]} | settings))
+    shape = {"history_size": 1, "hidden": [len(sights)], "seat_flags": []}
+    plan = plan_training(resolve(None, shape | settings))
+    stored.record_use(plan.settings)  # As training does, so that the run opens without --trust.
     weights = initial_weights(plan)
     for layers in weights.arrays.values():
         layers["actor.0.weight"][:] = 2 * sights.T - 1  # Unit k is 1 for sight k, and else 0.
@@ -132,14 +133,14 @@ def kuhn(work):
 def cartpole(work):
     """Goal: a clone of a trained policy's logs earns 450."""
     teacher, lessons, held_out = work / "teacher", work / "lessons", work / "held-out"
-    learner.train(game="CartPole-v1", steps="300k", actors=0, evaluators=0, out=teacher)
+    sparring.train(game="CartPole-v1", steps="300k", actors=0, evaluators=0, out=teacher)
     record(teacher, lessons, episodes=200, actors=0)
     record(teacher, held_out, episodes=200, seed=3, actors=0)
     clones = {work / "clone": {}, work / "hasty-clone": {"steps": 5000}}
     for run, settings in clones.items():
         clone(lessons, out=run, offline_data=held_out, offline_every=10**6, **settings)
     for run in (teacher, *clones):
-        online, offline = learner.test(run, seed=2), estimate(run, held_out)
+        online, offline = sparring.test(run, seed=2), estimate(run, held_out)
         print(f"{run.name}: online {online['reward']:.1f} ± {online['reward_stderr']:.1f}")
         print(f"  {show(offline['estimates'])}")
         print(f"  effective sample size {offline['effective_sample_size']:.1f} of 200")

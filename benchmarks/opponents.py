@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import learner
-from learner.jobs.exact import exploitability
-from learner.jobs.exploit import exploit
-from learner.jobs.pool import make_pool
-from learner.metrics.tables import with_error
+import sparring
+from sparring.learner.evaluation.adversary import exploit
+from sparring.learner.evaluation.exploitability import exploitability
+from sparring.learner.metrics.text import format_with_error
+from sparring.learner.population.pool import make_pool
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "opponents"
 INLINE = {"actors": 0, "metrics_port": 0}  # One process, so that its CPU time is all there is.
@@ -25,21 +25,21 @@ LEDUC_PASSES = 200
 def train(example: str, out: Path, **settings: Any) -> str:
     """Returns what the training cost."""
     began = time.process_time()
-    summary = learner.train(EXAMPLES / example, out=out, evaluators=0, **INLINE, **settings)
+    summary = sparring.train(EXAMPLES / example, out=out, evaluators=0, **INLINE, **settings)
     if summary["stopped_by"] == "signal":
         raise KeyboardInterrupt
     return f"{summary['steps']:,} steps, {time.process_time() - began:.0f} CPU-s"
 
 
 def reward(result: dict[str, Any]) -> str:
-    return with_error(result["reward"], result["reward_stderr"])
+    return format_with_error(result["reward"], result["reward_stderr"])
 
 
 def tictactoe(out: Path, seed: int) -> None:
     run = out / f"tictactoe-{seed}"
     print(f"tictactoe, seed {seed}: {train('tictactoe-league.yaml', run, seed=seed)}")
     for greedy in (False, True):
-        result = learner.test(run, test_pass=MINIMAX_GAMES, greedy=greedy)
+        result = sparring.test(run, test_pass=MINIMAX_GAMES, greedy=greedy)
         for side, mean in zip(("first", "second"), result["reward_per_opponent"], strict=True):
             lost = abs(mean)  # Minimax never loses, so every return is 0 or -1.
             error = (lost * (1 - lost) / MINIMAX_GAMES) ** 0.5
@@ -54,8 +54,8 @@ def leduc(out: Path, seed: int) -> None:
     for baseline in (None, "no-history"):
         run = out / f"leduc-{baseline or 'history'}-{seed}"
         cost = train("leduc.yaml", run, seed=seed, opponents=pool, baseline=baseline)
-        held_out = learner.test(run, test_pass=LEDUC_PASSES)
-        strangers = learner.test(run, opponents=f"{fresh}:test", test_pass=LEDUC_PASSES // 2)
+        held_out = sparring.test(run, test_pass=LEDUC_PASSES)
+        strangers = sparring.test(run, opponents=f"{fresh}:test", test_pass=LEDUC_PASSES // 2)
         print(f"{run.name}: held out {reward(held_out)}, fresh {reward(strangers)} ({cost})")
 
 

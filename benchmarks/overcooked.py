@@ -1,4 +1,4 @@
-"""Holds our Overcooked to the overcooked-ai package, step for step.
+"""Checks our Overcooked against the overcooked-ai package, step for step.
 
     python -m benchmarks.overcooked [--episodes 10] [--python PYTHON] [--write-traces]
 
@@ -16,7 +16,7 @@ from pathlib import Path
 PACKAGES = ("overcooked-ai==1.1.0", "numpy<2")
 THEIR_NAMES = {"counter_circuit": "counter_circuit_o_1order"}  # Their other one has tomatoes.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "sparring", "overcooked-ai")
-TRACES = Path(__file__).resolve().parent.parent / "tests/envs/overcooked/traces.json"
+TRACES = Path(__file__).resolve().parent.parent / "tests/envs/games/overcooked/traces.json"
 TRACE_STEPS = 100  # or as many as the first soup takes
 SEARCH_WIDTH, SEARCH_STEPS = 1024, 10
 
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--python", help="one that has overcooked-ai already")
     parser.add_argument("--write-traces", action="store_true", help="renew those of the tests")
     args = parser.parse_args()
-    from envs.overcooked import LAYOUTS
+    from sparring.envs.games.overcooked import LAYOUTS
 
     episodes = [
         {"layout": layout, "auto_start": auto_start, "actions": find_actions(layout, auto_start, n)}
@@ -35,7 +35,7 @@ def main() -> None:
         for auto_start in (False, True)
         for n in range(args.episodes)
     ]
-    command = [args.python or environment(), "-P", __file__, "--original"]
+    command = [args.python or original_python(), "-P", __file__, "--original"]
     answer = subprocess.run(command, input=json.dumps(episodes), capture_output=True, text=True)
     if answer.returncode:
         sys.exit(f"overcooked-ai failed:\n{answer.stderr}")
@@ -52,17 +52,20 @@ def main() -> None:
         print(f"{layout:<24}{len(lines):>7,} steps agree, with {soups} soups served")
     if args.write_traces:
         groups = (played[at : at + args.episodes] for at in range(0, len(played), args.episodes))
-        short = [min(map(until_served, group), key=lambda e: len(e["lines"])) for group in groups]
+        short = [
+            min(map(trim_to_first_soup, group), key=lambda e: len(e["lines"])) for group in groups
+        ]
         TRACES.write_text(json.dumps(short, indent=0) + "\n")
 
 
-def until_served(episode: dict) -> dict:
+def trim_to_first_soup(episode: dict) -> dict:
     served = (step for step, text in enumerate(episode["lines"], 1) if "|20 " in text)
     steps = max(next(served, len(episode["lines"])), TRACE_STEPS)
     return episode | {"actions": episode["actions"][: 2 * steps], "lines": episode["lines"][:steps]}
 
 
-def environment() -> Path:
+def original_python() -> Path:
+    """Return the Python of an environment that has overcooked-ai, which is made on first use."""
     python = CACHE / "bin" / "python"
     if not (CACHE / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", CACHE], check=True)
@@ -74,7 +77,7 @@ def environment() -> Path:
 def start(layout: str, auto_start: bool, width: int):
     import numpy as np
 
-    from envs.catalogue import load_game
+    from sparring.envs.catalogue import load_game
 
     options = {"auto_start": auto_start, "shaping": 1, "shuffle_seats": False}
     batch = load_game(f"overcooked/{layout}", options).batch(width)
@@ -83,13 +86,13 @@ def start(layout: str, auto_start: bool, width: int):
 
 
 def find_actions(layout: str, auto_start: bool, number: int) -> str:
-    """Both cooks' digits for each step. Odd episodes are random, and seldom see a soup served.
+    """Return an episode's actions, as a digit for each cook and step.
 
-    The others are the best of many, of which the worse keep being replaced by the better.
+    Odd episodes are random, and seldom serve a soup. Even ones are the best of a beam search.
     """
     import numpy as np
 
-    from envs.overcooked.rules import COLD, ONION, RECIPE
+    from sparring.envs.games.overcooked.rules import COLD, ONION, RECIPE
 
     width, rng = 1 if number % 2 else SEARCH_WIDTH, np.random.default_rng(number)
     batch = start(layout, auto_start, width)
@@ -102,22 +105,23 @@ def find_actions(layout: str, auto_start: bool, number: int) -> str:
             # A full soup and a carried onion are on the way to a reward.
             full = (kitchens["thing"] == RECIPE).sum(1) + (kitchens["held"] == RECIPE).sum(1)
             spoilt = ((kitchens["boiled"] != COLD) & (kitchens["thing"] < RECIPE)).sum(1)
-            hope = 15 * full - 15 * spoilt + 2 * (kitchens["held"] == ONION).sum(1)
-            order = np.argsort(-view.reward.sum(0) - hope - 6 * rng.random(width))
+            promise = 15 * full - 15 * spoilt + 2 * (kitchens["held"] == ONION).sum(1)
+            order = np.argsort(-view.reward.sum(0) - promise - 6 * rng.random(width))
             best = order[np.arange(width) // 16]
             kitchens[:], view.reward[:] = kitchens[best], view.reward[:, best]
             actions[:step] = actions[:step, :, best]
     return "".join(map(str, actions[..., 0].ravel()))
 
 
-def line(cooks: list[tuple], things: list[tuple], rewards: list[float]) -> str:
-    """Each cook's cell, facing and load | each thing's cell and steps boiled | reward, bonuses."""
+def format_step(cooks: list[tuple], things: list[tuple], rewards: list[float]) -> str:
+    """Format a state as "cooks' cells, facings and loads|things' cells and boil times|rewards"."""
     parts = cooks, sorted(things), [(int(reward),) for reward in rewards]
     return "|".join(" ".join(",".join(map(str, item)) for item in part) for part in parts)
 
 
 def play_ours(layout: str, auto_start: bool, actions: str) -> list[str]:
-    from envs.overcooked.rules import COLD, DISH, ONION
+    """Play the actions in our game, and return a line for each step."""
+    from sparring.envs.games.overcooked.rules import COLD, DISH, ONION
 
     def name(thing: int) -> str:
         return {ONION: "o", DISH: "d"}.get(thing, f"s{thing}") if thing else "-"
@@ -134,11 +138,12 @@ def play_ours(layout: str, auto_start: bool, actions: str) -> list[str]:
             if thing
         ]
         (shared,) = set(view.reward[:, 0] - kitchen["bonus"])
-        lines.append(line(list(cooks), things, [shared, *kitchen["bonus"]]))
+        lines.append(format_step(list(cooks), things, [shared, *kitchen["bonus"]]))
     return lines
 
 
 def play_theirs(layout: str, auto_start: bool, actions: str) -> list[str]:
+    """Play the actions in overcooked-ai, and return a line for each step."""
     from overcooked_ai_py.mdp.actions import Action, Direction
     from overcooked_ai_py.mdp.overcooked_mdp import OvercookedGridworld
 
@@ -172,7 +177,7 @@ def play_theirs(layout: str, auto_start: bool, actions: str) -> list[str]:
         ]
         things = [(cell(thing), name(thing), *boiled(thing)) for thing in state.objects.values()]
         rewards = [sum(infos["sparse_reward_by_agent"]), *infos["shaped_reward_by_agent"]]
-        lines.append(line(cooks, things, rewards))
+        lines.append(format_step(cooks, things, rewards))
     return lines
 
 

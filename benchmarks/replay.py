@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from benchmarks.learner import CASES, one_update
-from learner.algorithms.q_learning.replay import Replay
+from sparring.learner.algorithms.q_learning.replay import Replay
 
 SIZES = 100_000, 1_000_000  # entries; the defaults keep at most the second
 MINIBATCH, DRAWS, ROUNDS = 256, 300, 5

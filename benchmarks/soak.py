@@ -26,7 +26,7 @@ import gymnasium
 import numpy as np
 import psutil
 
-from learner.storage.run_folder import read_metrics
+from sparring.learner.storage.run_folder import read_metrics
 
 MOST_GROWTH = 0.05
 SAMPLE_S = 5.0

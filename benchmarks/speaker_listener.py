@@ -4,9 +4,10 @@ from itertools import product
 
 import numpy as np
 
-from envs.adapters.twins import particles, twinned
-from envs.catalogue import load_game
-from protocols.streams import draw_seeds
+from sparring.envs.catalogue import load_game
+from sparring.envs.compiled import prefer_twin
+from sparring.envs.compiled.mpe import particles
+from sparring.protocols.streams import draw_seeds
 
 PLANNED, WEIGHED = 4, 7  # the moves that the listener plans, and the steps whose cost it counts
 PLANS = np.array(list(product(range(particles.MOVES), repeat=PLANNED)))
@@ -33,7 +34,7 @@ def steer(velocity: np.ndarray, offset: np.ndarray) -> np.ndarray:
 def returns(*, deaf: bool, episodes: int, twin: bool = True, seed: int = 0) -> np.ndarray:
     """[episodes] of either seat. Until it hears the goal, the listener makes for the centre."""
     game = load_game("simple_speaker_listener")
-    batch = (twinned(game) if twin else game).batch(episodes)
+    batch = (prefer_twin(game) if twin else game).batch(episodes)
     view, (speaker, listener) = batch.view, game.spec.seats
     batch.reset(np.arange(episodes), draw_seeds(np.random.default_rng(seed), episodes))
     while not view.over.all():

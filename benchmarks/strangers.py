@@ -10,13 +10,13 @@ from itertools import product
 
 import numpy as np
 
-from actors.workers.games import open_game
-from envs.game import Game
-from envs.overcooked import LAYOUTS
-from envs.overcooked.game import Overcooked
-from envs.strangers import POOL
-from learner.setup.resolve import resolve
-from protocols.streams import draw_seeds
+from sparring.actors.workers.games import open_game
+from sparring.envs.game import Game
+from sparring.envs.games.base import STRANGER_POOL
+from sparring.envs.games.overcooked import LAYOUTS
+from sparring.envs.games.overcooked.game import Overcooked
+from sparring.learner.config.resolve import resolve
+from sparring.protocols.streams import draw_seeds
 
 GAMES = ("Foraging-8x8-2p-2f-coop-v3", *(f"overcooked/{name}" for name in LAYOUTS))
 
@@ -37,7 +37,7 @@ def returns(game: Game, pairs: list[tuple[str, str]], episodes: int, seed: int =
 
 def cross_play(game: Game, episodes: int) -> np.ndarray:
     """[strangers + 1, strangers, episodes]. The last row moves at random."""
-    pool = game.pools[POOL]
+    pool = game.pools[STRANGER_POOL]
     by_seat = returns(game, list(product([*pool, f"{pool[0]},1"], pool)), episodes)
     # Foraging splits the team's reward, where Overcooked pays it to each.
     team = by_seat[0] if isinstance(game, Overcooked) else by_seat.sum(0)
@@ -52,7 +52,7 @@ def main() -> None:
     args = parser.parse_args()
     for name in args.games:
         game = open_game(resolve(None, {"game": name, "twin": not args.no_twin}))
-        names = [text.partition(":")[2] for text in game.pools[POOL]]
+        names = [text.partition(":")[2] for text in game.pools[STRANGER_POOL]]
         table = cross_play(game, args.episodes)
         error = table.std(2, ddof=1).max() / np.sqrt(args.episodes)
         print(f"\n{name}, with standard errors of at most {error:.2g}")

@@ -1,4 +1,4 @@
-"""The share of the gap from the best play without history to a Bayesian's that training closes.
+"""Measures how much of the gap between the suite's two reference scores training closes.
 
 python -m benchmarks.suite [GAME ...] [--seeds 1 2 3] [--pool test|validation] [--jobs N] [flag ...]
 
@@ -18,41 +18,42 @@ from typing import Any
 
 import numpy as np
 
-from envs.catalogue import load_game
-from envs.suite import LATER, NAMES
-from envs.suite.game import SuiteGame
-from learner.cli.flags import add_settings, given_settings, normalised
-from learner.jobs.experiment.job import run_experiment
-from learner.jobs.experiment.results import ExperimentResult
-from learner.maths.intervals import mean_and_error
-from protocols.errors import InputError, RunError
-from protocols.settings import Settings
-from protocols.settings.syntax import parse_yaml
-from protocols.settings.values import convert
+import sparring
+from sparring.envs.catalogue import load_game
+from sparring.envs.suite import HELD_OUT, NAMES
+from sparring.envs.suite.game import SuiteGame
+from sparring.learner.cli.flags import add_settings, given_settings, normalise_flags
+from sparring.learner.evaluation.intervals import mean_and_stderr
+from sparring.learner.experiment.results import ExperimentResult
+from sparring.protocols.errors import InputError, RunError
+from sparring.protocols.settings import Settings
+from sparring.protocols.settings.syntax import parse_yaml
+from sparring.protocols.settings.values import convert
 
 FILE = Path(__file__).with_suffix(".yaml")
-OURS = {"game", "seed", "history_size", "actors"}  # settings that the benchmark fixes
+FIXED = {"game", "seed", "history_size", "actors"}  # settings that cannot be given as flags
 ROW = "{:<10} {:>9} {:>9} {:>9} {:>14} {:>7}"
 
 
 def results(arguments: argparse.Namespace, settings: Mapping[str, Any]) -> ExperimentResult:
+    """Run suite.yaml's experiment, with the reference scores of the chosen pool."""
     design, keywords = parse_yaml(FILE.read_text()), Settings(**settings).game_keywords
     names = [f"suite/{name}" for name in arguments.games]
     for name in names:
         game, entry = load_game(name, keywords), design["games"][name]
         assert isinstance(game, SuiteGame)
-        marks = game.marks(game.pools[arguments.pool])
-        entry["marks"] = [marks.blind, marks.bayesian]
+        scores = game.reference_scores(game.pools[arguments.pool])
+        entry["marks"] = [scores.blind, scores.bayesian]
         entry["test"] = entry.get("test", {}) | {"opponents": f"{name}:{arguments.pool}"}
     # Runs are kept only on request: a change of the code would not make them count as stale.
     with tempfile.TemporaryDirectory() as folder:
         given = {"out": folder, "actors": arguments.jobs, **settings}
-        return run_experiment(design, games=names, seeds=arguments.seeds, **given)
+        return sparring.experiment(design, games=names, seeds=arguments.seeds, **given)
 
 
-def summary(shares: Sequence[float], test_error: float) -> str:
-    """The error is that over seeds. With one seed, that of its test has to stand in."""
-    mean, error = mean_and_error(shares) if len(shares) > 1 else (shares[0], test_error)
+def format_share(shares: Sequence[float], test_error: float) -> str:
+    """Format the mean with its standard error over seeds, or with one seed that of its test."""
+    mean, error = mean_and_stderr(shares) if len(shares) > 1 else (shares[0], test_error)
     return f"{mean:.3f} ± {error:.3f}"
 
 
@@ -69,8 +70,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--jobs", type=int, default=1, help="trainings at a time, on Ray if several"
     )
-    add_settings(parser, {field.name for field in dataclasses.fields(Settings)} - OURS)
-    arguments = parser.parse_args(normalised(words))
+    add_settings(parser, {field.name for field in dataclasses.fields(Settings)} - FIXED)
+    arguments = parser.parse_args(normalise_flags(words))
     arguments.games = [name.removeprefix("suite/") for name in arguments.games or NAMES]
     for name in set(arguments.games) - set(NAMES):
         parser.error(f"The suite has no game {name!r}. Its games are {', '.join(NAMES)}.")
@@ -93,14 +94,20 @@ def main(words: list[str]) -> None:
         errors.append((runs[0]["stderr"] or math.nan) / (bayesian - blind))
         returns = blind, bayesian, np.mean([run["value"] for run in runs])
         seconds = f"{np.mean([run['wall_s'] for run in runs]):.0f}"
-        cells = *(f"{value:.4f}" for value in returns), summary(shares[-1], errors[-1]), seconds
+        cells = (
+            *(f"{value:.4f}" for value in returns),
+            format_share(shares[-1], errors[-1]),
+            seconds,
+        )
         print(ROW.format(name, *cells))
     lowest = int(np.mean(shares, 1).argmin())
     for label, later in (("mean share", False), ("later games", True)):
-        if rows := [row for row, name in enumerate(arguments.games) if (name in LATER) == later]:
+        if rows := [row for row, name in enumerate(arguments.games) if (name in HELD_OUT) == later]:
             error = math.hypot(*np.take(errors, rows)) / len(rows)
-            print(f"{label:<14}{summary(np.take(shares, rows, 0).mean(0), error)}")
-    print(f"lowest share  {summary(shares[lowest], errors[lowest])} ({arguments.games[lowest]})")
+            print(f"{label:<14}{format_share(np.take(shares, rows, 0).mean(0), error)}")
+    print(
+        f"lowest share  {format_share(shares[lowest], errors[lowest])} ({arguments.games[lowest]})"
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The marks that results are measured against. No learned policy has a part in them.
+"""Measures the reference scores that results are compared with. None uses a learned policy.
 
 python -m benchmarks.yardsticks [kuhn] [kitchen] [predator-prey] [roshambo] [speaker-listener]
                                 [pettingzoo]
@@ -14,53 +14,53 @@ from typing import Any
 import numpy as np
 import pettingzoo
 
-from actors.workers.online_test.results import standard_error
 from benchmarks import speaker_listener
-from envs.kitchen.game import Kitchen
-from envs.kitchen.layout import WAIT
-from envs.kuhn import rules, values
-from envs.kuhn.game import Kuhn
-from envs.predator_prey.game import PredatorPrey
-from envs.predator_prey.opponents import steer
-from envs.predator_prey.world import STAY
-from envs.roshambo import bots
-from envs.roshambo.game import Roshambo
-from learner.metrics.tables import with_error
-from tests.envs.built_in.cooking import Cook
-from tests.envs.built_in.driving import finish, reset, start, step
+from sparring.actors.workers.online_test.results import standard_error
+from sparring.envs.games.kitchen.game import Kitchen
+from sparring.envs.games.kitchen.rules import WAIT
+from sparring.envs.games.kuhn import rules, values
+from sparring.envs.games.kuhn.game import Kuhn
+from sparring.envs.games.predator_prey.game import PredatorPrey
+from sparring.envs.games.predator_prey.opponents import steer
+from sparring.envs.games.predator_prey.rules import STAY
+from sparring.envs.games.roshambo import bots
+from sparring.envs.games.roshambo.game import Roshambo
+from sparring.learner.metrics.text import format_with_error
+from tests.envs.games.cooking import Cook
+from tests.envs.games.driving import finish, reset, start, step
 
-Marks = Iterator[tuple[str, str]]  # who reaches each, and its value
+Scores = Iterator[tuple[str, str]]  # each reference player's name and score
 Play = Callable[[str, Any], int]
 
 
-def measured(trials: np.ndarray) -> str:
-    """The mean of trials [passes, opponents], with the standard error that a test would give."""
-    return with_error(trials.mean(), float(standard_error(trials)))
+def with_standard_error(trials: np.ndarray) -> str:
+    """Format the mean of trials [passes, opponents] with the standard error that a test gives."""
+    return format_with_error(trials.mean(), float(standard_error(trials)))
 
 
-def kuhn() -> Marks:
+def kuhn() -> Scores:
     game = Kuhn()
     pool = game.pools["test"]
     opponents = [values.scripted_strategy(*game.script(text, 1)) for text in pool]
     nash = kuhn_strategy(0, 1 / 3, 0)
     yield "Nash equilibrium", f"{values.expected_return(nash, np.mean(opponents, 0)):.4f}"
     yield "best without history", f"{values.best_response_return(np.mean(opponents, 0)):.4f}"
-    yield "Bayesian player", measured(bayesian_returns(passes=2000))
+    yield "Bayesian player", with_standard_error(bayesian_returns(passes=2000))
     yield "best response", f"{np.mean([game.optimum(text) for text in pool]):.4f}"
 
 
 def kuhn_strategy(bet_jack: float, call_queen: float, bet_king: float) -> np.ndarray:
-    """[stage, card] of a first seat that makes no dominated move."""
+    """Return the strategy [stage, card] of a first seat that makes no dominated move."""
     strategy = np.zeros((rules.STAGES, 3))
     strategy[rules.START], strategy[rules.CHECK_BET] = (bet_jack, 0, bet_king), (0, call_queen, 1)
     return strategy
 
 
 def bayesian_returns(passes: int, hands: int = 100) -> np.ndarray:
-    """[passes, opponents] of the best response to the posterior, from the uniform prior.
+    """Return the returns [passes, opponents] of best responses to a uniform prior's posterior.
 
     It learns from its own observations alone, and never plays a hand for what it would teach.
-    Each hand counts with the exact value of its strategy, which takes out the luck of the deal.
+    Each hand counts with the exact value of its strategy, which takes out the noise of the deal.
     """
     game, grid = Kuhn(), (np.arange(50) + 0.5) / 50
     pool = game.pools["test"]
@@ -89,7 +89,7 @@ def bayesian_returns(passes: int, hands: int = 100) -> np.ndarray:
     return total.reshape(passes, -1) / hands
 
 
-def kitchen(passes: int = 200, episodes: int = 5) -> Marks:
+def kitchen(passes: int = 200, episodes: int = 5) -> Scores:
     for horizon in (40, 50):
         batch = start(Kitchen(horizon=horizon), Kitchen().pools["test"] * passes)
         cooks = [Cook(*pair) for pair in zip(batch.kitchens, batch.obs[0], strict=True)]
@@ -103,7 +103,7 @@ def kitchen(passes: int = 200, episodes: int = 5) -> Marks:
             successes += batch.view.statistics[:, 0]
         yield (
             f"scripted cook, horizon {horizon}",
-            measured(successes.reshape(passes, -1) / episodes),
+            with_standard_error(successes.reshape(passes, -1) / episodes),
         )
 
 
@@ -111,7 +111,7 @@ PREDATORS = ("chases the partner's prey", "random", "idle", "chases the other pr
 
 
 def predator_episodes(player: str, passes: int) -> np.ndarray:
-    """[return/length/success, passes, opponents] of one of PREDATORS. Chasers see everything."""
+    """Return [return/length/success, passes, opponents] of one of PREDATORS. Chasers see all."""
     batch = start(PredatorPrey(), PredatorPrey().pools["test"] * passes)
     position, partners = batch.worlds["position"], batch.view.script[1, :, 1].astype(int)
     games, rng = np.arange(len(position)), np.random.default_rng(0)
@@ -131,15 +131,19 @@ def predator_episodes(player: str, passes: int) -> np.ndarray:
     )
 
 
-def predator_prey(passes: int = 4000) -> Marks:
+def predator_prey(passes: int = 4000) -> Scores:
     for player in PREDATORS:
         returns, lengths, successes = predator_episodes(player, passes)
-        yield player, f"{measured(returns)}, {lengths.mean():.1f} steps, {successes.mean():.3f} won"
+        details = f"{lengths.mean():.1f} steps, {successes.mean():.3f} won"
+        yield player, f"{with_standard_error(returns)}, {details}"
 
 
 def bot_returns(name: str, passes: int) -> np.ndarray:
-    """[passes, opponents] of a tournament bot against all of them, itself included."""
-    batch, states = start(Roshambo(), Roshambo().pools["test"] * passes), bots.SharedStates()
+    """Return a tournament bot's returns [passes, opponents] against all bots, itself included."""
+    batch, states = (
+        start(Roshambo(), Roshambo().pools["test"] * passes),
+        bots.SharedStates(),
+    )
     players = [bots.make_bot(name) for _ in batch.view.over]
     returns = np.zeros(len(players))
     for length in range(bots.MATCH_LENGTH):
@@ -150,14 +154,14 @@ def bot_returns(name: str, passes: int) -> np.ndarray:
     return returns.reshape(passes, -1)
 
 
-def roshambo(passes: int = 10) -> Marks:
-    """One match of every pair finds the two best bots, which are then measured anew."""
+def roshambo(passes: int = 10) -> Scores:
+    """Find the two best bots by one match of every pair, then measure those two afresh."""
     for name in sorted(bots.bot_names(), key=lambda name: -bot_returns(name, 1).mean())[:2]:
-        yield name, measured(bot_returns(name, passes))
+        yield name, with_standard_error(bot_returns(name, passes))
 
 
 def leduc_best_response() -> float:
-    """What player_0 can win from a uniformly random opponent, by walking rlcard's own game tree."""
+    """Return what player_0 can win from a uniformly random opponent, by walking rlcard's tree."""
     from rlcard.games.leducholdem.game import LeducholdemGame
 
     def value(games: list[tuple[float, Any]]) -> float:
@@ -198,7 +202,7 @@ def leduc_best_response() -> float:
 
 
 def spread_returns(play: Play, episodes: int) -> list[float]:
-    """The agents' mean return in each episode of simple_spread."""
+    """Return the agents' mean return in each episode of simple_spread."""
     import mpe2  # noqa: F401  Registers the ids.
 
     env, returns = pettingzoo.make("parallel", "mpe/simple_spread-v4"), []
@@ -220,7 +224,7 @@ def go_to_own_landmark(agent: str, seen: Any) -> int:
 
 
 def deaf_listener_bound() -> float:
-    """No listener that ignores the speaker can do better than this.
+    """Return an upper bound on the return of a listener that ignores the speaker.
 
     Each of the 25 steps costs the squared distance to the goal. For a deaf listener that is least
     at the centre of the three landmarks, where it is 2/3 of their variance, 2/3, on average.
@@ -230,16 +234,16 @@ def deaf_listener_bound() -> float:
     return -(at_random + 24 * at_centre)
 
 
-def speaker_and_listener(episodes: int = 20_000) -> Marks:
-    """Both listeners meet the same starts."""
+def speaker_and_listener(episodes: int = 20_000) -> Scores:
+    """Measure a deaf listener and a scripted pair, from the same starting states."""
     deaf, pair = (speaker_listener.returns(deaf=d, episodes=episodes) for d in (True, False))
-    yield "deaf listener", measured(deaf[:, None])
-    yield "scripted pair", measured(pair[:, None])
+    yield "deaf listener", with_standard_error(deaf[:, None])
+    yield "scripted pair", with_standard_error(pair[:, None])
     yield "no deaf listener can pass", f"{deaf_listener_bound():.2f}"
 
 
-def pettingzoo_games() -> Marks:
-    """`benchmarks.games` measures simple_spread's marks beside its run."""
+def pettingzoo_games() -> Scores:
+    """Solve Leduc. `benchmarks.games` measures simple_spread's reference scores beside its run."""
     yield "Leduc, best response to random", f"{leduc_best_response():.4f}"
 
 
@@ -260,8 +264,8 @@ def main() -> None:
     if unknown := set(games) - set(GAMES):
         parser.error(f"there is no game {unknown.pop()}")
     for game in games:
-        for who, mark in GAMES[game]():
-            print(f"{game}: {who}: {mark}", flush=True)
+        for who, score in GAMES[game]():
+            print(f"{game}: {who}: {score}", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,33 +30,42 @@ available_node_types:
     max_workers: 8
     resources: {CPU: 8}
     node_config:
-      InstanceType: c7a.2xlarge
+      # The same processor as the head's, AMD's EPYC 7R13. Another kind rounds differently, so the
+      # weights would depend on which node did a job.
+      InstanceType: c6a.2xlarge
       ImageId: resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 50, VolumeType: gp3, Encrypted: true}}
 
 # Folder by folder, because Ray reads every file of a mount, a virtual environment too.
+# sparring/ and src/ hold relative links to the other folders, which rsync keeps.
 file_mounts:
   ~/sparring/actors: actors
   ~/sparring/deploy: deploy
   ~/sparring/envs: envs
   ~/sparring/learner: learner
   ~/sparring/protocols: protocols
+  ~/sparring/sparring: sparring
+  ~/sparring/src: src
   ~/sparring/constraints.txt: constraints.txt
   ~/sparring/LICENSE: LICENSE
   ~/sparring/pyproject.toml: pyproject.toml
   ~/sparring/README.md: README.md
 rsync_exclude: ["**/__pycache__"]
 
-setup_commands:
-  - cloud-init status --wait || true  # Until then, apt is locked.
-  - sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install --yes python3-venv tmux
+# Keep this empty: `ray up` and the autoscaler each add it to a worker's own, so it would run twice.
+setup_commands: []
+worker_setup_commands:
+  - &wait cloud-init status --wait || true  # Until then, apt is locked.
+  - &apt sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install --yes python3-venv tmux
   # Ubuntu's own, so that both images have the same Python down to the patch, as Ray demands.
-  - PYTHON=/usr/bin/python3 bash ~/sparring/deploy/install.sh
+  - &install PYTHON=/usr/bin/python3 bash ~/sparring/deploy/install.sh
 head_setup_commands:
+  - *wait
+  - *apt
+  - *install
   - python -m pip install --quiet --constraint ~/sparring/constraints.txt boto3
-worker_setup_commands: []
 
 # With Ray's own health checks, a node that is cut off holds its jobs for over a minute.
 head_start_ray_commands:

@@ -20,7 +20,7 @@ if ! nvidia-smi --list-gpus &>/dev/null; then
   install --no-deps --index-url https://download.pytorch.org/whl/cpu torch ||
     echo "install.sh: torch's CPU build cannot be had, so this node gets the usual one." >&2
 fi
-install --editable '.[export,games,lbforaging,offline,openspiel,report,roshambo,rware,tensorboard,wandb]'
+install --editable '.[export,games,lbforaging,offline,openspiel,play,report,roshambo,rware,tensorboard,wandb]'
 
 if [[ -f ~/ray_bootstrap_config.yaml ]]; then  # Only the head has it.
   "$venv/bin/python" deploy/same_python.py ~/ray_bootstrap_config.yaml "$python"

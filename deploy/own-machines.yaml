@@ -13,12 +13,15 @@ auth:
   ssh_private_key: ~/.ssh/sparring  # EDIT. Make a key for this alone: it is copied to the head.
 
 # Folder by folder, because Ray reads every file of a mount, a virtual environment too.
+# sparring/ and src/ hold relative links to the other folders, which rsync keeps.
 file_mounts:
   ~/sparring/actors: actors
   ~/sparring/deploy: deploy
   ~/sparring/envs: envs
   ~/sparring/learner: learner
   ~/sparring/protocols: protocols
+  ~/sparring/sparring: sparring
+  ~/sparring/src: src
   ~/sparring/constraints.txt: constraints.txt
   ~/sparring/LICENSE: LICENSE
   ~/sparring/pyproject.toml: pyproject.toml

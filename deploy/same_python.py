@@ -18,7 +18,7 @@ PATIENCE_S = 30
 
 
 def version_on(auth: dict[str, str], python: str, address: str) -> str | None:
-    """That of its environment, or else of the `python` that would make it, in a shell as Ray's."""
+    """Return the version of a worker's environment, or else of the `python` that would make it."""
     ask = f"source ~/.bashrc; ~/sparring-venv/bin/python --version || {python} --version"
     options = ["BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"]
     ssh = ["ssh", "-i", auth["ssh_private_key"], *(f"-o{option}" for option in options)]

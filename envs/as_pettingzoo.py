@@ -4,52 +4,49 @@ A reset with a seed starts a trial, as does `options={"new_trial": True}`. Other
 An episode's last info holds the game's statistics.
 """
 
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from gymnasium import logger, spaces
 from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils import OrderEnforcingWrapper, parallel_to_aec
+from pettingzoo.utils import parallel_to_aec
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from envs.built_in import BuiltInGame
-from envs.catalogue import BUILT_IN, load_game
-from envs.options import choice
-from protocols.arrays import Bytes, Floats
-from protocols.errors import InputError
-from protocols.streams import draw_seeds
+from sparring.envs.catalogue import BUILT_IN, load_game
+from sparring.envs.games.base import BuiltInGame
+from sparring.envs.games.options import choice
+from sparring.protocols.arrays import Bytes, Floats
+from sparring.protocols.errors import InputError
+from sparring.protocols.streams import draw_seeds
 
 Info = dict[str, Any]
 
 
-def pettingzoo_env(
-    name: str, opponents: str | None = None, render_mode: str | None = None, **options: Any
-) -> AECEnv:
-    """The built-in game `name` with its `options`, as an AEC environment.
+def make_env(
+    name: str,
+    opponents: str | None = None,
+    render_mode: str | None = None,
+    *,
+    api: Literal["aec", "parallel"] = "aec",
+    **options: Any,
+) -> AECEnv | ParallelEnv:
+    """A built-in game as a PettingZoo environment. `options` are the game's own.
 
-    With `opponents`, a SPEC of the game's own, the first seat is the only agent.
+    With `opponents`, the SPEC of one of the game's scripts, the first seat is the only agent.
+    The parallel API is for games whose seats all act at once.
     """
-    game = _load(name, options)
+    choice("api", api, ["aec", "parallel"])
+    game = cast(BuiltInGame, load_game(choice("The game", name, list(BUILT_IN)), options))
     if game.turn_based:
+        if api == "parallel":
+            raise InputError(f'The seats of {name} take turns. Use api="aec".')
         return OrderEnforcingWrapper(TurnBasedEnv(game, opponents, render_mode))
-    return parallel_to_aec(SimultaneousEnv(game, opponents, render_mode))
-
-
-def parallel_env(
-    name: str, opponents: str | None = None, render_mode: str | None = None, **options: Any
-) -> ParallelEnv:
-    """The same as a parallel environment, for the games whose seats all act at once."""
-    game = _load(name, options)
-    if game.turn_based:
-        raise InputError(f"The seats of {name} take turns. Use pettingzoo_env({name!r}).")
-    return SimultaneousEnv(game, opponents, render_mode)
-
-
-def _load(name: str, options: dict[str, Any]) -> BuiltInGame:
-    return cast(BuiltInGame, load_game(choice("The game", name, list(BUILT_IN)), options))
+    env = SimultaneousEnv(game, opponents, render_mode)
+    return env if api == "parallel" else parallel_to_aec(env)
 
 
 class _OneGame:
-    """What PettingZoo's two interfaces have in common."""
+    """What the AEC and the parallel form have in common."""
 
     def __init__(self, game: BuiltInGame, opponents: str | None, render_mode: str | None) -> None:
         spec = game.spec
@@ -69,7 +66,7 @@ class _OneGame:
 
         if opponents is not None:
             if "train" in game.pools and not str(opponents).startswith(f"{spec.name}:"):
-                raise game.bad_script(opponents)
+                raise game.script_error(opponents)
             for seat in range(1, len(spec.seats)):
                 self._view.scripted[seat] = True
                 self._view.script[seat] = game.script(opponents, seat)
@@ -117,7 +114,7 @@ class _OneGame:
     def _outcome(
         self,
     ) -> tuple[dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]]:
-        """Take the rewards, terminations, truncations and infos, each by agent."""
+        """Return rewards, terminations, truncations and infos by agent, and zero the rewards."""
         view, seats = self._view, self._seats.items()
         over = bool(view.over[0])
         info = dict(zip(self._statistics, view.statistics[0].tolist(), strict=True)) if over else {}

@@ -4,23 +4,19 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from protocols.arrays import Array, Bytes, Doubles, Floats, Ints, Seeds
-from protocols.errors import InputError
-from protocols.specs import GameSpec, ObservationSpec
+from sparring.envs.scene import Scene
+from sparring.protocols.arrays import Array, Bytes, Doubles, Floats, Ints, Seeds
+from sparring.protocols.errors import InputError
+from sparring.protocols.specs import GameSpec, ObservationSpec
 
 if TYPE_CHECKING:
-    from envs.adapters.spaces import SeatCodec
+    from sparring.envs.spaces.codec import SeatCodec
 
-Chances = Callable[[Floats], Doubles]  # from observations [N, O] to each option's chance [N, L]
-
-
-class Scene(NamedTuple):
-    text: str  # an observation in words
-    moves: tuple[str, ...] = ()  # by action, if it is the seat's turn
+Chances = Callable[[Floats], Doubles]  # from observations [N, O] to probabilities [N, L]
 
 
 class View:
@@ -31,7 +27,7 @@ class View:
     """
 
     def __init__(self, spec: GameSpec, width: int) -> None:
-        shape = (len(spec.seats), width)
+        self.seat_names, shape = spec.seat_names, (len(spec.seats), width)
         nbytes = max(seat.observation.nbytes for seat in spec.seats)
         options = max(seat.action.options for seat in spec.seats)
         action_size = max(seat.action.size for seat in spec.seats)
@@ -54,10 +50,10 @@ class View:
         # Written by the loop before a reset.
         self.scripted = np.zeros(shape, bool)  # [S, B] the game plays this seat itself
         self.script = np.zeros((*shape, spec.script_size))  # [S, B, P] from `Game.script`
-        self.learning = np.ones(shape, bool)  # [S, B] whose figures count in `statistics`
+        self.learning = np.ones(shape, bool)  # [S, B] whose metrics count in `statistics`
 
     def obs(self, spec: ObservationSpec) -> Array:
-        """[S, B, O] as seats of this spec read it.
+        """Return the rows [S, B, O] with the size and dtype of `spec`.
 
         A row is valid on its seat's turn. Once the game is over it is the seat's terminal
         observation, even if that seat ended earlier than the others.
@@ -66,7 +62,9 @@ class View:
 
 
 class Batch(ABC):
-    """Games that are stepped together. One that is neither over nor unstarted has a turn."""
+    """Games that are stepped together. In each game under way, some seat has a turn."""
+
+    spiel_game: Any = None  # the `pyspiel.Game`, if it is one of OpenSpiel's
 
     def __init__(self, spec: GameSpec, width: int) -> None:
         self.spec, self.view = spec, View(spec, width)
@@ -74,9 +72,10 @@ class Batch(ABC):
 
     @cached_property
     def codecs(self) -> Sequence["SeatCodec"]:
-        from envs.adapters.spaces import plain_codec  # Training has no need of Gymnasium.
+        # Imported here, so that a built-in game trains without importing Gymnasium.
+        from sparring.envs.spaces.codec import codec_from_spec
 
-        return list(map(plain_codec, self.spec.seats))
+        return list(map(codec_from_spec, self.spec.seats))
 
     def begin_trial(self, games: Ints, seeds: Seeds) -> None:  # noqa: B027
         """Forget or redraw whatever lasts for a trial. Comes before the trial's first reset."""
@@ -93,11 +92,11 @@ class Batch(ABC):
         """
 
     def world(self, games: Ints) -> Floats:
-        """[N, Game.world_size] the whole state of `games`, ended or not. Only critics read it."""
+        """Return the global state [N, Game.world_size] of `games`, ended or not, for a critic."""
         return np.zeros((len(games), 0), np.float32)
 
     def render(self, game: int) -> Bytes:
-        """A picture [height, width, 3] of the whole state."""
+        """Draw the whole state as an image [height, width, 3]."""
         raise InputError(f"{self.spec.name} draws no pictures.")
 
     def raw_observation(self, seat: int, game: int) -> tuple[Any, Mapping[str, Any]]:
@@ -114,6 +113,25 @@ class Batch(ABC):
             first_flag += count
         self.view.action[seat, game, : len(row)] = row
 
+    def put_bots_action(self, seat: int, game: int, action: Any) -> bool:
+        """Like `put_raw_action`, but a continuous action may be beyond its bounds.
+
+        The view gets it clipped. Returns whether that is also what the game gets.
+        """
+        try:
+            self.put_raw_action(seat, game, action)
+        except ValueError:
+            self.put_raw_action(seat, game, self.codecs[seat].conform(action, clip=True))
+        return True
+
+    def raw_env(self, game: int) -> Any:
+        """Return the user's own env that plays `game`, if there is one in this process."""
+        return None
+
+    def spiel_state(self, game: int) -> Any:
+        """Return a copy of the `pyspiel.State` of `game`, if it is one of OpenSpiel's."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Release what the games hold."""
 
@@ -122,12 +140,12 @@ class Game(ABC):
     """A game's rules and options. Cheap to keep: the state lives in its batches."""
 
     spec: GameSpec
-    cheap = True  # whether a step costs so little that wide batches pay
+    cheap = True  # whether a step costs so little that wide batches are worthwhile
+    needs_seat_flags = False  # whether seats that see the same may have to act differently
     score: str | None = None  # the statistic that says how well an episode went, if not its return
     world_size = 0  # floats in `Batch.world`; at 0, a central critic reads all seats' observations
     action_names: tuple[str, ...] = ()
     observation_range = (-math.inf, math.inf)
-    scene: Callable[[Floats, int, bool], Scene] | None = None  # of observation, seat, and if over
 
     @abstractmethod
     def batch(
@@ -141,10 +159,19 @@ class Game(ABC):
 
     def codec(self, seat: str) -> "SeatCodec":
         """Converts between the seat's own spaces and the view's rows."""
-        from envs.adapters.spaces import plain_codec
+        from sparring.envs.spaces.codec import codec_from_spec
 
         spec = self.spec.seats[self.spec.seat_names.index(seat)]
-        return plain_codec(spec, self.observation_range)
+        return codec_from_spec(spec, self.observation_range)
+
+    def scene(self, observation: Any, seat: int) -> Scene | None:
+        """Return how `sparring play` shows a `Batch.raw_observation` to the person in `seat`."""
+        return None
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """Sentences for the start of a run, on where the game is not played just as it is given."""
+        return ()
 
     @property
     def pools(self) -> Mapping[str, tuple[str, ...]]:
@@ -159,13 +186,17 @@ class Game(ABC):
         raise InputError(f"{self.spec.name} has no opponents of its own, such as {text!r}.")
 
     def script_policy(self, text: str, seat: int) -> Chances | None:
-        """How `text` chooses, if it replies unseen, and so has to take turns to be recorded."""
+        """Return the opponent's policy, if its moves can only be recorded by giving it turns.
+
+        That is so where the opponent replies within `step`, without an observation of its own.
+        """
         return None
 
     def best_response(self, seat: int, members: Callable[[Floats], Floats]) -> float | None:
-        """The most that `seat` can win against a player without history, if that is known.
+        """Return the value of the best response in `seat` to a memoryless mixture, if known.
 
-        That is one of K members, drawn for each episode. `members` gives their chances [K, L].
+        The opponent is one of K members, drawn for each episode. `members` maps an observation to
+        their action probabilities [K, L].
         """
         return None
 
@@ -175,5 +206,5 @@ class Game(ABC):
 
     @property
     def limits(self) -> Mapping[str, Mapping[str, float]]:
-        """Known marks on the standard test pool, by figure and then by who reaches them."""
+        """Known reference scores on the standard test pool, by metric and then by player."""
         return {}

@@ -10,7 +10,7 @@ history encoder, the actor and the critic.
 import torch
 from torch import nn
 
-from protocols.specs import ObservationSpec
+from sparring import ObservationSpec
 
 
 class Residual(nn.Module):

@@ -4,16 +4,18 @@ import io
 import os
 import sys
 
-from learner.cli import run_command
-from learner.jobs.allocator import keep_freed_memory
+from sparring.learner.cli import run_command
+from sparring.learner.training.devices import keep_freed_memory
 
 
 def sparring(arguments: list[str] | None = None) -> None:
+    """Run the command in `arguments`, or else on the command line, and exit with its status."""
     # Idle BLAS threads spin, and would take the actors' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        sys.stdout.reconfigure(errors="backslashreplace")  # No name is worth a result.
+        # A name that the terminal cannot encode must not lose the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run_command(sys.argv[1:] if arguments is None else arguments))
 
 

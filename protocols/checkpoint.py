@@ -3,24 +3,25 @@
 import hashlib
 import os
 import re
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from protocols import codec, trust
-from protocols.arrays import Array
-from protocols.errors import InputError
-from protocols.messages import Assignment, Lineup, Occupant, ShardState, Weights
-from protocols.origin import BEST_FILE, Origin
-from protocols.settings import PolicySettings
+from sparring.protocols import codec, migrations, trust
+from sparring.protocols.arrays import Array
+from sparring.protocols.errors import InputError
+from sparring.protocols.messages import Assignment, Lineup, Occupant, ShardState, Weights
+from sparring.protocols.origin import BEST_FILE, Origin
+from sparring.protocols.settings import PolicySettings
 
 MAGIC = "sparring checkpoint"
-FORMAT_VERSION = 1
 DIGEST_BYTES = 32
 REPLAY = "replay."  # begins the names of a learner's state that only the newest checkpoint keeps
 BEST = ":best"  # after a run's name
@@ -32,6 +33,8 @@ class DamagedCheckpoint(InputError):
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a run has come."""
+
     update: int = 0
     steps: int = 0
     episodes: int = 0
@@ -46,9 +49,11 @@ class Progress:
 
 @dataclass(frozen=True)
 class PendingTest:
+    """Weights whose evaluation has been asked for, and not yet reported."""
+
     weights: Weights
     steps: int
-    last: bool = False  # It is there only because the run was ending.
+    last: bool = False  # They were submitted only because the run was ending.
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,8 @@ class Score:
 
 @dataclass(frozen=True)
 class ValidationState:
+    """The search for the weights that do best on the validation pool."""
+
     pending: list[PendingTest] = field(default_factory=list)
     steps: int = 0  # of the latest candidate that was due
     best: tuple[Score, Weights] | None = None  # of those candidates
@@ -98,17 +105,31 @@ class TrainingState:
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """What weights were made from, and whom they have met. All but `changed` are fingerprints."""
+
+    run: str  # the same in all checkpoints of one run
+    inputs: dict[str, str]  # by setting: of the code, files and weights that it names
+    met: list[str]  # the opponents that trained, stopped or chose these weights or their ancestors
+    test: str = ""  # of the run's own test pool
+    changed: list[str] = field(default_factory=list)  # the inputs that changed at a resume
+
+
+@dataclass(frozen=True)
 class Checkpoint:
+    """A run's settings and weights, with all that a resume needs if `training` is set."""
+
     settings: dict[str, Any]
     weights: Weights
     training: TrainingState | None = None
-    # By seat, its observation and action space; empty for plain rows. Older files lack it.
+    # By seat, its observation and action space. Empty for plain rows; None if they are unknown.
     spaces: dict[str, list[Any]] | None = None
+    provenance: Provenance | None = None  # Older releases stored none.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Opened(Checkpoint):
-    """One that was read. Its `settings` are as stored: nothing that they name is checked yet."""
+    """A checkpoint that was read from a file. The code that its `settings` name is unchecked."""
 
     origin: Origin
 
@@ -118,7 +139,7 @@ def checkpoint_path(run: Path, update: int) -> Path:
 
 
 def checkpoints_of(run: Path) -> list[Path]:
-    """Oldest first."""
+    """The paths of a run's checkpoints, oldest first."""
     paths = (run / "checkpoints").glob("update-*.ckpt")
     return sorted(path for path in paths if re.fullmatch(r"update-\d+", path.stem))
 
@@ -156,18 +177,19 @@ def find_checkpoint(source: str | Path) -> Path:
 
 
 def read_checkpoint(source: str | Path, *, to_play: bool = True) -> Opened:
-    """Its policies' networks and encoders are found in today's places, and must be trusted.
+    """Read a checkpoint file, or a run's newest or best one.
 
-    Without `to_play` they are not checked, so no policy may be built from it.
+    The files of its policies' networks and encoders are looked for where they lie now, and must be
+    trusted. Without `to_play` they are not checked, so no policy may be built from the result.
     """
-    stored = _decoded(path := find_checkpoint(source))
+    stored = _decode_file(path := find_checkpoint(source))
     origin = Origin.of(path, stored.settings.get("out"))
 
     @cache
     def checked(settings: PolicySettings) -> PolicySettings:
-        network = settings.network and origin.relocated(settings.network)
-        settings = replace(settings, network=network, encoder=origin.relocated(settings.encoder))
-        for role, code in trust.parts_of(settings) if to_play else ():
+        network = settings.network and origin.relocate(settings.network)
+        settings = replace(settings, network=network, encoder=origin.relocate(settings.encoder))
+        for role, code in trust.named_parts(settings) if to_play else ():
             trust.check_code(code, origin, role)
         return settings
 
@@ -189,11 +211,12 @@ def read_checkpoint(source: str | Path, *, to_play: bool = True) -> Opened:
             offline=replace(state.offline, pending=pending),
             validation=replace(validation, pending=candidates, best=best),
         )
-    return Opened(stored.settings, found(stored.weights), state, stored.spaces, origin=origin)
+    weights = found(stored.weights)
+    return Opened(stored.settings, weights, state, stored.spaces, stored.provenance, origin=origin)
 
 
 def with_occupants(checkpoint: Opened, change: Callable[[Occupant], Occupant]) -> Opened:
-    """With every occupant of the assignments in flight changed."""
+    """Return the checkpoint with `change` applied to every occupant of the work in flight."""
 
     def changed(lineup: Lineup) -> Lineup:
         return replace(lineup, occupants=tuple(map(change, lineup.occupants)))
@@ -208,7 +231,7 @@ def with_occupants(checkpoint: Opened, change: Callable[[Occupant], Occupant]) -
     return replace(checkpoint, training=replace(state, assignments=assignments, shards=shards))
 
 
-def _decoded(path: Path) -> Checkpoint:
+def _decode_file(path: Path) -> Checkpoint:
     try:
         data = memoryview(path.read_bytes())
     except OSError as error:
@@ -220,35 +243,59 @@ def _decoded(path: Path) -> Checkpoint:
             "Name an older one, or restore a copy."
         )
     try:
-        _, version, *rest = msgspec.msgpack.decode(content)
-        if version <= FORMAT_VERSION:
-            header, buffers = rest
-            arrays = [np.frombuffer(buffer, np.uint8) for buffer in buffers]
-            return codec.decode(codec.Packet(header, arrays), Checkpoint)
-    except (ValueError, TypeError) as error:
+        _magic, version, *rest = msgspec.msgpack.decode(content)
+        migrations.CHECKPOINT.check(version, path)
+        header, buffers = rest
+        packet = codec.Packet(header, [np.frombuffer(buffer, np.uint8) for buffer in buffers])
+        if version != migrations.CHECKPOINT.version:
+            migrate = partial(migrations.CHECKPOINT.migrate, version=version, file=path)
+            packet = codec.with_changed_body(packet, migrate)
+        return codec.decode(packet, Checkpoint)
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise InputError(f"{path} cannot be understood: {error}. Upgrade Sparring.") from None
-    raise InputError(f"{path} has format version {version}, newer than we know. Upgrade Sparring.")
+
+
+def older_version(path: Path) -> int | None:
+    """The format version of a checkpoint file, if it exists and an older release wrote it."""
+    start = msgspec.msgpack.encode([MAGIC, 0, b"", []])[: len(MAGIC) + 2]
+    with suppress(OSError), path.open("rb") as file:
+        # msgpack writes a number below 128 as one byte.
+        if file.read(len(start)) == start and (byte := file.read(1)):
+            return byte[0] if byte[0] < migrations.CHECKPOINT.version else None
+    return None
+
+
+def keep_original(path: Path, version: int) -> None:
+    """Copy a file of an older format before it is replaced, as it may be the user's only one."""
+    if not (copy := path.with_name(f"{path.name}.format-{version}")).exists():
+        write_atomically(copy, path.read_bytes())
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     plain = Checkpoint(*(getattr(checkpoint, field.name) for field in fields(Checkpoint)))
     header, buffers = codec.encode(plain)
-    content = msgspec.msgpack.encode([MAGIC, FORMAT_VERSION, header, [b.data for b in buffers]])
+    content = msgspec.msgpack.encode(
+        [MAGIC, migrations.CHECKPOINT.version, header, [buffer.data for buffer in buffers]]
+    )
+    if version := older_version(path):
+        keep_original(path, version)
     write_atomically(path, content + hashlib.sha256(content).digest())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds either all of `content` or what it held before."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    draft = path.with_name(f".{secrets.token_hex(8)}.partial")  # Two writers must not share one.
     try:
-        with partial.open("wb") as file:
+        with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        draft.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)  # Older checkpoints are deleted next, so the rename must have landed.

@@ -4,12 +4,13 @@ Buffers are NumPy arrays so that they cross Ray's object store without a copy.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
-from protocols.arrays import Array, Bytes
+from sparring.protocols.arrays import Array, Bytes
 
 VERSION = 1
 
@@ -37,7 +38,7 @@ class _Header(msgspec.Struct):
 
 
 def encode(message: object) -> Packet:
-    """`message` is a dataclass. The packet shares its arrays' memory."""
+    """Encode a dataclass. The packet shares the memory of its arrays."""
     buffers: list[Bytes] = []
 
     def describe(array: Array) -> tuple[str, tuple[int, ...], int]:
@@ -49,6 +50,13 @@ def encode(message: object) -> Packet:
     body = msgspec.Raw(msgspec.msgpack.encode(message, enc_hook=describe))
     header = _Header(VERSION, type(message).__name__, len(buffers), body)
     return Packet(msgspec.msgpack.encode(header), buffers)
+
+
+def with_changed_body(packet: Packet, change: Callable[[Any], Any]) -> Packet:
+    """Apply `change` to the message as plain dicts and lists, before it is given its type."""
+    header = msgspec.msgpack.decode(packet.header, type=_Header)
+    header.body = msgspec.Raw(msgspec.msgpack.encode(change(msgspec.msgpack.decode(header.body))))
+    return Packet(msgspec.msgpack.encode(header), packet.buffers)
 
 
 def decode(packet: Packet, kind: type[M]) -> M:

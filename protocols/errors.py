@@ -16,7 +16,7 @@ class RunError(RuntimeError):
 
 
 class WriteError(RunError):
-    """A run's folder takes no more, as when the disk is full."""
+    """A run's folder cannot be written to, as when the disk is full."""
 
 
 class UserCodeError(RunError):
@@ -35,7 +35,10 @@ def blame(culprit: str) -> Iterator[None]:
 
 
 def failure(culprit: str, error: BaseException) -> BaseException:
-    """A worker that is told to end may exit from inside the user's code, which is not to blame."""
+    """Return the error to raise for one that came out of the user's code.
+
+    A worker's SIGTERM handler may exit from inside that code. That exit is passed on unchanged.
+    """
     handler = getattr(signal.getsignal(signal.SIGTERM), "__code__", None)
     frames = walk_tb(error.__traceback__)
     if isinstance(error, SystemExit) and any(frame.f_code is handler for frame, _ in frames):
@@ -44,11 +47,24 @@ def failure(culprit: str, error: BaseException) -> BaseException:
 
 
 def user_code_error(culprit: str, error: BaseException) -> UserCodeError:
-    """The traceback is kept as text, which crosses processes whatever the error's class."""
-    return UserCodeError(f"{culprit} raised an error:\n{''.join(format_exception(error)).rstrip()}")
+    """Return an error that holds the traceback as text, which any process can unpickle."""
+    traceback = "".join(format_exception(error)).rstrip()
+    hint = upgrade_hint(error.name or "") if isinstance(error, ImportError) else ""
+    return UserCodeError(f"{culprit} raised an error:\n{traceback}{hint}")
+
+
+def upgrade_hint(module: str) -> str:
+    """Return the upgrade step if Sparring once had a module by this name, and else nothing."""
+    if (package := module.partition(".")[0]) not in ("actors", "envs", "learner", "protocols"):
+        return ""
+    return (
+        f"\nIf {package} means Sparring's own code, that is now in `import sparring`: write "
+        "`from sparring import Game` for `from envs.game import Game`, for example. "
+        "Sparring's CHANGELOG.md gives each new name."
+    )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known word, or nothing."""
+    """Return a sentence that offers the nearest known word, or nothing."""
     nearest = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -1,4 +1,4 @@
-"""What the learner and its workers say to each other."""
+"""The messages between the learner and its workers: weights, assignments and rollouts."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -7,11 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from protocols.arrays import Bools, Doubles, Floats, Ints, expect
-from protocols.bookmark import Bookmark
-from protocols.settings import PolicySettings
-from protocols.specs import GameSpec, SeatSpec
-from protocols.trajectory import Trajectory
+from sparring.protocols.arrays import Bools, Doubles, Floats, Ints, expect
+from sparring.protocols.resume_state import ResumeState
+from sparring.protocols.settings import PolicySettings
+from sparring.protocols.specs import GameSpec, SeatSpec
+from sparring.protocols.trajectory import Trajectory
+
+# The height of a seat's flag, by whether the policy has an encoder. At 1, a policy without one acts
+# so nearly alike in all its seats that they are slow to find roles. With one, their histories
+# already differ, and a high flag would make all situations look alike to recall.
+SEAT_FLAG = {False: 4.0, True: 1.0}
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,16 @@ class PolicySpec:
     others: tuple[SeatSpec, ...] = ()  # [J] the other seats, if it predicts or is shown them
     classes: tuple[int, ...] = ()  # [J] training opponents that each other seat may hold, or 0
     max_steps: int | None = None
-    world: int = 0  # floats that a central critic reads besides the policy's inputs
+    world: int = 0  # floats of the global state, which only a central critic reads
+    flagged_seats: tuple[str, ...] = ()  # [K] the seats that it tells apart by a one-hot input
+
+    def seat_flags(self, seat: str) -> Floats:
+        """Return that input [K]. In a seat that it never played, it acts as in its first."""
+        flags = np.zeros(len(self.flagged_seats), np.float32)
+        if self.flagged_seats:
+            place = self.flagged_seats.index(seat) if seat in self.flagged_seats else 0
+            flags[place] = SEAT_FLAG[self.settings.encoder != "none"]
+        return flags
 
 
 @dataclass(frozen=True)
@@ -45,7 +59,7 @@ class Weights:
         return digest.hexdigest()
 
     def policy_for(self, seat: SeatSpec) -> str | None:
-        """The policy that was trained for this seat, else any that has its spaces."""
+        """Return the policy that was trained for this seat, or else any with the same spaces."""
         candidates = [self.policy_of_seat[seat.name]] if seat.name in self.policy_of_seat else []
         fitting = (name for name in [*candidates, *self.specs] if self.specs[name].seat.fits(seat))
         return next(fitting, None)
@@ -56,14 +70,16 @@ class Occupant:
     """Who fills a seat.
 
     `learner` and `self` play the current weights, and only the first is learned from. `source`
-    is the SPEC of a `script`, the import path of `code`, or the key of `saved` weights.
+    is the SPEC of a `script`, the import path of `code`, or the key of the weights that `saved`
+    and `generated` opponents play by.
     """
 
-    kind: Literal["learner", "self", "random", "script", "code", "saved"]
+    kind: Literal["learner", "self", "random", "script", "code", "saved", "generated"]
     source: str = ""
     temperature: float = 1.0
-    timeout_s: float | None = None  # that one call of `code` may take
-    handover: int = 0  # `saved` gives way to the current weights within so many of its steps
+    timeout_s: float | None = None  # the limit on one call of a `code` opponent
+    handover: int = 0  # a `saved` opponent plays at most so many steps, then the current weights
+    partner: str = ""  # which generated partner, by a name that `partners.Partner` can parse
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,7 @@ class Lineup:
     labels: tuple[int, ...]  # [S] each occupant's identification class, or -1
     weight: float = 1.0  # how often it is drawn, relative to the pool's others
     in_training: bool = False  # for a test: training met these opponents too
+    family: str = ""  # for a test: the same where opponents are alike by descent, or the very same
 
     @property
     def learning(self) -> list[bool]:
@@ -88,13 +105,20 @@ def sources_in(lineups: Iterable[Lineup], kind: str) -> set[str]:
     return {source for lineup in lineups for source in lineup.sources(kind)}
 
 
+def weight_sources(lineups: Sequence[Lineup]) -> set[str]:
+    """Return the keys of the weights that the line-ups' opponents play by."""
+    return sources_in(lineups, "saved") | sources_in(lineups, "generated")
+
+
 @dataclass(frozen=True)
 class Assignment:
+    """A request for one shard's rollout: which weights play, and with whom."""
+
     update: int
     shard: int
     weights_version: int
     lineups: tuple[Lineup, ...]
-    lineup: Ints  # [B] for each game, that of the trials which begin during this assignment
+    lineup: Ints  # [B] index into `lineups`, for the trials that begin during this rollout
 
 
 @dataclass(frozen=True)
@@ -124,22 +148,23 @@ class Episodes:
 
 @dataclass(frozen=True)
 class Rollout:
-    """The answer to an assignment."""
+    """What a worker played for one assignment."""
 
     update: int
     shard: int
     weights_version: int
     trajectories: dict[str, Trajectory]  # by policy
     episodes: Episodes
-    lineups: tuple[Lineup, ...]  # what `episodes.lineup` indexes: segments carry older ones over
+    lineups: tuple[Lineup, ...]  # indexed by `episodes.lineup`; includes trials still under way
     game_s: float
     inference_s: float
-    game_errors: int  # attempts that the game or an opponent failed
+    game_errors: int  # attempts that were made again because the game or an opponent raised
     restarted: bool  # the shard's running episodes were lost, and began anew
-    first_error: str = ""  # of those attempts, with its traceback
+    first_error: str = ""  # the first of those errors, with its traceback
     # Of a segmented shard that can be restored: its newest page alone, and how many are needed.
-    bookmark: Bookmark | None = None
+    bookmark: ResumeState | None = None
     pages_needed: int = 0
+    processor: str = ""  # the instruction set that it was played with, which decides the rounding
 
 
 @dataclass(frozen=True)
@@ -147,4 +172,4 @@ class ShardState:
     """All that is needed to go on with a segmented shard."""
 
     lineups: tuple[Lineup, ...] = ()
-    bookmark: Bookmark = field(default_factory=Bookmark)
+    bookmark: ResumeState = field(default_factory=ResumeState)

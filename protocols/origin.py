@@ -1,78 +1,80 @@
-"""Where a stored file lies and where it was written, and so where the files that it names are."""
+"""Finds the files that a stored file names, after a run or its project has moved."""
 
 import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from os.path import realpath, relpath
 from pathlib import Path
 
-from protocols import consent
-from protocols.consent import full
+from sparring.protocols import consent
+from sparring.protocols.import_paths import MODEL_SUFFIXES, absolute_path
 
-KEPT = "opponents"  # a run's folder for copies of the weights that it met
+OPPONENTS_FOLDER = "opponents"  # in a run, for its copies of its saved opponents
 BEST_FILE = "best.ckpt"  # Not in checkpoints/, whose files are in order and can all be resumed.
-SUBFOLDERS = ("checkpoints", "league", KEPT)
-# In an import path or a SPEC. Stored paths are absolute.
-NAMED_FILE = re.compile(r"(?:^|(?<==))/.+?\.(?:py(?=:)|ckpt(?=$|[~@+]))")
+PARTNERS_FILE = "partners.ckpt"  # in a run, for its generated partners
+CHECKPOINT_FOLDERS = ("checkpoints", "league", OPPONENTS_FOLDER)
+# A file in an import path or in an opponent's SPEC. Stored paths are absolute.
+CODE_SUFFIX = "|".join(suffix[1:] for suffix in (".py", *MODEL_SUFFIXES))
+NAMED_FILE = re.compile(rf"(?:^|(?<==))/.+?\.(?:(?:{CODE_SUFFIX})(?=:)|ckpt(?=$|[~@+:]))")
+
+exists = os.path.exists  # Unlike `Path.exists`, it does not raise on a forbidden or too long path.
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Where a stored file lies now, and where it says it was written."""
+
     path: Path  # of the stored file or folder
-    run: Path | None = None  # the run that it is part of
-    written_in: Path | None = None  # where that run says it was
+    run: Path | None = None  # the folder of the run that it is part of
+    written_in: Path | None = None  # that run's `out` setting
 
     @staticmethod
     def of(path: str | Path, out: object = None) -> "Origin":
-        """`out` is the setting of that name, if the file has one."""
-        path = full(path)
-        run = path.parent.parent if path.parent.name in SUBFOLDERS else None
-        run = path.parent if path.name in ("settings.yaml", BEST_FILE) else run
-        known = run and isinstance(out, str) and out.startswith("/")
-        return Origin(path, run, full(str(out)) if known else None)
+        """Return the origin of the file at `path`. `out` is its setting of that name, if any."""
+        path = absolute_path(path)
+        run = path.parent.parent if path.parent.name in CHECKPOINT_FOLDERS else None
+        run = path.parent if path.name in ("settings.yaml", BEST_FILE, PARTNERS_FILE) else run
+        is_known = run and isinstance(out, str) and out.startswith("/")
+        return Origin(path, run, absolute_path(str(out)) if is_known else None)
 
-    @property
-    def stayed(self) -> bool:
-        """Whether the run lies where it was written."""
-        then, now = self.written_in, self.run
-        if not (then and now) or {"proc", "dev"} & {*then.parts[1:2]}:  # As /proc/self/cwd is.
-            return False
-        return os.path.realpath(then) == os.path.realpath(now)
-
-    def place(self, stored: str | Path) -> Path:
-        """Where a file is today. One that came along goes before one that stayed behind."""
-        path = full(stored)
+    def find_file(self, stored: str | Path) -> Path:
+        """Return where the file that was stored as `stored` lies today."""
+        path = absolute_path(stored)
         for old, new in consent.current().moves:
             if path.is_relative_to(old):
                 return new / path.relative_to(old)
-        return next(filter(os.path.exists, self._places(path)), Path(stored))
+        return next(filter(exists, self._new_places(path)), Path(stored))
 
-    def relocated(self, text: str, place: Callable[[str], object] | None = None) -> str:
-        """An import path or a SPEC, with its files and its handed code in today's places."""
-        find = place or self.place
-        return consent.renamed(NAMED_FILE.sub(lambda found: str(find(found[0])), text))
+    def relocate(self, text: str, find_file: Callable[[str], object] | None = None) -> str:
+        """Return an import path or a SPEC with today's files and Python objects in it."""
+        find = find_file or self.find_file
+        return consent.rename_python_objects(NAMED_FILE.sub(lambda f: str(find(f[0])), text))
 
-    def _places(self, path: Path) -> Iterator[Path]:
-        if self.run and self.written_in and not self.stayed:
-            yield full(self.run / os.path.relpath(path, self.written_in))
+    def _new_places(self, path: Path) -> Iterator[Path]:
+        """Yield the places that go before the stored `path`, the likeliest first."""
+        if self.run and self.written_in and realpath(self.run) != realpath(self.written_in):
+            yield absolute_path(self.run / relpath(path, self.written_in))
         here = Path.cwd()
-        if os.path.exists(path) and (self.written_in or path.is_relative_to(here)):  # noqa: PTH110
+        if exists(path) and (self.written_in or path.is_relative_to(here)):
             return
-        # The project may have another name now: try the ends of the path in the folders around.
-        around = [folder for folder in self.path.parents if folder.is_relative_to(here)] or [here]
-        # Many runs have a checkpoint of the same name, so the run's own name must fit too.
-        fewest = 3 if path.parent.name in SUBFOLDERS else 2 if path.name == BEST_FILE else 1
-        for old in list(reversed(path.parents))[: len(path.parents) + 1 - fewest]:
-            for new in around:
-                twin = old / os.path.relpath(self.path, new)  # It shows that `new` is a copy.
-                if not os.path.exists(path) or os.path.exists(twin):  # noqa: PTH110
-                    yield new / path.relative_to(old)
+        # The project's folder may have a new name. Try the ends of the path, longest first, in
+        # each folder from the stored file's up to the working directory.
+        new_roots = [folder for folder in self.path.parents if folder.is_relative_to(here)]
+        # Many runs have a checkpoint of the same name, so the end must include the run's name.
+        is_in_run = path.name in (BEST_FILE, PARTNERS_FILE)
+        shortest = 3 if path.parent.name in CHECKPOINT_FOLDERS else 1 + is_in_run
+        for old_root in list(reversed(path.parents))[: len(path.parents) + 1 - shortest]:
+            for new_root in new_roots or [here]:
+                is_copy = exists(old_root / relpath(self.path, new_root))
+                if is_copy or not exists(path):
+                    yield new_root / path.relative_to(old_root)
 
 
-def kept_path(run: Path, source: str) -> Path:
-    """Where `run` keeps its copy of a saved opponent."""
+def opponent_copy_path(run: Path, source: str) -> Path:
+    """Return where `run` keeps its copy of the saved opponent at `source`."""
     path = Path(source)
-    owner = path.parent.parent if path.parent.name in SUBFOLDERS else path.parent
+    owner = path.parent.parent if path.parent.name in CHECKPOINT_FOLDERS else path.parent
     digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
-    return run / KEPT / f"{owner.name[:80]}-{path.stem[:80]}-{digest}.ckpt"
+    return run / OPPONENTS_FOLDER / f"{owner.name[:80]}-{path.stem[:80]}-{digest}.ckpt"

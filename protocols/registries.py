@@ -1,56 +1,115 @@
-"""The methods, by name. Each is given by its import path, so that help needs no torch."""
+"""The methods, by name. A new one needs its own file and one entry here.
 
-import pkgutil
+Entries hold import paths rather than classes, so that help and planning need no torch. A path is
+`sparring.folder.file:Class`. docs/extending.md says how to write each kind of method.
+"""
+
 from collections.abc import Mapping
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any
 
-from protocols import imports
-from protocols.errors import InputError
 
-T = TypeVar("T")
+@dataclass(frozen=True)
+class EncoderEntry:
+    """A history encoder, with what planning a run needs to know about it."""
 
+    path: str
+    own_settings: tuple[str, ...] = ()  # With another encoder, giving these brings a warning.
+    predicts: bool = False  # It turns on the prediction loss and the surprise reward by default.
+    needs_own_steps: bool = False  # It needs the seat's own observations, actions and rewards.
+
+
+@dataclass(frozen=True)
+class AlgorithmEntry:
+    """A choice of --algo: a class, and the settings that the choice implies."""
+
+    path: str
+    preset: Mapping[str, Any] = field(default_factory=dict)  # Defaults, by the settings' names.
+    team: bool = False  # It learns the value of a team's joint action.
+
+    @property
+    def q_learning(self) -> bool:
+        """Whether it learns action values from a replay buffer."""
+        return bool(self.preset.get("greedy_values"))
+
+
+# A run with a history gets the first of these that its other settings allow, so add new encoders
+# at the end.
 ENCODERS = {
-    "recall": "actors.policy.encoders.recall.encoder:RecallEncoder",
-    "mean": "actors.policy.encoders.mean:MeanEncoder",
-    "gru": "actors.policy.encoders.gru:GruEncoder",
-    "multiscale": "actors.policy.encoders.multiscale:MultiscaleEncoder",
+    "recall": EncoderEntry(
+        "sparring.actors.policy.encoders.recall.encoder:RecallEncoder",
+        own_settings=("recall_window",),
+        predicts=True,
+        needs_own_steps=True,
+    ),
+    "mean": EncoderEntry(
+        "sparring.actors.policy.encoders.mean:MeanEncoder", own_settings=("has_episode_count",)
+    ),
+    "gru": EncoderEntry(
+        "sparring.actors.policy.encoders.gru:GruEncoder", own_settings=("gradient_span",)
+    ),
+    "multiscale": EncoderEntry("sparring.actors.policy.encoders.multiscale:MultiscaleEncoder"),
 }
-# Each name may have a preset too, in learner/setup/presets/algos.yaml.
-ALGORITHMS = dict.fromkeys(("appo", "impala", "ppo", "a2c"), "learner.algorithms.vtrace:Vtrace")
-ALGORITHMS |= {
-    "dqn": "learner.algorithms.q_learning.dqn:Dqn",
-    "apex": "learner.algorithms.q_learning.dqn:Dqn",
-    "vdn": "learner.algorithms.q_learning.mixers:Vdn",
-    "qmix": "learner.algorithms.q_learning.mixers:Qmix",
+
+_VTRACE = "sparring.learner.algorithms.vtrace.actor_critic:ActorCritic"
+_DQN = "sparring.learner.algorithms.q_learning.dqn:Dqn"
+_UNCLIPPED = {"clip_ratio": None, "passes": 1, "trace_decay": 1, "normalise_advantages": False}
+_Q_LEARNING = {"greedy_values": True, "learning_rate": 1e-3}
+_APEX = {"prioritisation": 0.6, "epsilon": 0.4, "epsilon_ladder": 7, "epsilon_share": 0.05}
+DEFAULT_ALGORITHM = "appo"
+ALGORITHMS = {
+    "appo": AlgorithmEntry(_VTRACE),
+    "impala": AlgorithmEntry(_VTRACE, _UNCLIPPED),
+    "ppo": AlgorithmEntry(_VTRACE, {"lag": 0, "passes": 4, "trace_decay": 0.95}),
+    "a2c": AlgorithmEntry(_VTRACE, _UNCLIPPED | {"lag": 0, "minibatches": 1}),
+    "dqn": AlgorithmEntry(_DQN, _Q_LEARNING),
+    "apex": AlgorithmEntry(_DQN, _Q_LEARNING | _APEX),
+    "vdn": AlgorithmEntry(
+        "sparring.learner.algorithms.q_learning.mixers:Vdn", _Q_LEARNING, team=True
+    ),
+    "qmix": AlgorithmEntry(
+        "sparring.learner.algorithms.q_learning.mixers:Qmix",
+        _Q_LEARNING | {"central_critic": True},
+        team=True,
+    ),
 }
-# A term takes part if its weight is not 0. Their order is that of the weights: add at the end.
+
+# Every run has every term here whose `weight` is not 0, so a new one reads it from a setting that
+# is 0 by default. Layers are initialised in this order, so add new terms at the end.
 LOSS_TERMS = {
-    "identification": "learner.algorithms.losses.opponents:Identification",
-    "opponent_action": "learner.algorithms.losses.opponents:OpponentAction",
-    "opponent_obs": "learner.algorithms.losses.opponents:OpponentObs",
-    "dynamics": "learner.algorithms.losses.dynamics:Dynamics",
-    "prediction": "learner.algorithms.losses.prediction:Prediction",
+    "identification": "sparring.learner.algorithms.loss_terms:Identification",
+    "opponent_action": "sparring.learner.algorithms.loss_terms:OpponentAction",
+    "opponent_obs": "sparring.learner.algorithms.loss_terms:OpponentObs",
+    "dynamics": "sparring.learner.algorithms.loss_terms:Dynamics",
+    "prediction": "sparring.learner.algorithms.loss_terms:Prediction",
 }
 REWARD_TERMS = {
-    "habit": "learner.algorithms.rewards.habit:Habit",
-    "novelty": "learner.algorithms.rewards.novelty:Novelty",
-    "surprise": "learner.algorithms.rewards.surprise:Surprise",
-    "population": "learner.algorithms.rewards.population:PopulationEntropy",
+    "habit": "sparring.learner.algorithms.reward_terms:Habit",
+    "novelty": "sparring.learner.algorithms.reward_terms:Novelty",
+    "surprise": "sparring.learner.algorithms.reward_terms:Surprise",
+    "population": "sparring.learner.algorithms.reward_terms:PopulationEntropy",
+    "private_goals": "sparring.learner.algorithms.private_goals:PrivateGoals",
 }
+# The choices of --recipe. Each is a subclass of `PoolRecipe`.
 POOL_RECIPES = {
-    "fcp": "learner.jobs.pools.fcp:Fcp",
-    "mep": "learner.jobs.pools.mep:Mep",
-    "brdiv": "learner.jobs.pools.brdiv:Brdiv",
-    "psro": "learner.jobs.pools.psro:Psro",
-    "habits": "learner.jobs.pools.habits:Habits",
+    "fcp": "sparring.learner.population.recipes.fcp:Fcp",
+    "mep": "sparring.learner.population.recipes.mep:Mep",
+    "brdiv": "sparring.learner.population.recipes.brdiv:Brdiv",
+    "psro": "sparring.learner.population.recipes.psro:Psro",
+    "habits": "sparring.learner.population.recipes.habits:Habits",
+}
+# Optional work between updates, by the setting that turns it on. Each is a subclass of `Periodic`
+# that is made from the cluster and the plan.
+PERIODIC_WORK = {
+    "offline_data": "sparring.learner.offline.during_training:OfflineEvaluations",
 }
 
 
-def look_up(registry: Mapping[str, str], name: str, base: type[T]) -> type[T]:
-    """One of ours, or the user's own subclass of `base` by its import path."""
-    found = pkgutil.resolve_name(registry[name]) if name in registry else imports.load(name)
-    if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
-    if missing := sorted(getattr(found, "__abstractmethods__", ())):
-        raise InputError(f"{name} must define {' and '.join(missing)}.")
-    return found
+def algorithm_entry(name: str | None) -> AlgorithmEntry:
+    """Return the entry for a value of --algo, which is None if the user chose none."""
+    return ALGORITHMS[name or DEFAULT_ALGORITHM]
+
+
+def encoder_entry(name: str) -> EncoderEntry:
+    """Return the entry for a value of --encoder. The user's own, and `none`, get a plain one."""
+    return ENCODERS.get(name) or EncoderEntry(name)

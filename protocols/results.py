@@ -19,12 +19,22 @@ class Share(TypedDict):
     reward: float  # the agent's
     random: float  # a random mover's, in the agent's place
     best: float  # the best response's
-    response: str | None  # its run; None if it is exact
+    response: str | None  # its run, or the checkpoint of an agent that beat it; None if it is exact
     share: Interval | None  # None where the best response hardly beats the random mover
+    # Older releases stored none of the rest, which lets a share be worked out again.
+    beaten: bool  # An agent is clearly better than every trained response.
+    scale: str  # the fingerprint of the game, the opponent and the episodes
+    family: int | None  # as in `opponent_families`
+    trials: int
+    reward_stderr: float | None
+    random_stderr: float
+    best_stderr: float
+    by_episode: list[float]  # the agent's return
+    by_episode_stderr: list[float]
 
 
 class Normalised(TypedDict):
-    """Over the opponents that have a share. The figures are None if none has."""
+    """Normalised scores over the opponents that have a share. They are None if none has one."""
 
     opponents: list[Share]
     iqm: Interval | None
@@ -33,12 +43,12 @@ class Normalised(TypedDict):
     iqm_from_zero: float | None  # of reward / best, where no return is negative
     by_episode: list[float]  # the mean share
     by_episode_stderr: list[float] | None
-    response_steps: int | None  # None if all are exact
+    response_steps: int | None  # of the longest response; None if all are exact
     warnings: list[str]
 
 
 class TestResult(TypedDict):
-    """Each figure, which is the reward or a game's statistic, adds the keys in FIGURE_KEYS."""
+    """An online test. Each metric (the reward, or a game's statistic) adds the METRIC_KEYS."""
 
     weights_version: int
     opponents: list[str]
@@ -50,9 +60,12 @@ class TestResult(TypedDict):
     reward: float
     reward_stderr: float | None
     reward_per_opponent: list[float]
+    # Only if the errors cover the draw of opponents: which of them count as one draw, and the
+    # error that would hold for these opponents alone.
+    opponent_families: NotRequired[list[int]]
+    reward_trial_stderr: NotRequired[float | None]
     episode_length: float
     incomplete_episodes: int
-    # Older results lack these two.
     game_errors: NotRequired[int]  # deals that were drawn anew because the game raised
     opponents_in_training: NotRequired[int]  # line-ups of the test that training met too
     first_game_error: NotRequired[str]  # with its traceback, if there was one
@@ -60,15 +73,17 @@ class TestResult(TypedDict):
     cur_identification_accuracy: NotRequired[list[float]]
     optimum: NotRequired[float]
     optimum_per_opponent: NotRequired[list[float]]
+    generated: NotRequired[dict[str, float]]  # the reward with generated partners, by their kind
     normalised: NotRequired[Normalised]  # with --normalise
-    # `sparring test` adds where it saved the result, or why it could not.
+    # `sparring test` adds what it played, and where it saved the result or why it could not.
+    fingerprint: NotRequired[str]  # of the game and the opponents
     file: NotRequired[str | None]
     file_error: NotRequired[str | None]
     latents_file: NotRequired[str]
 
 
-class Figure(NamedTuple):
-    """The standard errors are None after a single trial."""
+class TestMetric(NamedTuple):
+    """The reward or a game's statistic in a test. Standard errors are None after one trial."""
 
     mean: float
     stderr: float | None
@@ -78,30 +93,32 @@ class Figure(NamedTuple):
     so_far: list[float]  # the mean of the episodes up to each
 
     def keyed(self, name: str) -> dict[str, object]:
-        """As a result holds it."""
-        return {key.format(name): value for key, value in zip(FIGURE_KEYS, self, strict=True)}
+        """Return the fields under the keys that a test result uses for the metric `name`."""
+        return {key.format(name): value for key, value in zip(METRIC_KEYS, self, strict=True)}
 
 
-FIGURE_KEYS = ("{}", "{}_stderr", "{}_per_opponent", "cur_{}", "cur_{}_stderr", "cumul_{}")
+METRIC_KEYS = ("{}", "{}_stderr", "{}_per_opponent", "cur_{}", "cur_{}_stderr", "cumul_{}")
 
 
-def figures_of(result: Mapping[str, object]) -> dict[str, Figure]:
-    """By name, with the reward first."""
+def metrics_of(result: Mapping[str, object]) -> dict[str, TestMetric]:
+    """Return the metrics of a test result by name, with the reward first."""
     return {
-        name: Figure._make(result[key.format(name)] for key in FIGURE_KEYS)
+        name: TestMetric._make(result[key.format(name)] for key in METRIC_KEYS)
         for name in result
         if f"cumul_{name}" in result
     }
 
 
-def freedom_of(result: TestResult) -> int:
-    """Of its standard errors, which come from the passes or, with one pass, from the opponents."""
+def degrees_of_freedom(result: TestResult) -> int:
+    """Return those of a test's standard errors, which come from its opponents or its passes."""
+    if families := result.get("opponent_families"):
+        return len(set(families)) - 1
     passes, opponents = result["passes"], len(result["opponents"])
     return (passes - 1) * opponents if passes > 1 else opponents - 1
 
 
 class Estimates(TypedDict):
-    """Of one seat, or the mean over several."""
+    """Off-policy estimates for one seat, or their mean over several seats."""
 
     estimates: dict[str, Interval]  # by estimator
     effective_sample_size: float
@@ -122,6 +139,7 @@ class OfflineResult(Estimates):
 
 class ExploitResult(TypedDict):
     reward: float
+    lower_bound: bool  # always true: a better adversary may win more than `reward`
     reward_stderr: float | None
     seats: list[str]
     reward_per_seat: list[float]
@@ -136,7 +154,7 @@ class ExploitResult(TypedDict):
 class Competence(TypedDict):
     """A member's return, beside that of random play in every seat."""
 
-    partner: Literal["itself", "random"]  # who filled the other seats
+    partner: Literal["itself", "random", "a rival"]  # who filled the other seats
     reward: float
     random: float
     stderr: float | None  # of the difference
@@ -154,12 +172,13 @@ class Diversity(TypedDict):
 
 class Verdict(TypedDict):
     competence: list[Competence]  # of `train`, then `test`
+    competent: bool  # If not, the pool is of no use, and a warning says why.
     diversity: Diversity
     warnings: list[str]
 
 
 class PoolResult(Verdict):
-    """A pool of the first release has `game`, `train`, `test` and `cross_play` alone."""
+    """What `sparring pool` made, and its verdict on the members."""
 
     game: str
     recipe: str
@@ -169,6 +188,19 @@ class PoolResult(Verdict):
     test: list[str]
     cross_play: list[list[float]]
     cross_play_passes: int
+    pool: NotRequired[str]  # its folder, which pool.json leaves out
+
+
+class GeneratedPool(TypedDict):
+    """What `sparring pool --generated` made."""
+
+    game: str
+    recipe: str  # "generated"
+    steps: int  # of the run whose partners these would be
+    train: list[str]
+    test: list[str]
+    competent: bool
+    warnings: list[str]
     pool: NotRequired[str]  # its folder, which pool.json leaves out
 
 

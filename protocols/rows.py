@@ -1,8 +1,8 @@
-"""The rows of metrics.jsonl, and summary.json. docs/monitoring.md explains their figures."""
+"""The rows of metrics.jsonl, and summary.json. docs/monitoring.md explains each metric."""
 
 from typing import Literal, NotRequired, TypedDict
 
-from protocols.results import Interval, TestResult
+from sparring.protocols.results import Interval, TestResult
 
 
 class UpdateRow(TypedDict):
@@ -61,6 +61,16 @@ class LeagueRow(TypedDict):
     payoffs: list[float | None]  # None against a snapshot that has not been met
 
 
+class PartnersRow(TypedDict):
+    """By kind of generated partner. `other` stands for the rest of the training pool."""
+
+    kind: Literal["partners"]
+    update: int
+    steps: int
+    shares: dict[str, float]  # of the games that are drawn now
+    rewards: dict[str, float]  # the mean return of recent episodes
+
+
 class OfflineRow(TypedDict):
     kind: Literal["offline"]
     weights_version: int
@@ -75,7 +85,7 @@ class OfflineRow(TypedDict):
     episode_length: dict[str, float]
 
 
-Row = UpdateRow | TestRow | ValidationRow | LeagueRow | OfflineRow
+Row = UpdateRow | TestRow | ValidationRow | LeagueRow | PartnersRow | OfflineRow
 
 
 class Best(TypedDict):
@@ -102,8 +112,10 @@ class Summary(TypedDict):
     test: TestRow | None
     best: NotRequired[Best]
     needs: NotRequired[dict[str, list[str]]]  # by setting: Python objects that no file holds
+    changed: NotRequired[list[str]]  # the settings whose code or weights changed at a resume
     offline: NotRequired[OfflineRow]  # a clone's
-    # Of a run that plays:
+    # A clone plays no games, so it lacks these:
     game_errors: NotRequired[int]  # attempts that were made again, in training and in its tests
     first_game_error: NotRequired[str]  # with its traceback, if there was one
     actor_restarts: NotRequired[int]  # workers that hung or died, since the run last started
+    warnings: NotRequired[list[str]]  # why the seed may not give these weights again

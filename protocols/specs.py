@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from protocols.arrays import Array, Bytes, Floats
+from sparring.protocols.arrays import Array, Bytes, Floats
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class GameSpec:
     name: str
     seats: tuple[SeatSpec, ...]
     max_steps: int | None = None  # most steps of one seat in an episode, if that is known
-    statistics: tuple[str, ...] = ()  # the game's own figures for an episode, such as success_rate
+    statistics: tuple[str, ...] = ()  # the game's own metrics of an episode, such as success_rate
     script_size: int = 0  # how many numbers describe a scripted opponent
     shuffles_opponents: bool = False  # whether `View.order` changes from trial to trial
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from protocols.arrays import Seeds
+from sparring.protocols.arrays import Seeds
 
 
 class Purpose(IntEnum):
@@ -21,7 +21,7 @@ class Purpose(IntEnum):
     OFFLINE = 8
     HABITS = 10
     MEASURES = 11
-    SHARES = 12
+    PARTNERS = 13
 
 
 def stream(seed: int, purpose: Purpose, *key: int) -> np.random.Generator:

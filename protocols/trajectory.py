@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from protocols.arrays import Array, Bools, Bytes, Floats, Ints, expect
+from sparring.protocols.arrays import Array, Bools, Bytes, Floats, Ints, expect
 
 
 class Kind(IntEnum):
@@ -23,7 +23,8 @@ class Kind(IntEnum):
     TRUNCATED = 3  # the same, of one that was cut short
 
 
-STEP, TERMINATED = np.uint8(Kind.STEP), np.uint8(Kind.TERMINATED)  # NumPy compares these sooner.
+# NumPy compares arrays with its own scalars faster than with members of an enum.
+STEP, TERMINATED = np.uint8(Kind.STEP), np.uint8(Kind.TERMINATED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,19 +34,19 @@ class Entries:
     kind: Bytes  # [N] a Kind
     episode: Array  # [N] finished episodes in the history before this entry
     clock: Array  # [N] steps of this episode before this entry
-    tick: Ints  # [N] of the play loop: seats of one game that share it moved together
+    tick: Ints  # [N] the play loop's tick; seats of one game with the same tick moved together
     obs: Array  # [N, O]
     extras: Floats  # [N, E] further inputs: clocks, the last step, the ensemble's draw
     legal: Bools  # [N, L]
     action: Floats  # [N, A]
     behaviour_log_prob: Floats  # [N]
-    reward: Floats  # [N] paid until the seat's next turn; at an ending, before its first
-    lead: Floats  # [N] paid before an episode's first entry, and 0 at every other
+    reward: Floats  # [N] until the seat's next turn; at an ending, the reward before its first
+    lead: Floats  # [N] at an episode's first entry, the reward that came before it; else 0
     bonus: Floats  # [N] identification bonus, unweighted
     labels: Array  # [N, J] each opponent's class, or -1; a target, never an input
     opponent_action: Array  # [N, J] each opponent's choice during the step, or -1
     opponent_obs: Floats  # [N, sum of their O]
-    world: Floats  # [N, any] the game's state, for a central critic; never an input of the actor
+    world: Floats  # [N, any] the global state, for a central critic; never an input of the actor
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -79,10 +80,12 @@ _arrays: Callable[[Entries], tuple[Array, ...]] = attrgetter(*NAMES)
 
 @dataclass(frozen=True)
 class Trajectory:
+    """B columns of entries, end to end."""
+
     entries: Entries
     lengths: Ints  # [B] entries in each column
     state: Floats  # [B, the encoder's state size] before each column's first entry
-    game: Ints  # [B] each column's, counted through the shards that were joined
+    game: Ints  # [B] each column's game, counted through the shards that were joined
     seat: Ints  # [B]
 
     def __post_init__(self) -> None:
@@ -114,7 +117,7 @@ class Trajectory:
         return Trajectory(self.entries.take(rows), lengths, *own)
 
     def split(self, parts: int, order: Ints | None = None) -> Iterator["Trajectory"]:
-        """The columns, in `order` if one is given, in that many parts at most."""
+        """Split the columns into at most `parts` trajectories, after putting them in `order`."""
         if order is None and parts == 1:
             return iter([self])
         order = np.arange(len(self.lengths)) if order is None else order

@@ -1,20 +1,23 @@
 """Short ways to a plan, rollouts, a run and a command, for the tests."""
 
+import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 
-import learner
-from actors.fleet import Shared
-from actors.workers.rollout import RolloutWorker
-from learner.cli import run_command
-from learner.jobs.learners import initial_weights
-from learner.setup.plan import plan_training
-from learner.setup.resolve import resolve
-from learner.training.matchmaking.fixed import Matchmaker
-from protocols import codec
-from protocols.messages import Rollout
+import sparring
+from sparring.actors.fleet import Shared
+from sparring.actors.workers.rollout import RolloutWorker
+from sparring.learner.cli import run_command
+from sparring.learner.config.plan import plan_training
+from sparring.learner.config.resolve import resolve
+from sparring.learner.training.learners import initial_weights
+from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.protocols import codec
+from sparring.protocols.messages import Rollout
 
 TINY_KUHN = {"history_size": 5, "games_per_shard": 8, "minibatches": 2, "warm_up_steps": 0}
 # What tests rely on is named here, so that the preset may change.
@@ -64,11 +67,18 @@ def tensors(arrays):
 def train(out, **settings):
     quiet = {"actors": 0, "metrics_port": 0, "checkpoint_every": "1B"}
     quiet |= {"test_every": "1B"} if settings.get("evaluators", 1) else {}
-    return learner.train(out=out, **quiet | settings)
+    return sparring.train(out=out, **quiet | settings)
 
 
-def sparring(capfd, *arguments):
+def command(capfd, *arguments):
     """The exit status, standard output and standard error of a command."""
     capfd.readouterr()
     status = run_command([str(argument) for argument in arguments])
     return status, *capfd.readouterr()
+
+
+def find_chromium():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("Chromium is not on PATH.")
+    return chromium

@@ -2,16 +2,17 @@
 
 import tempfile
 
-import learner
+import sparring
 
 TINY = {"steps": 200, "games_per_shard": 4, "actors": 0, "metrics_port": 0, "test_pass": 1}
 RUNS = (
     {"game": "kuhn", "history_size": 2},
     {"game": "suite/naming", "history_size": 2},
+    {"game": "suite/naming", "history_size": 2, "opponents": ["generated"]},
     {"game": "CartPole-v1"},
 )
 
 if __name__ == "__main__":
     for settings in RUNS:
         with tempfile.TemporaryDirectory() as folder:
-            learner.train(out=folder, **TINY | settings)
+            sparring.train(out=folder, **TINY | settings)

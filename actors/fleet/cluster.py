@@ -1,20 +1,17 @@
-"""The way in: `connect` gives a cluster, and a cluster makes fleets."""
+"""The cluster that needs no Ray, which is also the base class of the one that does."""
 
+import faulthandler
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 
-from actors.fleet.inline import InlineFleet
-from actors.fleet.interface import Fleet, Shared, T, User, Worker
-from actors.fleet.process import process_restored
-from protocols.errors import InputError
+from sparring.actors.fleet.inline import InlineFleet
+from sparring.actors.fleet.interface import Fleet, Shared, T, User, Worker
 
 
 class Cluster:
-    """Where workers run. Here that is this process, and in a `Session` it is Ray."""
+    """Where workers run. Here that is this process, and in a `RayCluster` it is Ray."""
 
     def __init__(self, user: User, cleanup: ExitStack) -> None:
         self._user, self._cleanup = user, cleanup
@@ -27,7 +24,7 @@ class Cluster:
     def reserve_gpu(self) -> int | None:
         """Hold one of this machine's GPUs until `connect` ends, and give its CUDA index.
 
-        It waits for a free one. None if no cluster shares out the GPUs that this process sees.
+        It waits for a free one, and returns None if Ray does not manage this process's GPUs.
         """
         return None
 
@@ -36,9 +33,9 @@ class Cluster:
         return Shared(value)
 
     def beside_driver(self, service: T) -> T:
-        """A stand-in for workers to carry, whose methods run on this machine and see its disk.
+        """Return a proxy that workers can carry. Its methods run on this machine and see its disk.
 
-        `service` may be copied, so it keeps its state on that disk.
+        `service` may be copied, so it must keep its state on that disk.
         """
         return service
 
@@ -53,31 +50,24 @@ class Cluster:
         return self._cleanup.enter_context(closing(fleet))
 
 
-def _to_stderr(notice: str) -> None:
-    print(notice, file=sys.stderr, flush=True)
-
-
 @contextmanager
-def connect(
-    *,
-    inline: bool,
-    address: str | None = None,
-    files: Sequence[Path] = (),
-    announce: Callable[[str], None] = _to_stderr,
-    interrupted: Callable[[], bool] = lambda: False,
-) -> Iterator[Cluster]:
-    """Join a Ray cluster or start a private one, and leave nothing behind afterwards.
+def process_restored() -> Iterator[None]:
+    """Undo what importing or joining Ray does to the environment and to Python's hooks."""
+    variables = _rays_variables()
+    excepthook = sys.excepthook
+    had_faulthandler = faulthandler.is_enabled()
+    try:
+        yield
+    finally:
+        for name in _rays_variables().keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
+        sys.excepthook = excepthook
+        if not had_faulthandler:
+            faulthandler.disable()
 
-    `files` are the user's own, which other nodes need. `announce` gets one-line notices, always on
-    the caller's thread. Every wait raises `Interrupted` soon after `interrupted()` turns true.
-    """
-    user = User(announce, interrupted)
-    with ExitStack() as cleanup:
-        if inline:
-            yield Cluster(user, cleanup)
-        elif find_spec("ray") is None:
-            raise InputError("Ray is not installed. Install it, or pass --actors 0.")
-        else:
-            with process_restored():
-                from actors.fleet.startup import open_session
-            yield open_session(address, files, user, cleanup)
+
+def _rays_variables() -> dict[str, str]:
+    """Return only Ray's variables, since another thread may set others while it loads torch."""
+    names = [name for name in os.environ if name.startswith(("RAY_", "PYTHONBREAKPOINT"))]
+    return {name: os.environ[name] for name in names}

@@ -1,9 +1,10 @@
 """The Ray actor that holds one worker.
 
-This module travels by value and imports none of our packages at the top: until `Host.__init__` has
-run, a folder of the user's with the same name would be found instead.
+This module travels by value and imports nothing of Sparring at the top. A worker may not have the
+package on its path until `Host.__init__` has run.
 """
 
+import importlib
 import os
 import pickle
 import sys
@@ -17,10 +18,10 @@ from ray.actor import ActorHandle, ActorMethod
 from ray.exceptions import RayError
 
 if TYPE_CHECKING:
-    from actors.fleet.project import Project
+    from sparring.actors.fleet.project import Project
 
 Reply = tuple[object, Exception | None]  # What the worker returned, or what it raised.
-Recipe = tuple["Project", bytes]  # The user's code, and the pickled maker of the worker.
+WorkerSetup = tuple["Project", bytes]  # The user's code, and the pickled maker of the worker.
 
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -32,22 +33,25 @@ THREAD_LIMITS = (
 
 
 class Host:
-    def __init__(self, our_root: str, user_folders: list[str], output: str | None) -> None:
+    def __init__(self, above_package: str, output: str | None) -> None:
         os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
-        sys.path[:] = [folder for folder in sys.path if folder not in user_folders]
-        if our_root not in sys.path and Path(our_root, "actors", "fleet").is_dir():
-            sys.path.insert(0, our_root)
+        # Import the driver's own Sparring. Its folder then leaves the path again, since it may
+        # hold other modules that would hide the user's.
+        sys.path.insert(0, above_package)
+        importlib.import_module("sparring")
+        del sys.path[0]
         if output is not None:
             os.dup2(os.open(output, os.O_WRONLY), 2)
             sys.stderr = os.fdopen(2, "w", buffering=1, errors="replace", closefd=False)
-        os.dup2(2, 1)
+        os.dup2(2, 1)  # Standard output belongs to the command's results.
         sys.stdout = sys.stderr
 
     def placed(self) -> Reply:
+        """Return the actor's GPUs. Any answer shows that Ray has placed it on a node."""
         return ray.get_gpu_ids(), None
 
-    def start(self, recipe: Recipe, driver_node: str) -> Reply:
-        return reply(self._start, recipe, driver_node)
+    def start(self, setup: WorkerSetup, driver_node: str) -> Reply:
+        return reply(self._start, setup, driver_node)
 
     def run(self, *args: object) -> Reply:
         return reply(self._worker.run, *args)
@@ -55,10 +59,10 @@ class Host:
     def close(self) -> None:
         self._worker.close()
 
-    def _start(self, recipe: Recipe, driver_node: str) -> None:
+    def _start(self, setup: WorkerSetup, driver_node: str) -> None:
         from threadpoolctl import threadpool_limits
 
-        project, pickled_make_worker = recipe
+        project, pickled_make_worker = setup
         context = ray.get_runtime_context()
         elsewhere = context.get_node_id() != driver_node
         session = Path(context.get_temp_dir(), context.get_session_name())
@@ -77,8 +81,8 @@ class Handle(ActorHandle[Host]):
 
 
 def reply(function: Callable[..., object], *args: object) -> Reply:
-    """Errors go back as values, which Ray neither wraps nor logs."""
-    from protocols.errors import InputError, RunError
+    """Call `function`. An error goes back as a value, which Ray neither wraps nor logs."""
+    from sparring.protocols.errors import InputError, RunError
 
     try:
         return function(*args), None
@@ -87,10 +91,10 @@ def reply(function: Callable[..., object], *args: object) -> Reply:
     except (InputError, RunError) as error:
         return None, error
     except Exception as error:
-        story = f"In the worker:\n{traceback.format_exc().rstrip()}"
+        details = f"In the worker:\n{traceback.format_exc().rstrip()}"
         try:
             copy = pickle.loads(pickle.dumps(error))
         except Exception:
-            return None, RunError(story)
-        copy.add_note(story)
+            return None, RunError(details)
+        copy.add_note(details)
         return None, copy

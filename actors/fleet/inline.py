@@ -5,11 +5,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from actors.fleet.interface import Fleet, FleetStatus, Interrupted, Job, Notices, User, Worker
-from actors.fleet.watchdog import GRACE_S, Stuck, watched
-from protocols.errors import RunError
+from sparring.actors.fleet.interface import (
+    Fleet,
+    FleetStatus,
+    Interrupted,
+    Job,
+    Notices,
+    User,
+    Worker,
+)
+from sparring.actors.fleet.watchdog import GRACE_S, Stuck, watched
+from sparring.protocols.errors import RunError
 
-MOST_TIMEOUTS = 3  # Of one job.
+MAX_TIMEOUTS = 3  # Of one job.
 
 
 class InlineFleet(Fleet):
@@ -63,14 +71,14 @@ class InlineFleet(Fleet):
                 value = self._worker.run(*job.args)
             job.finish(value)
         except Stuck as where:
-            self._give_up(job, str(where))
+            self._handle_timeout(job, str(where))
         except Exception as error:
             job.finish(error=error)
         if job.finished:
             self._waiting.popleft()
 
-    def _give_up(self, job: Job, where: str) -> None:
-        """The worker was ended in mid-step, so it is replaced, as an actor would be."""
+    def _handle_timeout(self, job: Job, where: str) -> None:
+        """Replace a worker that was ended in mid-step. Retry its job unless it hangs too often."""
         with suppress(Stuck, Exception), watched(GRACE_S):
             self.close()
         if self._user.interrupted():
@@ -79,7 +87,7 @@ class InlineFleet(Fleet):
         job.timeouts += 1
         self._counts.update(restarts=1, timeouts=1)
         fault = f"A {self._name} job hung for {self._deadline_s:g} s"
-        if job.timeouts >= MOST_TIMEOUTS:
+        if job.timeouts >= MAX_TIMEOUTS:
             remedy = "Mend the game, or raise --deadline-s"
             job.finish(
                 error=RunError(f"{fault}, {job.timeouts} times. {remedy}. It was at:\n{where}")

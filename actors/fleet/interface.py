@@ -20,7 +20,7 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True)
 class User:
-    """The two things that pass between a wait and the person at the terminal."""
+    """How a wait tells the user what it waits for, and learns that they have asked to stop."""
 
     announce: Callable[[str], None]
     interrupted: Callable[[], bool]
@@ -30,7 +30,7 @@ class User:
             raise Interrupted
 
     def wait_until(self, poll: Callable[[], object], notice: str) -> None:
-        """`poll` may block for `POLL_S`. The notice is given once, if the wait is long."""
+        """Wait until `poll`, which may block for `POLL_S`, is true. A long wait is announced."""
         announce_at = time.monotonic() + PATIENCE_S
         while not poll():
             self.check()
@@ -40,7 +40,7 @@ class User:
 
 
 class Notices:
-    """From any thread. They reach the user on the caller's thread, and seldom repeat."""
+    """Rate-limited notices. Any thread may post one, and the caller's thread delivers them."""
 
     def __init__(self, user: User) -> None:
         self.user = user
@@ -60,6 +60,8 @@ class Notices:
 
 
 class Worker(Protocol):
+    """What an actor holds: a plain object that knows nothing of Ray."""
+
     def run(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def close(self) -> None: ...
@@ -80,7 +82,7 @@ class Job:
     """One call of a worker's `run`. Its result lives as long as the caller keeps the job."""
 
     args: tuple[object, ...]
-    home: int | None = None
+    home: int | None = None  # Jobs with the same home run in order, on one worker.
     finished: bool = False
     value: object = None
     error: BaseException | None = None
@@ -143,7 +145,7 @@ class Fleet(ABC):
         """End the workers. Leaving `connect` does so for every fleet."""
 
     def map(self, calls: Iterable[tuple[object, ...]]) -> Iterator[Any]:
-        """The results of `calls` in order, with at most two jobs ahead for each worker."""
+        """Yield the results of `calls` in order, with at most two jobs ahead for each worker."""
         most = 2 * self.status.wanted
         jobs: deque[Job] = deque()
         try:

@@ -53,7 +53,7 @@ is_client: Callable[[], bool] = client.ray.is_connected
 
 @contextmanager
 def overridden(owner: object, **values: object) -> Iterator[None]:
-    """Fails on a name that is gone, where an assignment would do nothing in silence."""
+    """Replace attributes for the block. Unlike an assignment, it fails if Ray has dropped one."""
     originals = {name: getattr(owner, name) for name in values}
     vars(owner).update(values)
     try:
@@ -63,7 +63,7 @@ def overridden(owner: object, **values: object) -> Iterator[None]:
 
 
 def joining(*, private: bool) -> AbstractContextManager[None]:
-    """Each of these has an environment variable, but Ray reads it only once, on import."""
+    """Set Ray's constants for a `ray.init`. Their environment variables count only on import."""
     return overridden(
         ray_constants,
         # Ray's C++ handler takes SIGTERM, and on shutdown resets it behind Python's back.
@@ -76,11 +76,11 @@ def joining(*, private: bool) -> AbstractContextManager[None]:
 
 
 def printing_on_stderr() -> AbstractContextManager[None]:
-    """Ray prints the autoscaler's and raylets' messages on standard output, which holds results."""
+    """Send the autoscaler's and raylets' messages to stderr, since stdout holds our results."""
 
     def forward(data: dict[str, Sequence[str]], ignore_prefix: bool) -> None:
         if data["pid"] in ("raylet", "gcs_server"):
-            is_log = "ip" in data  # Unlike a message to the driver. It stays in Ray's files.
+            is_log = "ip" in data  # A line of a log file, and no message to the driver.
             if is_log or NEEDLESS_MESSAGES.search(data["lines"][0]):
                 return
             data["lines"] = data["lines"][0].splitlines()[:1]
@@ -94,7 +94,7 @@ def forget_token() -> None:
 
 
 def started_clusters() -> Iterator[str]:
-    """What `ray start` recorded, in Ray's usual folder or in one that this user named."""
+    """Yield the addresses that `ray start` recorded, in Ray's usual folder or this user's own."""
     folders: list[str | None] = [None]
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -104,6 +104,8 @@ def started_clusters() -> Iterator[str]:
 
 
 class BareNode(Node):
+    """A Ray node without the API server and the two agents."""
+
     def start_api_server(self, **_: object) -> None:
         pass
 
@@ -119,6 +121,7 @@ class BareNode(Node):
 
 
 def start_node(folder: Path) -> None:
+    """Start the node's processes, print its address as JSON, and exit."""
     params = RayParams(
         node_ip_address="127.0.0.1",
         temp_dir=str(folder),
@@ -136,7 +139,7 @@ def start_node(folder: Path) -> None:
     node = BareNode(params, head=True, shutdown_at_exit=False, spawn_reaper=False)
     folder.chmod(0o700)  # Ray opens it to all users.
     print(json.dumps({"address": node.gcs_address, "folder": str(folder)}), flush=True)
-    os._exit(0)  # Leave the processes to the keeper.
+    os._exit(0)  # Leave the processes to reaper.py.
 
 
 def memory_for_store() -> int:

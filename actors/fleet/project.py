@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from protocols.imports import OUR_PACKAGES, OUR_ROOT, add_project, locate, use_copy
+from sparring.protocols.user_code import OUR_FOLDERS, locate, use_copy
 
-MOST_BYTES = 64 << 20
+MAX_BYTES = 64 << 20
 LARGEST_DATA_BYTES = 1 << 20
 DEEPEST_WITHOUT_CODE = 2  # Folders below the last one with a .py file in it.
 
 
 @dataclass(frozen=True)
 class Project:
+    """The user's code as the driver sees it."""
+
     working_directory: Path
     import_folders: tuple[Path, ...]
     files: dict[Path, bytes]  # By their absolute paths on the driver.
@@ -28,19 +30,19 @@ class Project:
             use_copy(self._unpack(copies))
         if locate(self.working_directory).is_dir():
             os.chdir(locate(self.working_directory))
-        for folder in map(locate, self.import_folders):
-            if folder.is_dir():
-                add_project(folder)
+        # The driver's order comes first, or a module of the same name could hide the user's.
+        folders = [str(folder) for folder in map(locate, self.import_folders) if folder.is_dir()]
+        sys.path[:] = dict.fromkeys([*folders, *sys.path])
 
     def _is_on_this_disk(self) -> bool:
-        """On a shared file system the originals are better: large data lies beside them."""
+        """Return whether this node has the originals, which may have large data beside them."""
         try:
             return all(path.read_bytes() == content for path, content in self.files.items())
         except OSError:
             return False
 
     def _unpack(self, copies: Path) -> Path:
-        """Actors that start together share one copy, which appears whole or not at all."""
+        """Write the files below `copies`, atomically: actors that start together share them."""
         digest = hashlib.sha256()
         for path, content in self.files.items():
             digest.update(os.fsencode(path) + hashlib.sha256(content).digest())
@@ -61,18 +63,18 @@ class Project:
 def describe_project(
     named: Sequence[Path], *, travels: bool, announce: Callable[[str], None]
 ) -> Project:
-    """The driver's view of the user's code, with the files themselves if it `travels`."""
+    """Describe the user's code. The files' contents are included if it `travels` to other nodes."""
     here = Path.cwd()
-    folders = dict.fromkeys([here, *(_absolute(entry) for entry in sys.path)])
+    folders = dict.fromkeys([*(_absolute(entry) for entry in sys.path), here])
     files: dict[Path, bytes] = {}
-    room = MOST_BYTES
+    room = MAX_BYTES
     for path in _files([_absolute(path) for path in named], here) if travels else ():
         if path in files or not (path.is_file() and os.access(path, os.R_OK)):
             continue
         room -= path.stat().st_size
         if room < 0:
             announce(
-                f"Only {MOST_BYTES >> 20} MB of your files go to other nodes, which leaves out "
+                f"Only {MAX_BYTES >> 20} MB of your files go to other nodes, which leaves out "
                 f"{path} and those after it. Start from a smaller folder, or copy them there."
             )
             break
@@ -85,7 +87,7 @@ def _absolute(path: Path | str) -> Path:
 
 
 def _files(named: list[Path], here: Path) -> Iterator[Path]:
-    """The most needed first: what was named, the code around it, and then small data beside it."""
+    """Yield the files to send: first the named ones, then the code around them, then small data."""
     yield from named
     for folder in filter(Path.is_dir, named):
         yield from sorted(folder.rglob("*"))
@@ -112,7 +114,7 @@ def _code(folder: Path, depth_without_code: int = 0) -> Iterator[Path]:
 def _may_be_package(path: Path) -> bool:
     if not (path.name.isidentifier() and os.access(path, os.X_OK) and path.is_dir()):
         return False
-    is_ours = path.parent == OUR_ROOT and path.name in OUR_PACKAGES
+    is_ours = path.resolve() in OUR_FOLDERS
     is_environment = (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists()
     is_loop = path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
     return not (is_ours or is_environment or is_loop)

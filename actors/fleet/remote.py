@@ -13,17 +13,17 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from actors.fleet.host import Handle, Reply
-from actors.fleet.interface import PATIENCE_S, POLL_S, Fleet, FleetStatus, Job, Notices
-from actors.fleet.roster import Recruit, Roster, Stage
-from protocols.errors import RunError
+from sparring.actors.fleet.host import Handle, Reply
+from sparring.actors.fleet.interface import PATIENCE_S, POLL_S, Fleet, FleetStatus, Job, Notices
+from sparring.actors.fleet.scheduler import ActorRecord, Scheduler, Stage
+from sparring.protocols.errors import RunError
 
 INSPECTION_S = 0.25
 QUICK_JOB_S = 0.25
 START_S = 300.0  # The least time allowed for making a worker: imports, compiling, simulators.
 CLOSE_S = 2.0
-MOST_CRASHES = 5  # Of one job. Chance alone seldom strikes the same job this often.
-MOST_TIMEOUTS = 3
+MAX_CRASHES = 5  # Of one job. Chance alone seldom strikes the same job this often.
+MAX_TIMEOUTS = 3
 
 
 class RemoteFleet(Fleet):
@@ -39,11 +39,11 @@ class RemoteFleet(Fleet):
         notices: Notices,
         fleets: Sequence["RemoteFleet"],
     ) -> None:
-        """Each actor asks for `cpus`, for which it competes with the session's other `fleets`."""
+        """Each actor asks for `cpus`, for which it competes with the cluster's other `fleets`."""
         self._name, self._launch, self._start_args, self._size = name, launch, start_args, size
         self._cpus, self._deadline_s, self._notices = cpus, deadline_s, notices
-        self._fleets, self._elders = fleets, list(fleets)
-        self._roster = Roster(self._send)
+        self._fleets, self._older_fleets = fleets, list(fleets)
+        self._scheduler = Scheduler(self._send)
         self._unfinished: set[Job] = set()
         self._counts: Counter[str] = Counter()
         self._failed_starts = 0  # Since an actor last became ready.
@@ -60,7 +60,7 @@ class RemoteFleet(Fleet):
         with self._changed:
             if self._failure is None:
                 self._unfinished.add(job)
-                self._roster.submit(job)
+                self._scheduler.submit(job)
             else:
                 job.finish(error=self._failure)
         return job
@@ -93,7 +93,7 @@ class RemoteFleet(Fleet):
                 ready=self._count(Stage.READY),
                 wanted=self._size,
                 in_flight=len(self._unfinished),
-                moved=self._roster.moved,
+                moved=self._scheduler.moved,
                 **self._counts,
             )
 
@@ -102,7 +102,7 @@ class RemoteFleet(Fleet):
             self._fail(RunError(f"The {self._name} fleet is closed."))
         self._events.put(lambda: None)
         self._thread.join()
-        actors, self._roster.actors = self._roster.actors, []
+        actors, self._scheduler.actors = self._scheduler.actors, []
         closing = [actor.handle.close.remote() for actor in actors if actor.stage is Stage.READY]
         if closing:
             ray.wait(closing, num_returns=len(closing), timeout=CLOSE_S)
@@ -130,10 +130,10 @@ class RemoteFleet(Fleet):
             with suppress(Empty):
                 event = self._events.get(timeout=INSPECTION_S)
 
-    def _expect(
-        self, actor: Recruit, reply: "ray.ObjectRef[Reply]", then: Callable[[Reply], None]
+    def _on_reply(
+        self, actor: ActorRecord, reply: "ray.ObjectRef[Reply]", then: Callable[[Reply], None]
     ) -> None:
-        """Ray fetches the reply and calls back, so that nothing polls the actors."""
+        """Call `then` on the fleet's thread once the reply arrives, or replace a lost actor."""
 
         def arrived(future: Future[Reply]) -> None:
             if actor.stage is Stage.GONE:
@@ -144,32 +144,32 @@ class RemoteFleet(Fleet):
             elif isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
                 then((None, RunError(str(error))))  # Arguments or a result that won't pickle.
             else:
-                self._lose(actor, f"was lost ({type(error).__name__})")
+                self._handle_loss(actor, f"was lost ({type(error).__name__})")
 
         reply.future().add_done_callback(lambda done: self._events.put(partial(arrived, done)))
 
-    def _recruit(self, cpus: int) -> Recruit:
+    def _start_actor(self, cpus: int) -> ActorRecord:
         handle = self._launch(cpus)
-        actor = Recruit(handle, since=time.monotonic(), cpus=cpus)
-        self._expect(actor, handle.placed.remote(), lambda _: self._placed(actor))
-        self._expect(actor, handle.start.remote(*self._start_args), partial(self._started, actor))
+        actor = ActorRecord(handle, since=time.monotonic(), cpus=cpus)
+        self._on_reply(actor, handle.placed.remote(), lambda _: self._placed(actor))
+        self._on_reply(actor, handle.start.remote(*self._start_args), partial(self._started, actor))
         return actor
 
-    def _placed(self, actor: Recruit) -> None:
+    def _placed(self, actor: ActorRecord) -> None:
         if actor.stage is not Stage.READY:
             actor.stage, actor.since = Stage.STARTING, time.monotonic()
 
-    def _started(self, actor: Recruit, reply: Reply) -> None:
+    def _started(self, actor: ActorRecord, reply: Reply) -> None:
         _, error = reply
         if error is None:
             self._was_ready, self._failed_starts = True, 0
-            self._roster.ready(actor)
+            self._scheduler.ready(actor)
         elif self._was_ready:
-            self._lose(actor, f"could not start ({error})")
+            self._handle_loss(actor, f"could not start ({error})")
         else:
             self._fail(error)
 
-    def _send(self, actor: Recruit, job: Job) -> None:
+    def _send(self, actor: ActorRecord, job: Job) -> None:
         try:
             reference = actor.handle.run.remote(*job.args)
         except Exception as error:
@@ -177,12 +177,12 @@ class RemoteFleet(Fleet):
             return
         if not actor.jobs:
             actor.since = time.monotonic()
-        self._expect(actor, reference, partial(self._answered, actor, job))
+        self._on_reply(actor, reference, partial(self._answered, actor, job))
 
-    def _answered(self, actor: Recruit, job: Job, reply: Reply) -> None:
+    def _answered(self, actor: ActorRecord, job: Job, reply: Reply) -> None:
         now = time.monotonic()
         actor.quick, actor.since = now - actor.since < QUICK_JOB_S, now
-        self._roster.answered(actor, job)
+        self._scheduler.answered(actor, job)
         self._finish(job, *reply)
 
     def _finish(self, job: Job, value: object, error: BaseException | None) -> None:
@@ -197,40 +197,43 @@ class RemoteFleet(Fleet):
             self._finish(job, None, error)
 
     def _inspect(self, now: float) -> None:
-        if not self._roster.actors and self._has_turn():
+        """Launch the actors if it is time, and replace those that have missed a deadline."""
+        if not self._scheduler.actors and self._has_turn():
             for _ in range(self._size):
-                self._roster.add(self._recruit(self._cpus))
+                self._scheduler.add(self._start_actor(self._cpus))
         start_s = max(START_S, self._deadline_s)
-        for actor in list(self._roster.actors):
+        for actor in list(self._scheduler.actors):
             age_s = now - actor.since
             if actor.stage is Stage.READY:
                 if actor.jobs and age_s > self._deadline_s:
-                    self._lose(actor, f"gave no answer in {self._deadline_s:g} s", late=True)
+                    self._handle_loss(actor, f"gave no answer in {self._deadline_s:g} s", late=True)
             elif actor.stage is Stage.STARTING or not actor.cpus:
                 if age_s > start_s:
-                    self._lose(actor, f"did not start in {start_s:g} s", late=True)
+                    self._handle_loss(actor, f"did not start in {start_s:g} s", late=True)
             elif actor.stage is Stage.PENDING and age_s > PATIENCE_S:
-                self._roster.strand(actor)
+                self._scheduler.strand(actor)
                 self._explain_shortage()
         self._avoid_starving(now)
 
-    def _lose(self, actor: Recruit, fate: str, *, late: bool = False) -> None:
+    def _handle_loss(self, actor: ActorRecord, fate: str, *, late: bool = False) -> None:
+        """Replace an actor that died or, if `late`, timed out. `fate` says so to the user."""
         self._counts.update(restarts=1, timeouts=late)
         if actor.stage is not Stage.READY:
             self._failed_starts += 1
-            if self._failed_starts >= MOST_CRASHES + self._size and not self._count(Stage.READY):
+            if self._failed_starts >= MAX_CRASHES + self._size and not self._count(Stage.READY):
                 self._fail(RunError(f"No {self._name} actor will start. The last one {fate}."))
                 return
         if actor.jobs:
-            self._blame(actor.jobs[0], fate, late)
+            self._count_loss(actor.jobs[0], fate, late)
         self._counts.update(retries=sum(not job.finished for job in actor.jobs))
         self._post("fault", f"One {self._name} actor {fate}. Another takes over its work.")
         self._replace(actor, actor.cpus)
 
-    def _blame(self, job: Job, fate: str, late: bool) -> None:
+    def _count_loss(self, job: Job, fate: str, late: bool) -> None:
+        """Count a lost actor against the job that it ran, and fail a job that costs too many."""
         job.timeouts += late
         job.crashes += not late
-        if job.timeouts >= MOST_TIMEOUTS or job.crashes >= MOST_CRASHES:
+        if job.timeouts >= MAX_TIMEOUTS or job.crashes >= MAX_CRASHES:
             cause = "hangs or needs a longer deadline" if late else "crashes or runs out of memory"
             message = (
                 f"One {self._name} job cost {job.timeouts + job.crashes} actors, and the last "
@@ -238,24 +241,24 @@ class RemoteFleet(Fleet):
             )
             self._finish(job, None, RunError(message))
 
-    def _replace(self, actor: Recruit, cpus: int) -> None:
+    def _replace(self, actor: ActorRecord, cpus: int) -> None:
         ray.kill(actor.handle)
-        self._roster.replace(actor, self._recruit(cpus))
+        self._scheduler.replace(actor, self._start_actor(cpus))
 
     def _has_turn(self) -> bool:
-        """Older fleets get the first pick of a cluster's CPUs."""
+        """Return whether this fleet may ask for CPUs, of which older fleets get the first pick."""
         return not self._cpus or all(
-            elder._failure or (elder._is_placed() and not elder._count(Stage.PENDING))
-            for elder in self._elders
+            older._failure or (older._is_placed() and not older._count(Stage.PENDING))
+            for older in self._older_fleets
         )
 
     def _avoid_starving(self, now: float) -> None:
-        """If the other fleets hold every CPU, one actor does without."""
+        """If the other fleets hold every CPU, start one actor that asks for none."""
         if self._is_placed() or not any(fleet._is_placed() for fleet in self._fleets):
             self._cpu_seen_at = now
         elif now - self._cpu_seen_at > PATIENCE_S and self._count(Stage.STRANDED) == self._size:
             self._post("sharing", f"No CPU is free for the {self._name} actors, so one shares.")
-            self._replace(self._roster.actors[0], cpus=0)
+            self._replace(self._scheduler.actors[0], cpus=0)
 
     def _explain_wait(self) -> None:
         if self._count(Stage.READY):
@@ -280,4 +283,4 @@ class RemoteFleet(Fleet):
         return self._count(Stage.STARTING, Stage.READY) > 0
 
     def _count(self, *stages: Stage) -> int:
-        return sum(actor.stage in stages for actor in self._roster.actors)
+        return sum(actor.stage in stages for actor in self._scheduler.actors)

@@ -15,13 +15,13 @@ from pathlib import Path
 import ray
 from ray.exceptions import AuthenticationError
 
-from actors.fleet import internals
-from actors.fleet.interface import POLL_S, T, User
-from actors.fleet.private import private_instance
-from actors.fleet.process import process_restored
-from actors.fleet.project import describe_project
-from actors.fleet.session import Session
-from protocols.errors import InputError
+from sparring.actors.fleet import internals
+from sparring.actors.fleet.cluster import process_restored
+from sparring.actors.fleet.interface import POLL_S, T, User
+from sparring.actors.fleet.private_instance import private_instance
+from sparring.actors.fleet.project import describe_project
+from sparring.actors.fleet.ray_cluster import RayCluster
+from sparring.protocols.errors import InputError
 
 PROBE_S = 3.0
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
@@ -32,21 +32,24 @@ NO_CLIENT = (
 )
 
 
-def open_session(
+def open_ray_cluster(
     address: str | None, files: Sequence[Path], user: User, cleanup: ExitStack
-) -> Session:
+) -> RayCluster:
+    """Use this process's Ray, or join a cluster, or else start a private instance."""
     output = None
     cleanup.enter_context(internals.printing_on_stderr())
     if ray.is_initialized():
         _check_same_cluster(address)
-    elif cluster := _await(_begin(partial(find_cluster, address)), user, "Looking for Ray."):
+    elif cluster := _await(
+        _run_in_thread(partial(find_cluster, address)), user, "Looking for Ray."
+    ):
         cleanup.enter_context(_joined(cluster, user))
     else:
         token = secrets.token_hex(32)  # Keeps out the other users of this machine.
         private, output = cleanup.enter_context(private_instance(user, token))
         cleanup.enter_context(_joined(private, user, token=token))
     project = describe_project(files, travels=output is None, announce=user.announce)
-    return Session(user, cleanup, project, output)
+    return RayCluster(user, cleanup, project, output)
 
 
 def _check_same_cluster(address: str | None) -> None:
@@ -61,14 +64,14 @@ def _check_same_cluster(address: str | None) -> None:
 
 
 def find_cluster(address: str | None) -> str | None:
-    """The address to join, or None if we are to start Ray ourselves."""
+    """Return the address to join, or None if we are to start Ray ourselves."""
     address = address or os.environ.get("RAY_ADDRESS")
     if address == "local":
         return None
     if not address or address == "auto":
         # Ray's own search would find other runs' private instances too.
         started = internals.started_clusters()
-        if internals.local_node_ids() and (found := next(filter(_answers, started), None)):
+        if internals.local_node_ids() and (found := next(filter(_is_listening, started), None)):
             return found
         if address == "auto":
             raise InputError("No Ray cluster runs on this machine. Leave the address out.")
@@ -77,7 +80,7 @@ def find_cluster(address: str | None) -> str | None:
         raise InputError(NO_CLIENT)
     if _split(address) is None:
         raise InputError(f"{address!r} is no Ray address. Write HOST:PORT, as in 10.0.0.5:6379.")
-    if not _answers(address):
+    if not _is_listening(address):
         raise InputError(f"No Ray cluster answers at {address}. Check --address and RAY_ADDRESS.")
     if not internals.local_node_ids():
         raise InputError(
@@ -94,8 +97,8 @@ def _split(address: str) -> tuple[str, int] | None:
     return None
 
 
-def _answers(address: str) -> bool:
-    """Whether a gRPC server is there. Ray itself would try for minutes."""
+def _is_listening(address: str) -> bool:
+    """Return whether a gRPC server listens there. Ray itself would try for minutes."""
     if (host_and_port := _split(address)) is None:
         return False
     try:
@@ -110,9 +113,9 @@ def _answers(address: str) -> bool:
 
 @contextmanager
 def _joined(address: str, user: User, *, token: str | None = None) -> Iterator[None]:
-    """`token` is that of a private instance. Other clusters' tokens are Ray's own business."""
+    """Join Ray for the block. `token` is a private instance's: Ray finds other clusters' itself."""
     # On a thread, `ray.init` also leaves the SIGTERM handler alone.
-    joining = _begin(partial(_init, address, token))
+    joining = _run_in_thread(partial(_init, address, token))
     try:
         try:
             _await(joining, user, f"Waiting to join the Ray cluster at {address}.")
@@ -128,8 +131,8 @@ def _joined(address: str, user: User, *, token: str | None = None) -> Iterator[N
             atexit.unregister(ray.shutdown)  # It would wait for the abandoned thread's lock.
 
 
-def _begin(work: Callable[[], T]) -> Future[T]:
-    """On a thread that can be abandoned, which those of an executor cannot."""
+def _run_in_thread(work: Callable[[], T]) -> Future[T]:
+    """Start `work` on a daemon thread. Unlike an executor's, it can be abandoned at exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -6,62 +6,73 @@ from time import perf_counter
 
 import numpy as np
 
-from actors.play import ledger
-from actors.play.cast import Cast
-from actors.play.journal import Journal, digest
-from actors.play.ledger import SCRIPTED
-from actors.play.network_player import NetworkPlayer
-from actors.play.player import Player, Slots
-from actors.play.world import World
-from envs.game import Batch, Game
-from protocols.arrays import Array, Bools, Doubles, Ints
-from protocols.bookmark import Standing
-from protocols.messages import Episodes, Lineup
-from protocols.streams import draw_seeds
+from sparring.actors.play import bookkeeping
+from sparring.actors.play.action_log import ActionLog, view_digest
+from sparring.actors.play.bookkeeping import SCRIPTED
+from sparring.actors.play.network_player import NetworkPlayer
+from sparring.actors.play.player import Player
+from sparring.actors.play.player_factory import PlayerFactory
+from sparring.actors.play.slots import GlobalState, SlotBuffers
+from sparring.envs.game import Batch, Game
+from sparring.protocols.arrays import Array, Bools, Doubles, Ints
+from sparring.protocols.messages import Episodes, Lineup, Occupant
+from sparring.protocols.partners import KINDS, Partner
+from sparring.protocols.resume_state import ArenaState
+from sparring.protocols.specs import SeatSpec
+from sparring.protocols.streams import draw_seeds
 
 
 class Arena:
-    """A batch of games, each working through its row of a schedule of line-ups."""
+    """Plays a batch of games, each of which works through its own row of a schedule of line-ups.
 
-    def __init__(self, game: Game, batch: Batch, cast: Cast, trial_length: int) -> None:
-        self.game, self.batch, self.cast, self.trial_length = game, batch, cast, trial_length
-        self.view, self.table = batch.view, Slots(batch.view)
+    Call `start`, then `tick` while it is `running`, then `take_episodes`. A trial is `trial_length`
+    episodes.
+    """
+
+    def __init__(
+        self, game: Game, batch: Batch, player_factory: PlayerFactory, trial_length: int
+    ) -> None:
+        self.game, self.batch = game, batch
+        self.player_factory, self.trial_length = player_factory, trial_length
+        self.view, self.buffers = batch.view, SlotBuffers(batch.view)
         self._script = cache(game.script)
         seats, width = self.view.turn.shape
         self._games = np.arange(width)
-        self._everyone = np.ones((seats, width), bool)
-        self._row_size = ledger.RETURNS + seats + len(game.spec.statistics)
-        self.lineup = np.zeros(width, np.int64)  # [B] who plays now
+        self._all_slots = np.ones((seats, width), bool)
+        self._row_size = bookkeeping.RETURNS + seats + len(game.spec.statistics)
+        self.lineup = np.zeros(width, np.int64)  # [B] the current line-up, in `lineups`
         self.index = np.zeros(width, np.int64)  # [B] the episode's place in the schedule
-        self.owner = np.full((seats, width), SCRIPTED)  # [S, B] each slot's player
+        self.owner = np.full((seats, width), SCRIPTED)  # [S, B] the number of each slot's player
         self.returns = np.zeros((seats, width))  # [S, B] so far in this episode
         self.steps = np.zeros((seats, width), np.int64)  # [S, B] so far in this episode
-        self.game_s = self.inference_s = 0.0
-        self.journal: Journal | None = None
-        # For those who look on: called when the moves are chosen, and with games that have ended.
+        self.game_s = self.inference_s = 0.0  # seconds spent in the games, and in the players
+        self.action_log: ActionLog | None = None
+        # Hooks for observers. One is called once the actions are chosen, before the batch steps.
+        # The other is called with the games whose episodes have just ended.
         self.on_moves: Callable[[], None] | None = None
         self.on_endings: Callable[[Ints], None] | None = None
 
     def start(self, lineups: Sequence[Lineup], schedule: Ints, *, repeat: bool = False) -> None:
-        """Abandon whatever is running. Game b will play lineups[schedule[b, e]] in episode e.
+        """Abandon any running episodes. Game b will play `lineups[schedule[b, e]]` in episode e.
 
-        With `repeat`, a game that reaches the end of its row begins again.
+        With `repeat`, a game that reaches the end of its row starts the row again.
         """
         self.players: dict[Hashable, Player] = {}
         self.learners: dict[str, NetworkPlayer] = {}  # by policy; kept even while out of a seat
         self.view.turn[:] = self.view.over[:] = False
         self.schedule, self._upcoming, self.repeat = schedule.copy(), schedule.copy(), repeat
-        self._starting = np.arange(len(schedule))
+        self._starting = np.arange(len(schedule))  # the games that the next tick resets
         self._playing = len(schedule)
-        self._finished: list[Doubles] = []  # the ledger's rows
-        self.index[:] = self.lineup[:] = self.table.tick = 0
-        self._install(tuple(lineups))
+        self._finished: list[Doubles] = []  # a row for each episode that has ended
+        self.index[:] = self.lineup[:] = self.buffers.tick = 0
+        self._set_lineups(tuple(lineups))
 
     def resume(self, lineups: Sequence[Lineup], schedule: Ints) -> None:
-        """Go on with the cast's new weights. Rows that begin from now on come from `schedule`."""
-        if self.lineups == tuple(lineups) and len(lineups) == 1:  # as in all self-play
-            self._install(self.lineups)
+        """Continue with the factory's new weights. Rows that begin from now on use `schedule`."""
+        if self.lineups == tuple(lineups) and len(lineups) == 1:  # Self-play takes this path.
+            self._set_lineups(self.lineups)
             return
+        # Running trials keep their line-ups, so the old and the new ones are numbered together.
         running, places = np.unique(self.schedule, return_inverse=True)
         merged = list(dict.fromkeys([*(self.lineups[i] for i in running), *lineups]))
         number = {lineup: i for i, lineup in enumerate(merged)}
@@ -69,35 +80,42 @@ class Arena:
         self.lineup = renumbered[np.searchsorted(running, self.lineup)]
         self.schedule = renumbered[places]
         self._upcoming = np.array([number[lineup] for lineup in lineups])[schedule]
-        self._install(tuple(merged))
+        self._set_lineups(tuple(merged))
 
     @property
     def running(self) -> bool:
+        """Whether any game has an episode left to play."""
         return self._playing > 0
 
+    def begin_episodes(self, rng: np.random.Generator) -> None:
+        """Do the next tick's resets now, so that a person can see the game before they move."""
+        if len(self._starting):
+            self._begin_episodes(self._starting, rng)
+            self._starting = self._starting[:0]
+
     def tick(self, rng: np.random.Generator) -> None:
-        """Every game that is running takes one turn."""
-        view, table = self.view, self.table
+        """Play one turn in every running game: reset, act, step, and close finished episodes."""
+        view, buffers = self.view, self.buffers
         if len(self._starting):
             self._begin_episodes(self._starting, rng)
 
         began = perf_counter()
-        if table.world:
-            table.world.look()
+        if buffers.global_state:
+            buffers.global_state.update()
         for player, slots in self._by_player(view.turn, self._games):
             player.act(slots, rng)
         if self.on_moves:
             self.on_moves()
-        if self.journal:
-            self.journal.note_actions()
-        ledger.count_moves(view.turn, view.moved, view.reward, self.returns, self.steps)
+        if self.action_log:
+            self.action_log.log_actions()
+        bookkeeping.count_moves(view.turn, view.moved, view.reward, self.returns, self.steps)
 
         chosen = perf_counter()
         self.batch.step()
         stepped = perf_counter()
-        table.tick += 1
-        for player in self._watchers:
-            player.watch()
+        buffers.tick += 1
+        for player in self._observers:
+            player.observe_others()
         (self._starting,) = view.over.nonzero()
         if len(self._starting):
             self._starting = self._end_episodes(self._starting)
@@ -105,11 +123,12 @@ class Arena:
         self.inference_s += chosen - began + perf_counter() - stepped
 
     def take_episodes(self) -> Episodes:
-        """Those that have ended since the last call."""
-        rows, self._finished = np.concatenate([np.zeros((0, self._row_size)), *self._finished]), []
-        game, index, lineup, length, incomplete = rows[:, : ledger.RETURNS].T.astype(np.int64, "C")
-        last = ledger.RETURNS + len(self.owner)
-        returns, learning = rows[:, ledger.RETURNS : last].T.copy(), self._learning[:, lineup]
+        """Return the episodes that have ended since the last call."""
+        rows = np.concatenate([np.zeros((0, self._row_size)), *self._finished])
+        self._finished = []
+        first, last = bookkeeping.RETURNS, bookkeeping.RETURNS + len(self.owner)
+        game, index, lineup, length, incomplete = rows[:, :first].T.astype(np.int64, "C")
+        returns, learning = rows[:, first:last].T.copy(), self._learning[:, lineup]
         return Episodes(
             game=game,
             index=index,
@@ -121,51 +140,59 @@ class Arena:
             incomplete=incomplete > 0,
         )
 
-    def standing(self) -> Standing | None:
-        """A copy of all but the games. None if a player cannot be copied."""
-        own = (np.flatnonzero(self.owner == number) for number in range(len(self._numbered)))
-        found = [player.state(slots) for player, slots in zip(self._numbered, own, strict=True)]
-        players = [state for state in found if state is not None]
-        if len(players) < len(found) or not set(self.learners.values()) <= set(self._numbered):
-            return None
-        arrays = {name: array.copy() for name, array in self._arrays().items()}
-        arrays |= {"starting": self._starting.copy(), "tick": np.array([self.table.tick])}
-        return Standing(arrays, players, digest(self.batch))
+    def state(self) -> ArenaState | None:
+        """Return a copy of everything but the games, or None if a player cannot be copied."""
+        if not set(self.learners.values()) <= set(self._player_list):
+            return None  # A learner without a seat has memories too, which would be lost.
+        players = []
+        for number, player in enumerate(self._player_list):
+            if (memory := player.state(slots := self._slots_of(number))) is None:
+                return None
+            players.append(memory | {"slots": slots})
+        arrays = {name: array.copy() for name, array in self._state_arrays().items()}
+        arrays |= {"starting": self._starting.copy(), "tick": np.array([self.buffers.tick])}
+        return ArenaState(arrays, players, view_digest(self.batch))
 
-    def restore(self, standing: Standing) -> bool:
-        """After `start` with its line-ups, and once the games have been played again.
+    def restore(self, state: ArenaState) -> bool:
+        """Load `state`, after `start` with its line-ups and a replay of its games' actions.
 
-        Returns whether they have come to the same place.
+        Returns False, and loads nothing, if the replay did not reach the same state.
         """
-        if digest(self.batch) != standing.digest:
+        if view_digest(self.batch) != state.digest:
             return False
-        for name, array in self._arrays().items():
-            array[:] = standing.arrays[name]
-        self._starting, self.table.tick = (
-            standing.arrays["starting"].copy(),
-            int(standing.arrays["tick"][0]),
-        )
-        for number, (player, state) in enumerate(
-            zip(self._numbered, standing.players, strict=True)
+        for name, array in self._state_arrays().items():
+            array[:] = state.arrays.get(name, 0)
+        self._starting = state.arrays["starting"].copy()
+        self.buffers.tick = int(state.arrays["tick"][0])
+        for number, (player, memory) in enumerate(
+            zip(self._player_list, state.players, strict=True)
         ):
-            player.load(np.flatnonzero(self.owner == number), state)
+            player.load(memory.get("slots", np.flatnonzero(self.owner == number)), memory)
         return True
 
-    def _arrays(self) -> dict[str, Array]:
-        table, view = self.table, self.view
+    def _slots_of(self, player: int) -> Ints:
+        """Return the slots that the player holds, or may return to in a mixed trial."""
+        return np.flatnonzero((self._owners == player)[:, self.schedule].any(2))
+
+    def _state_arrays(self) -> dict[str, Array]:
+        """Return the live arrays that `state` copies. Their keys are stored in checkpoints."""
+        buffers, view = self.buffers, self.view
         arrays = {name: getattr(self, name) for name in ("lineup", "index", "owner", "schedule")}
         arrays |= {"returns": self.returns, "steps": self.steps, "action": view.action}
-        arrays |= {"labels": table.labels, "others": table.others}
-        return arrays | {
-            f"seen.{s}": x for s, x in enumerate(table.world.seen if table.world else ())
-        }
+        arrays |= {"labels": buffers.labels, "others": buffers.others}
+        arrays |= {"partner": buffers.partner, "trial_seed": buffers.trial_seed}
+        if buffers.global_state:
+            arrays |= {f"seen.{s}": x for s, x in enumerate(buffers.global_state.last_seen)}
+        return arrays
 
-    def _install(self, lineups: tuple[Lineup, ...]) -> None:
-        """Find the line-ups' players, and make tables by line-up so that seating is array work."""
-        spec, before = self.game.spec, self.players
-        self.lineups, self.players, numbers = lineups, {}, dict[Hashable, int]()
+    def _set_lineups(self, lineups: tuple[Lineup, ...]) -> None:
+        """Find the line-ups' players, and build the arrays from which seats are assigned."""
+        spec, previous = self.game.spec, self.players
+        self.lineups, self.players = lineups, {}
+        numbers: dict[Hashable, int] = {}
         self._owners = np.full((len(spec.seats), len(lineups)), SCRIPTED)
         self._scripts = np.zeros((len(spec.seats), len(lineups), spec.script_size))
+        self._partners = np.zeros((len(spec.seats), len(lineups), 3), np.int64)
         for place, lineup in enumerate(lineups):
             for index, (occupant, seat) in enumerate(
                 zip(lineup.occupants, spec.seats, strict=True)
@@ -173,80 +200,99 @@ class Arena:
                 if occupant.kind == "script":
                     self._scripts[index, place] = self._script(occupant.source, index)
                     continue
-                key = self.cast.key(occupant, seat)
+                if partner := Partner.parse(occupant.partner):
+                    number = -1 if partner.number is None else partner.number
+                    kind = list(KINDS).index(partner.kind)
+                    self._partners[index, place] = kind, number, partner.held_out
+                key = self.player_factory.key(occupant, seat)
                 if key not in self.players:
-                    name = self.cast.weights.policy_for(seat) or ""
-                    kept = (
-                        self.learners.get(name) if occupant.kind == "learner" else before.get(key)
-                    )
-                    player = kept or self.cast.player(occupant, seat, self.table, self.batch)
-                    self.cast.refresh(player, occupant, seat)
-                    self.players[key], numbers[key] = player, len(numbers)
-                    if occupant.kind == "learner" and isinstance(player, NetworkPlayer):
-                        self.learners[name] = player
+                    self.players[key] = self._player_for(occupant, seat, previous.get(key))
+                    numbers[key] = len(numbers)
                 self._owners[index, place] = numbers[key]
-        self._numbered = list(self.players.values())
-        self._watchers = [player for player in self._numbered if player.watches]
+        self._has_partners = any(lineup.sources("generated") for lineup in lineups)
+        self._player_list = list(self.players.values())
+        self._observers = [player for player in self._player_list if player.observes_others]
         labels = np.array([lineup.labels for lineup in lineups]).T.copy()  # [S, line-ups]
         self._learning = np.array([lineup.learning for lineup in lineups]).T.copy()
-        self._tables = self._owners, labels, self._learning, self._scripts
+        self._by_lineup = self._owners, labels, self._learning, self._scripts
         self.owner[:] = self._owners[:, self.lineup]
-        if any(player.log.world for player in self.learners.values()) and not self.table.world:
-            self.table.world = World(self.game, self.batch)
+        has_central_critic = any(player.log.global_state_size for player in self.learners.values())
+        if has_central_critic and not self.buffers.global_state:
+            self.buffers.global_state = GlobalState(self.game, self.batch)
+
+    def _player_for(self, occupant: Occupant, seat: SeatSpec, previous: Player | None) -> Player:
+        """Return the occupant's player with up-to-date weights, reusing one if there is one."""
+        factory, learns = self.player_factory, occupant.kind == "learner"
+        policy = factory.weights.policy_for(seat) or ""
+        kept = self.learners.get(policy) if learns else previous
+        player = kept or factory.player(occupant, seat, self.buffers, self.batch)
+        factory.refresh(player, occupant, seat)
+        if learns and isinstance(player, NetworkPlayer):
+            self.learners[policy] = player
+        return player
 
     def _begin_episodes(self, games: Ints, rng: np.random.Generator) -> None:
         picked = np.empty((2, len(games)), np.int64)
-        plan = self.index, self.lineup, self.schedule, self._upcoming, self.trial_length
-        sums = self.view.reward, self.returns, self.steps
-        trials, changes = ledger.open_episodes(games, *plan, *sums, picked)
-        beginning, trial_seeds = picked[0, :trials], draw_seeds(rng, trials)
+        schedule = self.index, self.lineup, self.schedule, self._upcoming, self.trial_length
+        totals = self.view.reward, self.returns, self.steps
+        trials, changes = bookkeeping.begin_episodes(games, *schedule, *totals, picked)
+        trial_games, trial_seeds = picked[0, :trials], draw_seeds(rng, trials)
         if changes:
-            self.batch.begin_trial(beginning, trial_seeds)
-            self._seat(picked[1, :changes])
-        if self.table.world:
-            self.table.world.forget(games)
+            self.buffers.trial_seed[trial_games] = trial_seeds
+            self.batch.begin_trial(trial_games, trial_seeds)
+            self._assign_seats(picked[1, :changes])
+        if self.buffers.global_state:
+            self.buffers.global_state.clear(games)
         began, seeds = perf_counter(), draw_seeds(rng, len(games))
-        if self.journal:
-            self.journal.note_resets(self.table.tick, games, seeds, beginning, trial_seeds)
+        if self.action_log:
+            self.action_log.log_resets(self.buffers.tick, games, seeds, trial_games, trial_seeds)
         self.batch.reset(games, seeds)
         self.game_s += perf_counter() - began
 
-    def _seat(self, games: Ints) -> None:
-        view, table, (seats, width) = self.view, self.table, self.owner.shape
-        newcomers = np.empty((seats, len(games)), bool)
-        places = self.owner, table.labels.reshape(seats, width), view.learning, view.script
-        others = table.others.reshape(seats, width, seats - 1)
-        plan = self.index, self.lineup, view.order, self._tables
-        ledger.seat(games, *plan, places, view.scripted, others, newcomers)
-        for player, taken in self._by_player(newcomers, games):
-            player.sit(taken)
+    def _assign_seats(self, games: Ints) -> None:
+        """Seat the current line-up in each of `games`, and reset the players that are new."""
+        view, buffers, (seats, width) = self.view, self.buffers, self.owner.shape
+        is_new = np.empty((seats, len(games)), bool)
+        targets = self.owner, buffers.labels.reshape(seats, width), view.learning, view.script
+        others = buffers.others.reshape(seats, width, seats - 1)
+        sources = self.index, self.lineup, self.schedule, buffers.trial, view.order, self._by_lineup
+        bookkeeping.assign_seats(games, *sources, targets, view.scripted, others, is_new)
+        if self._has_partners:  # One player plays them all, so a new partner is no new owner.
+            seated = buffers.partner.reshape(seats, width, -1)
+            partners = self._partners[:, self.lineup[games]]
+            is_new |= (partners != seated[:, games]).any(2)
+            seated[:, games] = partners
+        for player, taken in self._by_player(is_new, games):
+            player.reset(taken)
 
     def _end_episodes(self, games: Ints) -> Ints:
-        """Returns the games that go on to another episode."""
+        """Record the finished episodes of `games`, and return those that have another to play."""
         view, rows = self.view, np.zeros((len(games), self._row_size))
         known = self.index, self.lineup, view.incomplete, view.statistics
-        ledger.record_episodes(games, *known, view.reward, self.returns, self.steps, rows)
+        bookkeeping.record_episodes(games, *known, view.reward, self.returns, self.steps, rows)
         self._finished.append(rows)
         scores = self.returns
         if self.game.score:
             column = self.game.spec.statistics.index(self.game.score)
             scores = np.tile(view.statistics[:, column], (len(scores), 1))
-        if self.table.world:
-            self.table.world.look()
-        for player, slots in self._by_player(self._everyone, games):
+        if self.buffers.global_state:
+            self.buffers.global_state.update()
+        for player, slots in self._by_player(self._all_slots, games):
             player.finish(slots, scores.take(slots))
         if self.on_endings:
             self.on_endings(games.copy())
-        count = ledger.move_on(games, self.index, view.over, self.schedule.shape[1], self.repeat)
+        count = bookkeeping.advance_schedule(
+            games, self.index, view.over, self.schedule.shape[1], self.repeat
+        )
         self._playing -= len(games) - count
         return games[:count]
 
     def _by_player(self, chosen: Bools, games: Ints) -> Iterator[tuple[Player, Ints]]:
-        """The `chosen` [S, N] slots of `games` [N]."""
+        """Yield each player with its share of the `chosen` [S, N] slots of `games` [N]."""
         slots = np.empty(len(chosen) * len(games), np.int64)
-        start, ends = 0, np.zeros(len(self._numbered) + 1, np.int64)
-        ledger.group(chosen, self.owner, games, slots, ends)
-        for player, end in zip(self._numbered, ends.tolist(), strict=False):
+        start, ends = 0, np.zeros(len(self._player_list) + 1, np.int64)
+        bookkeeping.group_by_player(chosen, self.owner, games, slots, ends)
+        for player, end in zip(self._player_list, ends.tolist(), strict=False):
             if end > start:
                 yield player, slots[start:end]
             start = end

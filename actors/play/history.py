@@ -1,18 +1,22 @@
-"""Each slot's history, kept as its encoder's state."""
+"""What each slot has seen in its trial, kept as the state of the policy's encoder."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from actors.policy.encoders.mean import MeanEncoder
-from actors.policy.ops import Params
-from actors.policy.policy import Policy
-from protocols.arrays import Array, Doubles, Floats, Ints
+from sparring.actors.policy.encoders.mean import MeanEncoder
+from sparring.actors.policy.ops import Params
+from sparring.actors.policy.policy import Policy
+from sparring.protocols.arrays import Array, Doubles, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Forgetting:
-    """When a history lets go of episodes. By default it clears once it holds `size`."""
+    """The rule by which a history drops episodes. By default it clears once it holds `size`.
+
+    With `pop_oldest`, a full history drops only its oldest episode. With `reward_drop_ratio` ρ, an
+    episode that scores below ρ·max + (1 - ρ)·min of those held drops all earlier ones.
+    """
 
     size: int
     pop_oldest: bool = False
@@ -20,10 +24,13 @@ class Forgetting:
 
     @property
     def selective(self) -> bool:
+        """Whether single episodes are dropped, rather than the whole history."""
         return self.pop_oldest or self.reward_drop_ratio is not None
 
 
 class History:
+    """The encoder's state for each slot, which is cleared after a fixed number of episodes."""
+
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         self.encoder, self.forgetting = policy.encoder, forgetting
         self.size = forgetting.size if policy.settings.across_episodes else 1
@@ -37,14 +44,17 @@ class History:
             self.state[slots] = 0
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
+        """Add a completed step's entry [N, E] to each slot's history."""
         assert self.encoder
         self.encoder.add_step(params, self.state, slots, entry)
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
+        """Add a terminal observation's entry [N, E] to each slot's history."""
         assert self.encoder
         self.encoder.add_ending(params, self.state, slots, entry, self.clock[slots])
 
     def close_episodes(self, slots: Ints, scores: Doubles) -> None:
+        """Count a finished episode in each slot, and apply the rule of forgetting."""
         self.episode[slots] += 1
         self.clock[slots] = 0
         self._forget(slots, scores)
@@ -55,7 +65,7 @@ class History:
 
 
 class SelectiveHistory(History):
-    """Keeps a score for each episode, and can drop the oldest episodes."""
+    """A history that keeps each episode's score, and can drop its oldest episodes."""
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         super().__init__(policy, slots, forgetting)
@@ -66,21 +76,21 @@ class SelectiveHistory(History):
         self.scores[slots, count - 1] = scores
         dropped = (count >= self.size) * (1 if self.forgetting.pop_oldest else self.size)
         if (ratio := self.forgetting.reward_drop_ratio) is not None:
-            held = np.ma.masked_array(self.scores[slots], places >= count[:, None])
+            kept = np.ma.masked_array(self.scores[slots], places >= count[:, None])
             # ρ·max + (1 - ρ)·min, written so that equal scores never count as a drop.
-            fell = np.asarray(scores < held.min(1) + ratio * (held.max(1) - held.min(1)))
-            dropped = np.where(fell, count - 1, dropped)
+            is_drop = np.asarray(scores < kept.min(1) + ratio * (kept.max(1) - kept.min(1)))
+            dropped = np.where(is_drop, count - 1, dropped)
         _shift(self.scores, slots, dropped)
         self.episode[slots] = count - dropped
         self._drop(slots, dropped)
 
     def _drop(self, slots: Ints, episodes: Ints) -> None:
-        """Take so many of the oldest episodes out of each slot's state."""
+        """Remove each slot's oldest `episodes` [N] from its state."""
         raise NotImplementedError
 
 
 class MeansHistory(SelectiveHistory):
-    """For the mean encoder, whose state is a sum of the episodes' means."""
+    """Drops episodes for the mean encoder, whose state is a sum of the episodes' means."""
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         assert isinstance(policy.encoder, MeanEncoder)
@@ -103,73 +113,77 @@ class MeansHistory(SelectiveHistory):
 
 
 class EntriesHistory(SelectiveHistory):
-    """For any encoder: keeps the entries, and takes in again those that stay."""
+    """Drops episodes for any encoder, by storing the entries and encoding the rest again."""
 
     def __init__(self, policy: Policy, slots: int, forgetting: Forgetting) -> None:
         assert policy.encoder
         super().__init__(policy, slots, forgetting)
         self.previous_only = policy.settings.last_episode_only
-        self.entries = np.zeros((slots, 0, policy.encoder.sizes.entry), np.float32)  # with room
+        self.entries = np.zeros((slots, 0, policy.encoder.sizes.entry), np.float32)  # grows
         self.endings = np.zeros((slots, 0), np.int32)  # 1 + the clock at an ending, else 0
-        self.held = np.zeros(slots, np.int64)
+        self.entry_count = np.zeros(slots, np.int64)
 
     def clear(self, slots: Ints) -> None:
         super().clear(slots)
-        self.held[slots] = self.endings[slots] = 0
+        self.entry_count[slots] = self.endings[slots] = 0
 
     def add_steps(self, params: Params, slots: Ints, entry: Floats) -> None:
-        self._keep(slots, entry, 0)
+        self._store(slots, entry, 0)
         if not self.previous_only:
             super().add_steps(params, slots, entry)
 
     def add_endings(self, params: Params, slots: Ints, entry: Floats) -> None:
         self.params = params
-        self._keep(slots, entry, 1 + self.clock[slots])
+        self._store(slots, entry, 1 + self.clock[slots])
         if self.previous_only:
-            self._take_in(slots)
-            self.held[slots] = self.endings[slots] = 0
+            self._reencode(slots)
+            self.entry_count[slots] = self.endings[slots] = 0
         else:
             super().add_endings(params, slots, entry)
 
-    def _keep(self, slots: Ints, entry: Floats, ending: Array | int) -> None:
-        if (room := self.endings.shape[1]) == self.held[slots].max():
-            self.entries = np.pad(self.entries, ((0, 0), (0, room + 1), (0, 0)))
-            self.endings = np.pad(self.endings, ((0, 0), (0, room + 1)))
-        self.entries[slots, self.held[slots]], self.endings[slots, self.held[slots]] = entry, ending
-        self.held[slots] += 1
+    def _store(self, slots: Ints, entry: Floats, ending: Array | int) -> None:
+        if (capacity := self.endings.shape[1]) == self.entry_count[slots].max():
+            self.entries = np.pad(self.entries, ((0, 0), (0, capacity + 1), (0, 0)))
+            self.endings = np.pad(self.endings, ((0, 0), (0, capacity + 1)))
+        places = self.entry_count[slots]
+        self.entries[slots, places], self.endings[slots, places] = entry, ending
+        self.entry_count[slots] += 1
 
     def _drop(self, slots: Ints, episodes: Ints) -> None:
         slots, episodes = slots[episodes > 0], episodes[episodes > 0]
         ends = self.endings[slots] > 0
-        gone = np.minimum((ends.cumsum(1) - ends < episodes[:, None]).sum(1), self.held[slots])
-        _shift(self.entries, slots, gone)
-        _shift(self.endings, slots, gone)
-        self.held[slots] -= gone
-        self._take_in(slots)
+        earlier_episodes = ends.cumsum(1) - ends  # [N, entries]
+        dropped = np.minimum((earlier_episodes < episodes[:, None]).sum(1), self.entry_count[slots])
+        _shift(self.entries, slots, dropped)
+        _shift(self.endings, slots, dropped)
+        self.entry_count[slots] -= dropped
+        self._reencode(slots)
 
-    def _take_in(self, slots: Ints) -> None:
+    def _reencode(self, slots: Ints) -> None:
+        """Rebuild the slots' states from their stored entries."""
         assert self.encoder
         self.state[slots] = 0
-        for place in range(self.held[slots].max(initial=0)):
-            own = slots[self.held[slots] > place]
-            entry, clock = self.entries[own, place], self.endings[own, place] - 1
+        for place in range(self.entry_count[slots].max(initial=0)):
+            active = slots[self.entry_count[slots] > place]
+            entry, clock = self.entries[active, place], self.endings[active, place] - 1
             if (steps := clock < 0).any():
-                self.encoder.add_step(self.params, self.state, own[steps], entry[steps])
+                self.encoder.add_step(self.params, self.state, active[steps], entry[steps])
             if (ends := ~steps).any():
                 self.encoder.add_ending(
-                    self.params, self.state, own[ends], entry[ends], clock[ends]
+                    self.params, self.state, active[ends], entry[ends], clock[ends]
                 )
 
 
 def make_history(policy: Policy, slots: int, forgetting: Forgetting) -> History:
-    if isinstance(policy.encoder, MeanEncoder):  # It knows --last-episode-only itself.
+    """Return the cheapest kind of history that can forget in this way with this policy."""
+    if isinstance(policy.encoder, MeanEncoder):  # It handles --last-episode-only itself.
         return (MeansHistory if forgetting.selective else History)(policy, slots, forgetting)
-    picks = policy.encoder and (forgetting.selective or policy.settings.last_episode_only)
-    return (EntriesHistory if picks else History)(policy, slots, forgetting)
+    drops_episodes = policy.encoder and (forgetting.selective or policy.settings.last_episode_only)
+    return (EntriesHistory if drops_episodes else History)(policy, slots, forgetting)
 
 
 def _shift(table: Array, slots: Ints, by: Ints) -> None:
-    """In these rows of table [slots, N, ...], drop the first `by` and fill up with zeros."""
+    """In the rows `slots` of table [slots, N, ...], drop the first `by` items and zero-pad."""
     sources = np.arange(table.shape[1]) + by[:, None]
     moved = table[slots[:, None], np.minimum(sources, table.shape[1] - 1)]
     moved[sources >= table.shape[1]] = 0

@@ -1,84 +1,90 @@
-"""What the play loop asks of whoever fills a seat.
-
-A slot is one seat of one game: seat · B + game. A player takes all its slots' turns at once.
-"""
+"""The interface between the play loop and whoever fills a seat, and two simple players."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
 
-from actors.play.world import World
-from actors.policy.distribution import Distribution
-from envs.game import View
-from protocols.arrays import Array, Doubles, Ints
-from protocols.specs import SeatSpec
-
-
-class Slots:
-    """A view's buffers by slot, and what the loop knows of each slot's opponents."""
-
-    def __init__(self, view: View) -> None:
-        self.view = view
-        seats, self.width = view.turn.shape
-        self.count = seats * self.width
-        self.reward = view.reward.reshape(self.count)
-        self.truncated = view.truncated.reshape(self.count)
-        self.moved = view.moved.reshape(self.count)
-        self.legal = view.legal.reshape(self.count, view.legal.shape[2])
-        self.action = view.action.reshape(self.count, view.action.shape[2])
-        self.log_prob = np.zeros(self.count, np.float32)  # of `action`; NaN if nobody knows it
-        self.others = np.zeros((self.count, seats - 1), np.int64)  # [slots, J] their slots
-        self.rows = view.rows.reshape(self.count, -1)  # the observations' bytes
-        self.tick = 0
-        self.world: World | None = None  # if a learner's critic needs it
-        self.labels = np.full(self.count, -1, np.int16)  # the class of each slot's occupant
-
-    def obs(self, seat: SeatSpec) -> Array:
-        """[slots, O]"""
-        return self.view.obs(seat.observation).reshape(self.count, seat.observation.size)
+from sparring.actors.play.slots import SlotBuffers
+from sparring.actors.policy.distribution import Distribution
+from sparring.protocols.arrays import Array, Doubles, Ints
+from sparring.protocols.specs import SeatSpec
 
 
 class Player(ABC):
-    watches = False  # whether it needs `watch`
+    """Plays some slots (seats of games), and takes the turns of all of them in one call."""
 
-    def sit(self, slots: Ints) -> None:  # noqa: B027
-        """Begin a trial in these slots, with no memory."""
+    observes_others = False  # whether the loop must call `observe_others` after each step
+
+    def reset(self, slots: Ints) -> None:  # noqa: B027
+        """Begin a trial in these slots, with no memory of earlier play."""
 
     @abstractmethod
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        """Write these slots' actions and their log-probabilities."""
+        """Write these slots' actions and their log-probabilities to the buffers."""
 
-    def watch(self) -> None:  # noqa: B027
-        """Note what the other seats have just played."""
+    def observe_others(self) -> None:  # noqa: B027
+        """Take note of the actions that the other seats have just played."""
 
     def finish(self, slots: Ints, scores: Doubles) -> None:  # noqa: B027
-        """These slots' episodes are over, and went as well as `scores` [N] say."""
+        """End these slots' episodes. `scores` [N] say how well each went."""
 
     def state(self, slots: Ints) -> dict[str, Array] | None:
-        """A copy of all that it remembers of its `slots`, or None if that cannot be had."""
+        """Return a copy of its memory of `slots`, or None if it cannot be copied."""
         return None
 
     def load(self, slots: Ints, state: Mapping[str, Array]) -> None:  # noqa: B027
-        """Into a new player."""
+        """Restore into a new player what `state` returned."""
 
 
 class RandomPlayer(Player):
-    """Uniform over the legal choices, and between the bounds of the reals."""
+    """Picks uniformly among the legal discrete actions, and within the continuous bounds."""
 
-    def __init__(self, table: Slots, seat: SeatSpec) -> None:
-        self.table, self.spec = table, seat.action
+    def __init__(self, buffers: SlotBuffers, seat: SeatSpec) -> None:
+        self.buffers, self.spec = buffers, seat.action
 
     def state(self, slots: Ints) -> dict[str, Array]:
         return {}
 
     def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        spec, table = self.spec, self.table
-        legal = table.legal[slots, : spec.options]
+        spec, buffers = self.spec, self.buffers
+        legal = buffers.legal[slots, : spec.options]
         choices = type(spec)(spec.choices)
         uniform = Distribution(choices, np.zeros(legal.shape, np.float32), None, legal)
         action = uniform.sample(rng)
-        table.action[slots, : choices.size] = action
-        table.action[slots, choices.size : spec.size] = rng.uniform(-1, 1, (len(slots), spec.reals))
+        buffers.action[slots, : choices.size] = action
+        buffers.action[slots, choices.size : spec.size] = rng.uniform(
+            -1, 1, (len(slots), spec.reals)
+        )
         log_prob = uniform.log_prob(action) if spec.choices else 0
-        table.log_prob[slots] = log_prob - spec.reals * np.log(2)
+        buffers.log_prob[slots] = log_prob - spec.reals * np.log(2)
+
+
+class SwitchingPlayer(Player):
+    """Lets `first` begin each episode and `second` finish it.
+
+    `first` takes from 1 to `max_steps` steps. The number is drawn log-uniformly for each episode.
+    """
+
+    def __init__(self, buffers: SlotBuffers, first: Player, second: Player, max_steps: int) -> None:
+        self.first, self.second, self.max_steps = first, second, max_steps
+        self.steps_left = np.full(buffers.count, -1)  # for `first`; -1 until they are drawn
+
+    def reset(self, slots: Ints) -> None:
+        self.steps_left[slots] = -1
+        self.first.reset(slots)
+        self.second.reset(slots)
+
+    def act(self, slots: Ints, rng: np.random.Generator) -> None:
+        starting = slots[self.steps_left[slots] < 0]
+        self.steps_left[starting] = (self.max_steps + 1) ** rng.random(len(starting))
+        is_first = self.steps_left[slots] > 0
+        self.steps_left[slots] -= is_first
+        for player, its_slots in ((self.first, slots[is_first]), (self.second, slots[~is_first])):
+            if len(its_slots):
+                player.act(its_slots, rng)
+
+    def finish(self, slots: Ints, scores: Doubles) -> None:
+        self.steps_left[slots] = -1
+        self.first.finish(slots, scores)
+        self.second.finish(slots, scores)

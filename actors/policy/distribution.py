@@ -1,24 +1,21 @@
 """The distribution over actions: a categorical for each choice, a Gaussian for each real."""
 
-import math
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.ops import Values
-from protocols.arrays import Array, Floats
-from protocols.specs import ActionSpec
-
-ILLEGAL = -1e9  # Finite, so that an all-zero mask still has finite gradients.
-HALF_LOG_TAU = 0.5 * math.log(math.tau)
+from sparring.actors.policy import ops
+from sparring.actors.policy.constants import HALF_LOG_TAU, ILLEGAL
+from sparring.actors.policy.ops import Values
+from sparring.protocols.arrays import Array, Floats
+from sparring.protocols.specs import ActionSpec
 
 
 class Distribution:
-    """One mask serves sampling, log-probability and entropy."""
+    """The action distributions of N rows. Sampling, log-probability and entropy share one mask."""
 
     def __init__(self, spec: ActionSpec, outputs: Values, log_std: Values, legal: Values) -> None:
-        """outputs [N, L + reals] are logits, then means; log_std [reals]; legal [N, L]."""
+        """`outputs` [N, L + R] are logits and then means. `log_std` is [R], and `legal` [N, L]."""
         self.spec, self.legal = spec, legal
         logits = ops.where(legal, outputs[:, : spec.options], ILLEGAL)
         bounds = pairwise(accumulate(spec.choices, initial=0))
@@ -26,7 +23,7 @@ class Distribution:
         self.mean, self.log_std = outputs[:, spec.options :], log_std
 
     def log_prob(self, action: Values) -> Values:
-        """[N] for actions [N, A]."""
+        """Return the log-probabilities [N] of the actions [N, A]."""
         terms = [ops.pick(log_probs, action[:, i]) for i, log_probs in enumerate(self.log_probs)]
         if self.spec.reals:
             noise = (action[:, len(self.log_probs) :] - self.mean) * ops.exp(-self.log_std)
@@ -34,26 +31,28 @@ class Distribution:
         return sum(terms[1:], terms[0])
 
     def entropy(self) -> Values:
-        """[N]"""
+        """Return the entropies [N]."""
         terms = [-(ops.exp(log_probs) * log_probs).sum(1) for log_probs in self.log_probs]
         if self.spec.reals:
             terms.append((0 * self.mean + self.log_std + 0.5 + HALF_LOG_TAU).sum(1))
         return sum(terms[1:], terms[0])
 
-    def breadth(self) -> Values:
-        """[N] the mean log-probability of each choice's legal options, summed over the choices.
+    def mean_log_prob(self) -> Values:
+        """Return [N] the mean log-probability of each choice's legal options, summed over choices.
 
-        Unlike entropy, it falls without bound as any one of them is dropped.
+        This is the log-barrier. Unlike entropy, it falls without bound if any option is dropped.
         """
         parts = zip(self.log_probs, ops.split(self.legal, self.spec.choices), strict=True)
-        terms = [(own * legal).sum(1) / legal.sum(1).clip(1, None) for own, legal in parts]
+        terms = [
+            (log_probs * legal).sum(1) / legal.sum(1).clip(1, None) for log_probs, legal in parts
+        ]
         return sum(terms, 0 * self.mean.sum(1))
 
     def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> Floats:
-        """[N, A], on NumPy. Temperature 0 takes the likeliest action."""
+        """Return sampled actions [N, A], on NumPy only. Temperature 0 takes the likeliest."""
         action = np.empty((len(self.mean), self.spec.size), np.float32)
         for i, log_probs in enumerate(self.log_probs):
-            # Gumbel-max: the noise is bounded, so it can never lift an illegal option.
+            # This is the Gumbel-max trick. Its noise is bounded, so no illegal option can win.
             uniform = rng.random(log_probs.shape) + np.finfo(float).tiny
             action[:, i] = (log_probs - temperature * np.log(-np.log(uniform))).argmax(1)
         if self.spec.reals:
@@ -63,11 +62,11 @@ class Distribution:
 
 
 def one_hot(index: Array, size: int) -> Floats:
-    """[N, size]; a negative index gives zeros."""
+    """Return one-hot rows [N, size]. A negative index gives a row of zeros."""
     return np.asarray(index[:, None] == np.arange(size, dtype=index.dtype), np.float32)
 
 
 def action_features(spec: ActionSpec, action: Floats) -> Floats:
-    """[N, L + reals]: actions [N, A] as a network's input."""
-    hots = [one_hot(action[:, i], size) for i, size in enumerate(spec.choices)]
-    return np.asarray(ops.concat([*hots, action[:, len(hots) :].clip(-1, 1)]))
+    """Return actions [N, A] as a network's input [N, L + R]: one-hots, then clipped reals."""
+    one_hots = [one_hot(action[:, i], size) for i, size in enumerate(spec.choices)]
+    return np.asarray(ops.concat([*one_hots, action[:, len(one_hots) :].clip(-1, 1)]))

@@ -1,79 +1,91 @@
-"""Actors that play a different strategy in each episode, to be harder to exploit."""
+"""The actor's network: a single one, or an ensemble that is harder to exploit."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.distribution import one_hot
-from actors.policy.layers import Linear, Mlp, initial_params
-from actors.policy.ops import Params, Values
-from protocols.arrays import Floats
-from protocols.settings import PolicySettings
+from sparring.actors.policy import ops
+from sparring.actors.policy.distribution import one_hot
+from sparring.actors.policy.layers import Linear, Mlp, initial_params
+from sparring.actors.policy.ops import Params, Values
+from sparring.protocols.arrays import Floats, Seeds
+from sparring.protocols.messages import PolicySpec
 
-HEAD_GAIN = 0.01  # The first policy is nearly uniform.
-MODULES = 2
-
-
-class Ensemble(Protocol):
-    draw_size: int
-
-    def initial(self, rng: np.random.Generator) -> dict[str, Floats]: ...
-
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        """[count, draw_size]: the strategy of each episode that begins."""
-
-    def __call__(self, params: Params, x: Values, draw: Values) -> Values: ...
+HEAD_GAIN = 0.01  # It is small, so that the first policy is nearly uniform.
+MODULES = 2  # in each layer of the implicit ensemble
 
 
-def make_actor(settings: PolicySettings, inputs: int, outputs: int) -> Ensemble:
-    kinds: dict[str, type[Single | Simple | Implicit]]
-    kinds = {"single": Single, "simple": Simple, "implicit": Implicit}
-    return kinds[settings.ensemble](settings, inputs, outputs)
+class ActorNetwork(ABC):
+    """Maps the policy's inputs and a strategy, which is drawn for each episode, to outputs."""
+
+    strategy_size: int
+
+    @abstractmethod
+    def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
+        """Return the initial weights, by name."""
+
+    @abstractmethod
+    def sample_strategies(self, rng: np.random.Generator, seeds: Seeds) -> Floats:
+        """Return a strategy [N, strategy_size] for each seat whose episode begins.
+
+        `seeds` [N] are those of the seats' trials, by which the seats of one game can agree.
+        """
+
+    @abstractmethod
+    def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
+        """Return the logits and means [N, any] for the inputs `x` [N, any]."""
 
 
-class Single:
-    draw_size = 0
+class SingleNetwork(ActorNetwork):
+    """One MLP, which has no use for a strategy."""
 
-    def __init__(self, settings: PolicySettings, inputs: int, outputs: int) -> None:
-        self.network = Mlp("actor", [inputs, *settings.hidden, outputs], HEAD_GAIN)
+    strategy_size = 0
+
+    def __init__(self, spec: PolicySpec, inputs: int, outputs: int) -> None:
+        self.network = Mlp("actor", [inputs, *spec.settings.hidden, outputs], HEAD_GAIN)
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
         return self.network.initial(rng)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return np.zeros((count, 0), np.float32)
+    def sample_strategies(self, rng: np.random.Generator, seeds: Seeds) -> Floats:
+        return np.zeros((len(seeds), 0), np.float32)
 
-    def __call__(self, params: Params, x: Values, draw: Values) -> Values:
+    def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
         return self.network(params, x)
 
 
-class Simple:
-    """K networks, of which one is drawn."""
+class SimpleEnsemble(ActorNetwork):
+    """Several MLPs. The strategy is a one-hot that picks the one that plays."""
 
-    def __init__(self, settings: PolicySettings, inputs: int, outputs: int) -> None:
-        self.draw_size, sizes = settings.ensemble_size, [inputs, *settings.hidden, outputs]
-        self.networks = [Mlp(f"actor.member{k}", sizes, HEAD_GAIN) for k in range(self.draw_size)]
+    def __init__(self, spec: PolicySpec, inputs: int, outputs: int) -> None:
+        settings = spec.settings
+        self.strategy_size, sizes = settings.ensemble_size, [inputs, *settings.hidden, outputs]
+        self.networks = [
+            Mlp(f"actor.member{k}", sizes, HEAD_GAIN) for k in range(self.strategy_size)
+        ]
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
         return initial_params(self.networks, rng)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return one_hot(rng.integers(self.draw_size, size=count), self.draw_size)
+    def sample_strategies(self, rng: np.random.Generator, seeds: Seeds) -> Floats:
+        return one_hot(rng.integers(self.strategy_size, size=len(seeds)), self.strategy_size)
 
-    def __call__(self, params: Params, x: Values, draw: Values) -> Values:
-        return sum(draw[:, k, None] * network(params, x) for k, network in enumerate(self.networks))
+    def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
+        return sum(
+            strategy[:, k, None] * network(params, x) for k, network in enumerate(self.networks)
+        )
 
 
-class Implicit:
-    """A soft-modular network (Yang et al., 2020) whose routing a Gaussian latent gates."""
+class ImplicitEnsemble(ActorNetwork):
+    """A soft-modular network (Yang et al., 2020), whose routing a Gaussian strategy gates."""
 
-    def __init__(self, settings: PolicySettings, inputs: int, outputs: int) -> None:
-        self.draw_size, sizes = settings.ensemble_size, [settings.hidden[0], *settings.hidden]
+    def __init__(self, spec: PolicySpec, inputs: int, outputs: int) -> None:
+        settings = spec.settings
+        self.strategy_size, sizes = settings.ensemble_size, [settings.hidden[0], *settings.hidden]
         width, depth = sizes[0], len(settings.hidden)
         self.base = Mlp("actor.base", [inputs, width])
         self.gate = Linear(
-            "actor.gate", self.draw_size, width, gain=(width / self.draw_size) ** 0.5
+            "actor.gate", self.strategy_size, width, gain=(width / self.strategy_size) ** 0.5
         )
         self.router = Mlp("actor.router", [width, width, depth * MODULES**2], head_gain=1)
         self.modules = [
@@ -86,16 +98,18 @@ class Implicit:
         modules = [module for layer in self.modules for module in layer]
         return initial_params([self.base, self.gate, self.router, *modules, self.head], rng)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return rng.standard_normal((count, self.draw_size), np.float32)
+    def sample_strategies(self, rng: np.random.Generator, seeds: Seeds) -> Floats:
+        return rng.standard_normal((len(seeds), self.strategy_size), np.float32)
 
-    def __call__(self, params: Params, x: Values, draw: Values) -> Values:
+    def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
         base = self.base(params, x)
-        logits = self.router(params, base * self.gate(params, draw))
-        routes = ops.exp(ops.log_softmax(logits.reshape(len(x), -1, MODULES, MODULES)))
+        logits = self.router(params, base * self.gate(params, strategy))
+        routes = ops.exp(ops.log_softmax(logits.reshape(-1, len(self.modules), MODULES, MODULES)))
         inputs = [base] * MODULES
         for depth, layer in enumerate(self.modules):
-            outputs = [module(params, own) for module, own in zip(layer, inputs, strict=True)]
+            outputs = [
+                module(params, mixture) for module, mixture in zip(layer, inputs, strict=True)
+            ]
             inputs = [
                 sum(routes[:, depth, to, m, None] * output for m, output in enumerate(outputs))
                 for to in range(MODULES)

@@ -4,96 +4,113 @@ observation -> features -+-> entry -> encoder -> latent -> beliefs
                          +-> [features, latent] -> actor, critic
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from actors.policy import inputs, ops
-from actors.policy.distribution import Distribution
-from actors.policy.encoders import Encoder, Sizes
-from actors.policy.ensembles import make_actor
-from actors.policy.fused.choices import sizes
-from actors.policy.fused.weights import Packed
-from actors.policy.greedy import epsilon_greedy
-from actors.policy.layers import Layer, Linear, Mlp, initial_params
-from actors.policy.ops import Params, Values
-from protocols.arrays import Array, Floats, Ints, expect
-from protocols.messages import PolicySpec
-from protocols.registries import ENCODERS, look_up
-from protocols.trajectory import Entries
-
-# These travel with the weights, untrained. The last is the mean and spread of a step's reward.
-STATISTICS = (
-    *("epsilon", "obs_mean", "obs_scale", "world_mean", "world_scale"),
-    *("reward_scale", "reward_moments"),
+from sparring.actors.policy import ops
+from sparring.actors.policy.constants import NORMALISED_LIMIT
+from sparring.actors.policy.distribution import Distribution
+from sparring.actors.policy.encoders import Encoder, Sizes
+from sparring.actors.policy.ensembles import (
+    ActorNetwork,
+    ImplicitEnsemble,
+    SimpleEnsemble,
+    SingleNetwork,
 )
-BUFFERS = "buffers."  # begins the names of a user's network's own
+from sparring.actors.policy.fused import inputs as fused_inputs
+from sparring.actors.policy.fused.action_distribution import as_int_array, epsilon_greedy
+from sparring.actors.policy.fused.weights import FlatWeights
+from sparring.actors.policy.layers import Layer, Linear, Mlp, initial_params
+from sparring.actors.policy.ops import Params, Values
+from sparring.actors.policy.population import Population
+from sparring.protocols.arrays import Array, Floats, Ints, expect
+from sparring.protocols.messages import PolicySpec
+from sparring.protocols.registries import ENCODERS
+from sparring.protocols.trajectory import Entries
+from sparring.protocols.user_code import look_up
+
 NO_MOMENTS = np.zeros(0, np.float32)
-
-
-def is_untrained(name: str) -> bool:
-    return name in STATISTICS or name.startswith(BUFFERS)
+ACTOR_NETWORKS: dict[str, Callable[[PolicySpec, int, int], ActorNetwork]] = {
+    "single": SingleNetwork,
+    "simple": SimpleEnsemble,
+    "implicit": ImplicitEnsemble,
+    "population": Population,
+}
 
 
 class Policy:
+    """The networks of one policy. It holds no weights: each method is given them as `params`.
+
+    The `inputs` [N, input_size] of actor and critic are the features and the latent, side by side.
+    A `strategy` [N, any] says which member of an ensemble plays.
+    """
+
     def __init__(self, spec: PolicySpec) -> None:
         self.spec = spec
         self.settings = settings = spec.settings
         observation, action = spec.seat.observation, spec.seat.action
-        self.action_size = outputs = action.options + action.reals
+        self.action_size = action.options + action.reals
 
         self.torso = None
         if observation.images or settings.network:
-            from actors.policy.torso import Torso
+            from sparring.actors.policy.torso import Torso  # Only this needs torch.
 
             self.torso = Torso(observation, settings.network)
         self.frozen = self.torso.frozen if self.torso else frozenset()
+        # The settings may append clocks and the last step's action and reward to the features.
         self.hint_size = (
             2 * settings.all_has_all_time_steps
             + 2 * settings.all_has_rew_done
-            + outputs * settings.all_has_last_action
+            + self.action_size * settings.all_has_last_action
             + (settings.reward_change_gain > 0)
         )
-        self.feature_size = (self.torso.size if self.torso else observation.floats) + self.hint_size
+        self.extra_feature_size = self.hint_size + len(spec.flagged_seats)
+        obs_feature_size = self.torso.size if self.torso else observation.floats
+        self.feature_size = obs_feature_size + self.extra_feature_size
         self.opponent_obs_size = sum(seat.observation.floats for seat in spec.others)
         self.opponent_options = tuple(seat.action.options for seat in spec.others)
 
         entry_size = (
             (self.feature_size if settings.self_obs_mode else self.opponent_obs_size)
-            + (outputs if settings.self_action_mode else sum(self.opponent_options))
+            + (self.action_size if settings.self_action_mode else sum(self.opponent_options))
             + 2 * settings.has_rew_done
             + settings.has_meta_time_step
         )
         self.encoder = None
         if settings.encoder != "none":
-            kind = look_up(ENCODERS, settings.encoder, Encoder)
-            self.encoder = kind(settings, Sizes(entry_size, self.feature_size, outputs))
+            encoder_class = look_up(ENCODERS, settings.encoder, Encoder)
+            sizes = Sizes(entry_size, self.feature_size, self.action_size)
+            self.encoder = encoder_class(settings, sizes)
         self.state_size = self.encoder.state_size if self.encoder else 0
         latent_size = self.encoder.latent_size if self.encoder else 0
         self.input_size = self.feature_size + latent_size
         self.fused = settings.fused and not self.torso
 
-        self.actor = make_actor(settings, self.input_size, outputs)
-        self.critic_world = 0 if settings.greedy_values else spec.world  # Then a mixer reads it.
-        judged = self.input_size + self.actor.draw_size + self.critic_world
-        self.critic = Mlp("critic", [judged, *settings.hidden, 1], 1)
+        self.actor = ACTOR_NETWORKS[settings.ensemble](spec, self.input_size, self.action_size)
+        # In Q-learning the global state goes to the mixer, and not to the critic.
+        self.critic_global_state_size = 0 if settings.greedy_values else spec.world
+        critic_size = self.input_size + self.actor.strategy_size + self.critic_global_state_size
+        self.critic = Mlp("critic", [critic_size, *settings.hidden, 1], head_gain=1)
 
         self.identifier = None
         if spec.classes:
-            self.identifier = Linear("identifier", latent_size, sum(spec.classes), 0.1)
+            self.identifier = Linear("identifier", latent_size, sum(spec.classes), gain=0.1)
 
-    def initial(self, rng: np.random.Generator, more: Sequence[Layer] = ()) -> dict[str, Floats]:
-        """`more` are the layers that only training uses."""
-        own = [self.torso, self.encoder, self.actor, self.critic, self.identifier]
-        params = initial_params([*own, *more], rng)
+    def initial(
+        self, rng: np.random.Generator, training_layers: Sequence[Layer] = ()
+    ) -> dict[str, Floats]:
+        """Return the initial weights and statistics, with those of the `training_layers`."""
+        layers = [self.torso, self.encoder, self.actor, self.critic, self.identifier]
+        params = initial_params([*layers, *training_layers], rng)
         floats, reals = self.spec.seat.observation.floats, self.spec.seat.action.reals
         if self.encoder and self.encoder.standardises_rewards:
             params["reward_moments"] = np.array([0, 1], np.float32)
         if self.settings.greedy_values:
             params["epsilon"] = np.ones(1, np.float32)
-        if world := self.spec.world:
-            params["world_mean"] = np.zeros(world, np.float32)
-            params["world_scale"] = np.ones(world, np.float32)
+        if global_state_size := self.spec.world:
+            params["world_mean"] = np.zeros(global_state_size, np.float32)
+            params["world_scale"] = np.ones(global_state_size, np.float32)
         return params | {
             "log_std": np.full(reals, -0.5, np.float32),
             "obs_mean": np.zeros(floats, np.float32),
@@ -101,99 +118,115 @@ class Policy:
             "reward_scale": np.ones(1, np.float32),
         }
 
-    def for_acting(self, arrays: Params) -> Params:
-        seat = self.spec.seat  # Compiled loops take their lengths from these.
+    def prepare_for_acting(self, arrays: Params) -> Params:
+        """Return `arrays` in the form in which this policy acts fastest."""
+        # Compiled loops take their lengths from these arrays, and check no bounds.
+        seat = self.spec.seat
         for name in ("obs_mean", "obs_scale"):
             expect(name, arrays[name], (seat.observation.floats,), None)
         expect("log_std", arrays["log_std"], (seat.action.reals,), None)
-        return Packed(arrays) if self.fused and not isinstance(arrays, Packed) else arrays
+        return FlatWeights(arrays) if self.fused and not isinstance(arrays, FlatWeights) else arrays
 
-    def floats(self, params: Params, obs: Array) -> Values:
-        """[N, F] the observations' floats, normalised."""
+    def normalise_obs(self, params: Params, obs: Array) -> Values:
+        """Return the normalised floats [N, F] of the observations [N, O], without their images."""
         floats = ops.like(params["obs_mean"], self.spec.seat.observation.split(obs)[0])
         if not self.spec.seat.observation.unscaled:
             return floats
-        return _normalised(floats, params["obs_mean"], params["obs_scale"])
+        return normalise(floats, params["obs_mean"], params["obs_scale"])
+
+    def normalise_global_state(self, params: Params, global_state: Floats | None) -> Values:
+        """Return the normalised global state [N, any], which only critics and mixers read."""
+        assert global_state is not None
+        mean = params["world_mean"]
+        return normalise(ops.like(mean, global_state), mean, params["world_scale"])
 
     def features(self, params: Params, obs: Array, extras: Floats) -> Values:
-        """[N, feature_size] from observations [N, O] and their extras."""
-        features = self.floats(params, obs)
+        """Return the features [N, feature_size] of observations [N, O] and their extras [N, E]."""
+        features = self.normalise_obs(params, obs)
         if self.torso:
             features = self.torso(params, features, self.spec.seat.observation.split(obs)[1])
-        if self.hint_size:
-            features = ops.concat([features, ops.like(features, extras[:, : self.hint_size])])
+        if size := self.extra_feature_size:
+            features = ops.concat([features, ops.like(features, extras[:, :size])])
         return features
 
     def entry(self, features: Values, entries: Entries, rows: Ints, statistics: Params) -> Values:
-        """The encoder's input for `rows` of `entries`, whose features are given."""
-        settings, spec, moments = self.settings, self.spec.seat.action, NO_MOMENTS
-        action, choices, width = entries.action, spec.choices, self.action_size
+        """Return the encoder's input [N, any] for `rows` [N] of `entries`, given their features."""
+        settings, moments = self.settings, NO_MOMENTS
+        action, choices, width = entries.action, self.spec.seat.action.choices, self.action_size
         if not settings.self_action_mode:
             entries, rows = entries.take(rows), np.arange(len(rows))
             action, choices = entries.opponent_action.astype(np.float32), self.opponent_options
             width = sum(choices)
         if settings.has_rew_done:
-            moments = statistics.get("reward_moments", NO_MOMENTS)
-            if not len(moments):
-                moments = np.array([0, statistics["reward_scale"][0]], np.float32)
-        notes = np.zeros((len(rows), width + len(moments) + settings.has_meta_time_step), "f")
-        inputs.note(rows, entries.kind, action, entries.reward, sizes(choices), moments, notes)
+            moments = reward_moments(statistics)
+        rest = np.zeros((len(rows), width + len(moments) + settings.has_meta_time_step), np.float32)
+        fused_inputs.write_actions_and_rewards(
+            rows, entries.kind, action, entries.reward, as_int_array(choices), moments, rest
+        )
         if settings.has_meta_time_step:
-            notes[:, -1] = entries.episode.take(rows) / settings.history_size
-        seen = features if settings.self_obs_mode else ops.like(features, entries.opponent_obs)
-        return ops.concat([seen, ops.like(features, notes)])
+            rest[:, -1] = entries.episode.take(rows) / settings.history_size
+        obs = features if settings.self_obs_mode else ops.like(features, entries.opponent_obs)
+        return ops.concat([obs, ops.like(features, rest)])
 
     def distribution(
-        self, params: Params, seen: Values, draw: Values, legal: Values
+        self, params: Params, inputs: Values, strategy: Values, legal: Values
     ) -> Distribution:
-        """`seen` are features and latent, side by side."""
-        outputs = self.outputs(params, seen, draw, legal)
+        """Return the distribution over actions, given the mask `legal` [N, L]."""
+        outputs = self.outputs(params, inputs, strategy, legal)
         return Distribution(self.spec.seat.action, outputs, params["log_std"], legal)
 
     def outputs(
         self,
         params: Params,
-        seen: Values,
-        draw: Values,
+        inputs: Values,
+        strategy: Values,
         legal: Values,
         epsilon: Floats | None = None,
     ) -> Values:
-        """[N, L + reals] logits, then means. Only training explores, with `epsilon` [N]."""
-        outputs = self.actor(params, seen, draw)
+        """Return the logits and then the means [N, L + R].
+
+        A Q-learning policy's logits are those of ε-greedy play. `epsilon` [N] defaults to 0.
+        """
+        outputs = self.actor(params, inputs, strategy)
         if not self.settings.greedy_values:
             return outputs
-        epsilon = np.zeros(len(seen), np.float32) if epsilon is None else epsilon
+        epsilon = np.zeros(len(inputs), np.float32) if epsilon is None else epsilon
         return epsilon_greedy(self.spec.seat.action, outputs, np.ascontiguousarray(legal), epsilon)
 
     def value(
-        self, params: Params, seen: Values, draw: Values, world: Floats | None = None
+        self, params: Params, inputs: Values, strategy: Values, global_state: Floats | None = None
     ) -> Values:
-        """[N] in units of the reward scale. A central critic needs the `world` [N, any]."""
-        parts = [seen, draw]
-        if self.critic_world:
-            parts.append(self.world(params, world))
+        """Return the values [N], in units of the reward scale.
+
+        A central critic needs the `global_state` [N, any].
+        """
+        parts = [inputs, strategy]
+        if self.critic_global_state_size:
+            parts.append(self.normalise_global_state(params, global_state))
         return self.critic(params, ops.concat(parts)).reshape(-1)
 
-    def world(self, params: Params, world: Floats | None) -> Values:
-        """Normalised. No actor calls this."""
-        assert world is not None
-        mean = params["world_mean"]
-        return _normalised(ops.like(mean, world), mean, params["world_scale"])
-
     def beliefs(self, params: Params, latent: Values) -> list[Values]:
-        """For each other seat, log-probabilities [N, K] over its training opponents."""
+        """Return, for each other seat, log-probabilities [N, K] over its training opponents."""
         if not self.identifier:
             return []
         return split_log_softmax(self.identifier(params, latent), self.spec.classes)
 
 
-def _normalised(floats: Values, mean: Values, scale: Values) -> Values:
+def normalise(floats: Values, mean: Values, scale: Values) -> Values:
+    """Return (floats - mean) / scale, clipped."""
     if not isinstance(floats, np.ndarray):
-        return ((floats - mean) / scale).clip(-float(inputs.LIMIT), float(inputs.LIMIT))
+        return ((floats - mean) / scale).clip(-NORMALISED_LIMIT, NORMALISED_LIMIT)
     out = np.empty(floats.shape, np.float32)
-    inputs.normalise(np.ascontiguousarray(floats), mean, scale, out)
+    fused_inputs.normalise(np.ascontiguousarray(floats), mean, scale, out)
     return out
 
 
-def split_log_softmax(logits: Values, counts: Sequence[int]) -> list[Values]:
-    return [ops.log_softmax(part) if part.shape[1] else part for part in ops.split(logits, counts)]
+def reward_moments(statistics: Params) -> Floats:
+    """Return the mean and the scale [2] by which an entry's reward is normalised."""
+    moments: Floats | None = statistics.get("reward_moments")
+    return np.array([0, statistics["reward_scale"][0]], np.float32) if moments is None else moments
+
+
+def split_log_softmax(logits: Values, sizes: Sequence[int]) -> list[Values]:
+    """Split logits [N, any] into parts of the given sizes, and take the log-softmax of each."""
+    return [ops.log_softmax(part) if part.shape[1] else part for part in ops.split(logits, sizes)]

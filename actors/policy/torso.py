@@ -1,18 +1,18 @@
 """A torch module in front of the policy: the CNN for images, or the user's own network."""
 
+import copy
+
 import numpy as np
 import torch
 from torch import nn
 
-from actors.policy import ops
-from actors.policy.ops import Params, Values
-from actors.policy.policy import BUFFERS
-from protocols import imports
-from protocols.arrays import Floats
-from protocols.errors import InputError, blame
-from protocols.specs import ObservationSpec
-
-PREFIX = "torso."
+from sparring.actors.policy import ops
+from sparring.actors.policy.constants import BUFFERS, TORSO
+from sparring.actors.policy.ops import Params, Values
+from sparring.protocols import user_code
+from sparring.protocols.arrays import Floats
+from sparring.protocols.errors import InputError, blame
+from sparring.protocols.specs import ObservationSpec
 
 
 class Torso:
@@ -24,35 +24,53 @@ class Torso:
 
     def __init__(self, spec: ObservationSpec, network: str | None) -> None:
         self.spec, self.name = spec, f"The network {network or 'for images'}"
-        self.factory = imports.load(network) if network else Cnn
+        self.factory = user_code.load(network) if network else Cnn
         self.module, self.size = self._build(seed=0)
-        parameters = self.module.named_parameters()
-        self.frozen = frozenset(PREFIX + name for name, x in parameters if not x.requires_grad)
+        parameters = dict(self.module.named_parameters())
+        self.frozen = frozenset(TORSO + k for k, x in parameters.items() if not x.requires_grad)
+        rnns = [layer for layer in self.module.modules() if isinstance(layer, nn.RNNBase)]
+        in_rnns = {id(x) for rnn in rnns for x in rnn.parameters()}
+        self._rnn_parameters = [name for name, x in parameters.items() if id(x) in in_rnns]
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
+        """Return the parameters and persistent buffers of a newly built module, by name."""
         module, _ = self._build(int(rng.integers(2**63)))
-        arrays = {
-            PREFIX + name: x.detach().float().numpy() for name, x in module.named_parameters()
-        }
+        arrays = {TORSO + name: x.detach().float().numpy() for name, x in module.named_parameters()}
         persistent = module.state_dict().keys()
         return arrays | {
-            BUFFERS + k: x.numpy() for k, x in module.named_buffers() if k in persistent
+            BUFFERS + name: x.numpy() for name, x in module.named_buffers() if name in persistent
         }
 
     def __call__(self, params: Params, floats: Values, images: list[Values]) -> Values:
-        """A buffer that `params` lack, as the first release's do, stays the factory's."""
-        own = {k: x for k, x in params.items() if k.startswith((PREFIX, BUFFERS))}
-        if isinstance(floats, np.ndarray):
-            tensors = {key: torch.tensor(value) for key, value in own.items()}
-            with torch.no_grad():
-                return self(tensors, torch.tensor(floats), images).numpy()
-        own = {key.partition(".")[2]: value for key, value in own.items()}
-        pixels = [_pixels(ops.like(floats, image)) for image in images]
+        """Return the features [N, size] of floats [N, F] and images [N, height, width, any]."""
+        weights = _module_weights(params)
+        if not isinstance(floats, np.ndarray):
+            return self._forward(weights, floats, images)
+        tensors = {name: torch.tensor(array) for name, array in weights.items()}
+        with torch.no_grad():
+            return self._forward(tensors, torch.tensor(floats), images).numpy()
+
+    def copy_with_weights(self, arrays: Params) -> nn.Module:
+        """Return a copy of the module that holds the weights in `arrays` as its own."""
+        module, weights = copy.deepcopy(self.module), _module_weights(arrays)
+        for name, tensor in (*module.named_parameters(), *module.named_buffers()):
+            if name in weights:
+                tensor.data = torch.tensor(weights[name])
+        return module
+
+    def _forward(self, weights: dict[str, Values], floats: Values, images: list[Values]) -> Values:
+        # On a GPU, an RNN moves the tensors that it is given into one block of memory, in place.
+        # That would cut the learner's weights off from its optimiser, so the RNN gets copies.
+        weights = weights | {name: weights[name].clone() for name in self._rnn_parameters}
+        inputs = floats, *(to_pixels(ops.like(floats, image)) for image in images)
         with blame(self.name):
-            return torch.func.functional_call(self.module.to(floats.device), own, (floats, *pixels))
+            return torch.func.functional_call(self.module.to(floats.device), weights, inputs)
 
     def _build(self, seed: int) -> tuple[nn.Module, int]:
-        """The module and the size of its features. A first call gives lazy layers their weights."""
+        """Return a new module and the size of its features.
+
+        The module is called once, which gives lazy layers their weights.
+        """
         floats, images = self.spec.split(np.zeros((2, self.spec.size), self.spec.dtype))
         with blame(self.name), torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -61,7 +79,8 @@ class Torso:
                 raise InputError(
                     f"{self.name} must be a torch.nn.Module, not {type(module).__name__}."
                 )
-            features = module.eval()(torch.tensor(floats), *map(_pixels, map(torch.tensor, images)))
+            pixels = [to_pixels(torch.tensor(image)) for image in images]
+            features = module.eval()(torch.tensor(floats), *pixels)
         if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:
             raise InputError(f"{self.name} must return one tensor of shape [rows, features].")
         if any(map(nn.parameter.is_lazy, module.parameters())):
@@ -74,26 +93,34 @@ class Torso:
         return module, features.shape[1]
 
 
-def _pixels(image: torch.Tensor) -> torch.Tensor:
+def _module_weights(params: Params) -> dict[str, Values]:
+    """Return the torso's parameters and buffers, under the names that its module gives them."""
+    prefixes = TORSO, BUFFERS
+    return {name.partition(".")[2]: x for name, x in params.items() if name.startswith(prefixes)}
+
+
+def to_pixels(image: torch.Tensor) -> torch.Tensor:
+    """Return images [N, height, width, channels] of 0 to 255 in [0, 1], with channels first."""
     return image.permute(0, 3, 1, 2) / 255
 
 
 class Cnn(nn.Module):
-    """A small tower for each image. The floats pass by it."""
+    """A small convolutional tower for each image. The floats are passed on unchanged."""
 
     def __init__(self, spec: ObservationSpec) -> None:
         super().__init__()
         self.towers = nn.ModuleList(_tower(*shape) for shape in spec.images)
 
     def forward(self, floats: torch.Tensor, *images: torch.Tensor) -> torch.Tensor:
-        seen = [tower(image) for tower, image in zip(self.towers, images, strict=True)]
-        return torch.cat([floats, *seen], 1)
+        features = [tower(image) for tower, image in zip(self.towers, images, strict=True)]
+        return torch.cat([floats, *features], 1)
 
 
 def _tower(height: int, width: int, channels: int) -> nn.Sequential:
-    """Halves the picture until it is small; a large one is quartered first."""
+    """Return convolutions that halve the image until it is small, and then a linear layer."""
     layers: list[nn.Module] = []
     while not layers or (height * width > 100 and min(height, width) >= 4):
+        # A large image is quartered first.
         stride = 4 if not layers and min(height, width) >= 64 else 2
         filters = 32 if layers else 16
         layers += [nn.Conv2d(channels, filters, 2 * stride, stride, stride // 2), nn.ReLU()]

@@ -1,1 +1,1 @@
-"""What actors run: plain classes, which know nothing of Ray."""
+"""The workers that actors run. They are plain classes, and know nothing of Ray."""

@@ -1,11 +1,13 @@
-"""Makes a piece of work depend on its key alone, wherever it runs."""
+"""Makes a worker's results depend on its seed alone, whichever process it runs in."""
 
 import importlib.machinery
+import platform
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -13,73 +15,94 @@ import numpy as np
 from numpy.random import mtrand
 from threadpoolctl import ThreadpoolController
 
-from envs.adapters.seeding import seed_globals
-from protocols import imports
-from protocols.errors import UserCodeError
+from sparring.actors.play.bots.memory import play_job
+from sparring.envs.randomness import seed_global_generators
+from sparring.protocols import user_code
+from sparring.protocols.errors import UserCodeError
 
 ATTEMPTS = 10
 
 T = TypeVar("T")
 
 _blas = ThreadpoolController().select(user_api="blas")
-_spare: list[np.random.MT19937] = []
+_spare_generators: list[np.random.MT19937] = []
 
 
 @contextmanager
 def isolated(rng: np.random.Generator) -> Iterator[None]:
-    """Seed the global generators that some games and bots use, and keep BLAS to one thread."""
+    """Within the block, seed the global random generators from `rng` and use one BLAS thread.
+
+    Some games and opponents draw from those generators. Python's, NumPy's and torch's are restored
+    afterwards.
+    """
     seed = int(rng.integers(2**31))
-    python_state, theirs = random.getstate(), mtrand.get_bit_generator()
-    # To swap NumPy's generator is a hundred times faster than to copy its state.
-    mtrand.set_bit_generator(ours := _spare.pop() if _spare else np.random.MT19937(0))
-    seed_globals(seed)
+    python_state, previous = random.getstate(), mtrand.get_bit_generator()
+    # Swapping NumPy's global generator is a hundred times faster than copying its state.
+    mtrand.set_bit_generator(
+        ours := _spare_generators.pop() if _spare_generators else np.random.MT19937(0)
+    )
+    seed_global_generators(seed)
     try:
         with one_blas_thread(), _seeded_torch(seed):
             yield
     finally:
         random.setstate(python_state)
-        mtrand.set_bit_generator(theirs)
-        _spare.append(ours)
+        mtrand.set_bit_generator(previous)
+        _spare_generators.append(ours)
 
 
-def import_alike(sources: Iterable[str]) -> None:
-    """What a module draws as it loads is the same in every process, and no part of any job."""
+def import_deterministically(sources: Iterable[str]) -> None:
+    """Import the user's modules under a fixed seed.
+
+    What a module draws as it loads is then the same in every process, and does not disturb the job
+    that happens to import it.
+    """
     for source in sorted(sources):
         with isolated(np.random.default_rng(0)):
-            imports.load(source)
+            user_code.load(source)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """How a product is shared among threads changes its rounding."""
+    """Limit BLAS to one thread, because the number of threads changes how products round."""
     with _blas.limit(limits=1):
         yield
 
 
+@cache
+def instruction_set() -> str:
+    """Name this processor's vector instructions. Another set rounds products differently."""
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())
+    return " ".join([platform.machine(), *found])
+
+
 @dataclass
 class Failures:
-    """Attempts in which the user's code raised, and which were made again on other deals."""
+    """Counts the attempts in which the user's code raised. Each was retried with new seeds."""
 
     count: int = 0
-    first: str = ""  # with its traceback
+    first: str = ""  # the first error, with its traceback
 
     def add(self, other: "Failures") -> None:
         self.count, self.first = self.count + other.count, self.first or other.first
 
     def retry(self, play: Callable[[int], T], discard_games: Callable[[], None]) -> T:
-        """`play(attempt)`, again on new games whenever the user's code raises, up to a limit."""
+        """Return `play(attempt)`. If the user's code raises, retry on new games, up to a limit."""
         for attempt in range(ATTEMPTS - 1):
             try:
-                return play(attempt)
+                return play_job(partial(play, attempt), discard_games)
             except UserCodeError as error:
                 self.add(Failures(1, str(error)))
                 discard_games()
-        return play(ATTEMPTS - 1)
+        return play_job(partial(play, ATTEMPTS - 1), discard_games)
 
 
 @contextmanager
 def _seeded_torch(seed: int) -> Iterator[None]:
-    """Most actors never load torch, which is slow. If the work does, it is seeded then."""
+    """Seed torch's generator now if torch is loaded, or else as soon as the block imports it.
+
+    Importing torch is slow, and most actors never need it.
+    """
     if generator := getattr(sys.modules.get("torch"), "default_generator", None):
         state = generator.get_state()
         generator.manual_seed(seed)
@@ -96,6 +119,8 @@ def _seeded_torch(seed: int) -> Iterator[None]:
 
 
 class _TorchSeeder:
+    """An import hook that seeds torch right after it is imported."""
+
     def __init__(self, seed: int) -> None:
         self.seed = seed
 

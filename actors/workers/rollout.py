@@ -1,4 +1,4 @@
-"""The rollout worker: plays assignments, and answers with trajectories."""
+"""The rollout worker, which plays assignments and returns trajectories."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,32 +7,38 @@ from functools import partial
 
 import numpy as np
 
-from actors.fleet import Shared
-from actors.play.arena import Arena
-from actors.play.cast import Cast
-from actors.play.journal import Journal
-from actors.play.learning_player import LearningPlayer
-from actors.workers.games import open_game
-from actors.workers.isolation import Failures, import_alike, isolated
-from protocols import codec
-from protocols.arrays import Ints
-from protocols.bookmark import Bookmark
-from protocols.errors import InputError, UserCodeError
-from protocols.messages import Assignment, Rollout, ShardState, Weights, sources_in
-from protocols.settings.schema import PlaySettings
-from protocols.streams import Purpose, stream
+from sparring.actors.fleet import Shared
+from sparring.actors.play.action_log import ActionLog
+from sparring.actors.play.arena import Arena
+from sparring.actors.play.learning_player import LearningPlayer
+from sparring.actors.play.player_factory import PlayerFactory
+from sparring.actors.workers.games import open_game
+from sparring.actors.workers.isolation import (
+    Failures,
+    import_deterministically,
+    instruction_set,
+    isolated,
+)
+from sparring.protocols import codec
+from sparring.protocols.arrays import Ints
+from sparring.protocols.errors import InputError, UserCodeError
+from sparring.protocols.messages import Assignment, Rollout, ShardState, Weights, sources_in
+from sparring.protocols.resume_state import ResumeState
+from sparring.protocols.settings.schema import PlaySettings
+from sparring.protocols.streams import Purpose, stream
 
-TICKS_PER_STEP = 16  # for each seat; ends a segment in which the learner hardly ever moves
+# A segment ends after this many ticks for each step and seat, even if the learner hardly moves.
+TICKS_PER_STEP = 16
 
 
 def trial_schedule(
     assignment: Assignment, settings: PlaySettings, rng: np.random.Generator
 ) -> Ints:
-    """[B, episodes] each game's line-up.
+    """Return the line-up [B, episodes] that each game meets in each episode of its trial.
 
-    A mixed trial shares its episodes with another game's line-up. To the agent the two are one
-    opponent that lies between them, so it cannot get by on knowing a small pool by heart.
-    A switched trial goes over to the other line-up for good.
+    A mixed trial gives a random share of its episodes to another game's line-up. To the agent the
+    two look like one opponent that lies between them, so it cannot simply memorise a small pool. A
+    switched trial changes to the other line-up once, and stays with it.
     """
     own, shape = assignment.lineup, (len(assignment.lineup), settings.history_size)
     if not (settings.mixed_trials or settings.switched_trials):
@@ -42,20 +48,25 @@ def trial_schedule(
     same_seats = (learning[own] == learning[other]).all(1)
     mixed = same_seats & (rng.random(len(own)) < settings.mixed_trials)
     share = mixed * rng.random(len(own))
-    is_others = rng.random(shape) < share[:, None]
+    meets_other = rng.random(shape) < share[:, None]
     if settings.switched_trials:
         switched = same_seats & (rng.random(len(own)) < settings.switched_trials)
         first = rng.integers(1, max(shape[1], 2), (np.count_nonzero(switched), 1))
-        is_others[switched] = np.arange(shape[1]) >= first
-    return np.where(is_others, other[:, None], own[:, None])
+        meets_other[switched] = np.arange(shape[1]) >= first
+    return np.where(meets_other, other[:, None], own[:, None])
 
 
 class RolloutWorker:
+    """Plays any shard's assignment with the weights that come with it."""
+
     def __init__(self, settings: PlaySettings, pays_bonus: bool) -> None:
         self.settings, self.segmented = settings, bool(settings.segment_length)
         self.game = open_game(settings)
-        self.cast = Cast(partial(LearningPlayer, segmented=self.segmented, pays_bonus=pays_bonus))
-        # Segmented shards keep their games. Whole trials leave nothing behind, and share a batch.
+        self.player_factory = PlayerFactory(
+            partial(LearningPlayer, segmented=self.segmented, pays_bonus=pays_bonus)
+        )
+        # A segmented shard keeps its games between assignments, so it has an arena of its own.
+        # Shards that play whole trials keep nothing, and share the arena with the key None.
         self._arenas: dict[int | None, Arena] = {}
         self._next_update: dict[int, int] = {}
         self._imported: set[str] = set()
@@ -67,16 +78,20 @@ class RolloutWorker:
         saved: Mapping[str, Shared[codec.Packet]],
         shard_state: codec.Packet | None = None,
     ) -> codec.Packet | None:
-        """None if the shard's running episodes are not here. Then ask again, with its state."""
+        """Play an encoded `Assignment`, and return the encoded `Rollout`.
+
+        Returns None if the shard has running episodes that are not on this worker. The caller must
+        then call again with `shard_state`.
+        """
         assignment = codec.decode(packet, Assignment)
-        self.cast.use(codec.decode(weights.get(), Weights), saved)
-        if self.cast.weights.version != assignment.weights_version:
+        self.player_factory.use_weights(codec.decode(weights.get(), Weights), saved)
+        if self.player_factory.weights.version != assignment.weights_version:
             raise codec.ProtocolError("an assignment came with weights of another version")
 
         code = sources_in(assignment.lineups, "code")
-        import_alike(code - self._imported)
+        import_deterministically(code - self._imported)
         self._imported |= code
-        home = assignment.shard if self.segmented else None
+        arena_key = assignment.shard if self.segmented else None
         if shard_state:
             self._restore(assignment, codec.decode(shard_state, ShardState))
         elif self.segmented and 0 < assignment.update != self._next_update.get(assignment.shard):
@@ -85,46 +100,46 @@ class RolloutWorker:
         def play(attempt: int) -> Rollout:
             key = assignment.update, assignment.shard, attempt
             rng = stream(self.settings.seed, Purpose.ROLLOUT, *key)
-            goes_on = home in self._arenas
-            goes_on &= self._next_update.get(assignment.shard) == assignment.update
-            arena = self._arena(home)
+            continues = arena_key in self._arenas
+            continues &= self._next_update.get(assignment.shard) == assignment.update
+            arena = self._arena(arena_key)
             with isolated(rng):
-                return self._play(assignment, arena, goes_on, attempt, rng)
+                return self._play(assignment, arena, continues, attempt, rng)
 
         # Retried here, so that the shard's next assignment cannot overtake this one.
         failures = Failures()
-        rollout = failures.retry(play, partial(self._drop, home))
+        rollout = failures.retry(play, partial(self._close_arena, arena_key))
         return codec.encode(replace(rollout, first_error=failures.first))
 
     def close(self) -> None:
-        for home in list(self._arenas):
-            self._drop(home)
+        for arena_key in list(self._arenas):
+            self._close_arena(arena_key)
 
     def _play(
         self,
         assignment: Assignment,
         arena: Arena,
-        goes_on: bool,
+        continues: bool,
         attempt: int,
         rng: np.random.Generator,
     ) -> Rollout:
+        """Play a segment or whole trials. With `continues`, the arena's episodes carry on."""
         settings, shard = self.settings, assignment.shard
         self._next_update[shard] = assignment.update + 1
         schedule = trial_schedule(assignment, settings, rng)
-        if self.segmented and goes_on:
+        if self.segmented and continues:
             arena.resume(assignment.lineups, schedule)
         else:
             arena.start(assignment.lineups, schedule, repeat=self.segmented)
-            arena.journal = Journal(arena.batch) if self.segmented else None
+            arena.action_log = ActionLog(arena.batch) if self.segmented else None
         arena.game_s = arena.inference_s = 0.0
 
         players = {n: p for n, p in arena.learners.items() if isinstance(p, LearningPlayer)}
-        # Each shard spans the whole ladder of ε.
-        rungs = shard + settings.shards * np.arange(settings.games_per_shard)
+        # As in Ape-X, each game has its own ε. They interleave, so each shard spans the range.
+        ranks = shard + settings.shards * np.arange(settings.games_per_shard)
+        last_rank = max(settings.games_per_update - 1, 1)
         for player in players.values():
-            player.ladder = 1 + settings.epsilon_ladder * rungs / max(
-                settings.games_per_update - 1, 1
-            )
+            player.epsilon_exponent = 1 + settings.epsilon_ladder * ranks / last_rank
         if length := settings.segment_length:
             for tick in range(1, 1 + length * len(self.game.spec.seats) * TICKS_PER_STEP):
                 arena.tick(rng)
@@ -134,65 +149,69 @@ class RolloutWorker:
             while arena.running:
                 arena.tick(rng)
 
-        first = shard * settings.games_per_shard
-        cuts = {name: cut for name, player in players.items() if (cut := player.cut(first))}
-        bookmark, pages = None, 0
-        if arena.journal:
-            page, pages = arena.journal.turn_page(
-                (assignment.update, shard, attempt), arena.table.tick
-            )
-            if standing := arena.standing():
-                standing.arrays["since"] = arena.journal.since.copy()
-            bookmark = Bookmark([page], standing)
+        trajectories = {}
+        for name, player in players.items():
+            if trajectory := player.take_trajectory(shard * settings.games_per_shard):
+                trajectories[name] = trajectory
+        resume_state, chunks_needed = None, 0
+        if arena.action_log:
+            key = assignment.update, shard, attempt
+            chunk, chunks_needed = arena.action_log.take_chunk(key, arena.buffers.tick)
+            if arena_state := arena.state():
+                arena_state.arrays["since"] = arena.action_log.trial_start.copy()
+            resume_state = ResumeState([chunk], arena_state)
         return Rollout(
             update=assignment.update,
             shard=shard,
             weights_version=assignment.weights_version,
-            trajectories=cuts,
+            trajectories=trajectories,
             episodes=arena.take_episodes(),
             lineups=arena.lineups,
             game_s=arena.game_s,
             inference_s=arena.inference_s,
             game_errors=attempt,
-            restarted=self.segmented and not goes_on and assignment.update > 0,
-            bookmark=bookmark,
-            pages_needed=pages,
+            restarted=self.segmented and not continues and assignment.update > 0,
+            bookmark=resume_state,
+            pages_needed=chunks_needed,
+            processor=instruction_set(),
         )
 
     def _restore(self, assignment: Assignment, state: ShardState) -> None:
-        """If that fails, the shard is left without games, and so begins anew."""
-        shard, (pages, standing) = assignment.shard, (state.bookmark.pages, state.bookmark.standing)
-        self._drop(shard)
-        if not standing:
+        """Rebuild the shard's running episodes. If that fails, its episodes start again."""
+        shard, chunks, arena_state = assignment.shard, state.bookmark.pages, state.bookmark.standing
+        self._close_arena(shard)
+        if not arena_state:
             return
         arena = self._arena(shard)
-        arena.journal = journal = Journal(arena.batch)
-        journal.since[:] = standing.arrays["since"]
-        import_alike(sources_in(state.lineups, "code"))
-        with suppress(UserCodeError, InputError):  # A game that strays may refuse the old moves.
+        arena.action_log = action_log = ActionLog(arena.batch)
+        action_log.trial_start[:] = arena_state.arrays["since"]
+        import_deterministically(sources_in(state.lineups, "code"))
+        with suppress(UserCodeError, InputError):  # A game that diverges may refuse the actions.
             with isolated(np.random.default_rng(0)):
-                arena.start(state.lineups, standing.arrays["schedule"], repeat=True)
-            for page in pages:
-                with isolated(stream(self.settings.seed, Purpose.ROLLOUT, *page.key)):
-                    journal.play_again(arena.batch, page)
-            if arena.restore(standing):
+                arena.start(state.lineups, arena_state.arrays["schedule"], repeat=True)
+            for chunk in chunks:
+                with isolated(stream(self.settings.seed, Purpose.ROLLOUT, *chunk.key)):
+                    action_log.replay(arena.batch, chunk)
+            if arena.restore(arena_state):
                 self._next_update[shard] = assignment.update
                 return
-        self._drop(shard)
+        self._close_arena(shard)
 
-    def _arena(self, home: int | None) -> Arena:
-        if home not in self._arenas:
+    def _arena(self, arena_key: int | None) -> Arena:
+        if arena_key not in self._arenas:
             settings = self.settings
             # What a game draws as it is made must not depend on which job came first.
-            with isolated(stream(settings.seed, Purpose.ROLLOUT, home or 0)):
+            with isolated(stream(settings.seed, Purpose.ROLLOUT, arena_key or 0)):
                 batch = self.game.batch(
                     settings.games_per_shard,
                     reveal=settings.needs_opponent_obs,
                     step_cap=None if self.segmented else settings.step_cap,
                 )
-            self._arenas[home] = Arena(self.game, batch, self.cast, settings.history_size)
-        return self._arenas[home]
+            self._arenas[arena_key] = Arena(
+                self.game, batch, self.player_factory, settings.history_size
+            )
+        return self._arenas[arena_key]
 
-    def _drop(self, home: int | None) -> None:
-        if arena := self._arenas.pop(home, None):
+    def _close_arena(self, arena_key: int | None) -> None:
+        if arena := self._arenas.pop(arena_key, None):
             arena.batch.close()

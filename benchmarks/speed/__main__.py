@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.speed import breakdown, races
-from learner.metrics.tables import table
+from sparring.learner.metrics.text import format_table
 
 ROWS = [*races.RACES, "random-play", *breakdown.WORK, "commands"]
 
@@ -72,7 +72,7 @@ def main() -> None:
     if work:
         print(f"\n{breakdown.describe(work)}")
     if seconds:
-        print(f"\n{table(['command', 'seconds'], list(seconds.items()))}")
+        print(f"\n{format_table(['command', 'seconds'], list(seconds.items()))}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.speed import limits
 from benchmarks.speed.stopwatch import Command, command_seconds, measure
-from learner.metrics.tables import table
+from sparring.learner.metrics.text import format_table
 
 CORES = len(psutil.Process().cpu_affinity())
 EQUAL = "--hidden 64 64 --history-width 64 --passes 1 --shards 2 --evaluators 0 --steps 1B"
@@ -103,8 +103,8 @@ def describe(results: dict[str, Any]) -> str:
         times.append([name, *(f"{share:.0%}" for share in result["time"].values())])
     return "\n\n".join(
         [
-            table(["steps/s", "Sparring", "RLlib", "ratio", "limit", "share"], speeds),
-            table(["", "first update, s", "RLlib", "memory, MB", "RLlib"], starts),
-            table(["time", "game", "inference", "learner", "transport", "idle"], times),
+            format_table(["steps/s", "Sparring", "RLlib", "ratio", "limit", "share"], speeds),
+            format_table(["", "first update, s", "RLlib", "memory, MB", "RLlib"], starts),
+            format_table(["time", "game", "inference", "learner", "transport", "idle"], times),
         ]
     )

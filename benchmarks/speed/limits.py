@@ -9,7 +9,7 @@ import numpy as np
 import pettingzoo
 from threadpoolctl import threadpool_limits
 
-from protocols.checkpoint import read_checkpoint
+from sparring.protocols.checkpoint import read_checkpoint
 
 SECONDS = 2.0
 

@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.speed.stopwatch import ROOT, Command, measure, reach, running
-from learner.metrics.tables import table
+from sparring.learner.metrics.text import format_table
 
 # The peer's networks and passes. Segments and minibatches below are as long as its too.
 # Our updates hold eight times as many games, as the defaults of a long run do.
@@ -115,14 +115,14 @@ def _sides(race: Race, options: argparse.Namespace) -> dict[str, Side]:
 
 
 def random_play(repeats: int) -> dict[str, dict[str, Any]]:
-    from actors.workers.games import open_game
     from benchmarks.game_speed import steps_per_cpu_second
-    from learner.setup.reading import surveyed
-    from learner.setup.resolve import resolve
+    from sparring.actors.workers.games import open_game
+    from sparring.learner.config.probe import survey_game
+    from sparring.learner.config.resolve import resolve
 
     results = {}
     for name in RANDOM_PLAY:
-        game = open_game(surveyed(resolve(None, {"game": name})))
+        game = open_game(survey_game(resolve(None, {"game": name})))
         runs = [{"steps_per_cpu_s": steps_per_cpu_second(game, 256, 1)} for _ in range(repeats)]
         results[f"random play, {name}"] = _result("steps_per_cpu_s", {"Sparring": runs})
     return results
@@ -154,7 +154,7 @@ def describe(results: dict[str, dict[str, Any]]) -> str:
             ratio = result["ratios"].get(side)
             of = "" if ratio is None else f" in {columns[result['figure']][0]}"
             rows.append([name, side, *cells, _cell(ratio, ".2f") + of])
-    return table(["", "", *(title for title, _ in columns.values()), "ratio"], rows)
+    return format_table(["", "", *(title for title, _ in columns.values()), "ratio"], rows)
 
 
 def _cell(value: float | None, form: str) -> str:

@@ -27,8 +27,8 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.tune.registry import register_env
 
-from actors.fleet import connect
-from envs.as_pettingzoo import pettingzoo_env
+from sparring import make_env
+from sparring.actors.fleet import connect
 
 # Games in each of two runners, and steps in a fragment: the fastest found for RLlib on two cores.
 SHAPES = {"simple_spread": (64, 50), "leduc": (64, 32), "cartpole": (128, 50), "kuhn": (64, 32)}
@@ -158,7 +158,7 @@ def configure(game: str, metrics: Path) -> IMPALAConfig:
     )
     register_env("simple_spread", simple_spread)
     register_env("leduc", lambda _: FirstSeat(pettingzoo.make("aec", "classic/leduc_holdem-v4")))
-    register_env("kuhn", lambda _: FirstSeat(pettingzoo_env("kuhn")))
+    register_env("kuhn", lambda _: FirstSeat(make_env("kuhn")))
     if game == "simple_spread":
         config.multi_agent(policies={"all"}, policy_mapping_fn=lambda *_, **__: "all")
     if game == "leduc":

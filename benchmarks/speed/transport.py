@@ -8,9 +8,9 @@ import time
 
 import numpy as np
 
-from actors.fleet import connect
-from learner.metrics.tables import table
-from protocols.arrays import Bytes
+from sparring.actors.fleet import connect
+from sparring.learner.metrics.text import format_table
+from sparring.protocols.arrays import Bytes
 
 JOB_S = 0.2
 ROUNDS = {100: 30, 200_000: 20, 4_000_000: 5}  # by the bytes of a result
@@ -40,7 +40,7 @@ def main() -> None:
             wall_s, cpu_s = time.perf_counter() - began, time.process_time() - used
             cost, share = f"{1000 * cpu_s / jobs:.2f}", f"{cpu_s / wall_s:.0%}"
             rows.append([size, round(jobs / wall_s), cost, share])
-    print(table(["bytes", "jobs/s", "driver's CPU ms for a job", "of a core"], rows))
+    print(format_table(["bytes", "jobs/s", "driver's CPU ms for a job", "of a core"], rows))
 
 
 if __name__ == "__main__":

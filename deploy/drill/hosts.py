@@ -1,6 +1,6 @@
-"""Make-believe machines: each has its own processes, network, home and /tmp, and serves SSH.
+"""Simulated machines: each has its own processes, network, home and /tmp, and serves SSH.
 
-They hang on one bridge with no route out. Each has a virtual environment that borrows the packages
+They share one bridge with no route out. Each has a virtual environment that borrows the packages
 of this one, so that the real install script runs without a package index.
 """
 
@@ -47,7 +47,7 @@ def wait_for(what: str, condition: Callable[[], object], timeout_s: float = 180)
 
 
 def enter_namespaces() -> None:
-    """Start this script again as PID 1 of a world of its own, which ends when the script does."""
+    """Start this script again as PID 1 of new namespaces, which end when the script does."""
     if os.getpid() != 1:
         os.execvp("unshare", [*NAMESPACES, sys.executable, *sys.argv])
 
@@ -70,19 +70,19 @@ class Host:
     def __init__(self, name: str, disk: Path, keys: Path) -> None:
         self.name, self.address, self.home = name, ADDRESSES[name], disk / "home"
         self._disk, self._log, self._boots = disk, disk / "log", 0
-        self._furnish(disk, keys)
+        self._prepare_disk(disk, keys)
         self.boot()
 
     def boot(self) -> None:
         name, disk, self._boots = self.name, self._disk, self._boots + 1
-        self._cable = f"to-{name}-{self._boots}"  # The last one may take a while to vanish.
+        self._interface = f"to-{name}-{self._boots}"  # The last one may take a while to vanish.
         (disk / "booted").unlink(missing_ok=True)
         boot = [*NAMESPACES, "bash", Path(__file__).with_name("boot.sh"), name, disk]
         with self._log.open("a") as log:
-            self._power = subprocess.Popen([*boot, CHECKOUT, sys.prefix], stderr=log)
+            self._unshare = subprocess.Popen([*boot, CHECKOUT, sys.prefix], stderr=log)
         wait_for(f"{name} to boot", (disk / "booted").exists, timeout_s=20)
-        self._init = psutil.Process(self._power.pid).children()[0]
-        ip(f"link add {self._cable} up type veth peer name eth0 netns {self._init.pid}")
+        self._init = psutil.Process(self._unshare.pid).children()[0]
+        ip(f"link add {self._interface} up type veth peer name eth0 netns {self._init.pid}")
         self.run(f"ip address add {self.address}/24 dev eth0 && ip link set eth0 up")
         self.plug_in()
 
@@ -110,7 +110,7 @@ class Host:
         return [each for each in named if each in family and each.info["name"].startswith(prefix)]
 
     def shows(self, prefix: str, title: str) -> bool:
-        """Whether one of those processes takes `title` in the next second, however briefly."""
+        """Return whether a process named `prefix`... shows `title` within the next second."""
         watched, give_up = self.processes(prefix), time.monotonic() + 1
         while watched and time.monotonic() < give_up:
             with suppress(psutil.NoSuchProcess):
@@ -120,17 +120,17 @@ class Host:
         return False
 
     def plug_in(self) -> None:
-        ip(f"link set {self._cable} master bridge0")
+        ip(f"link set {self._interface} master bridge0")
 
     def unplug(self) -> None:
-        """Its packets vanish, and it is not told."""
-        ip(f"link set {self._cable} nomaster")
+        """Drop the host's packets, without telling it."""
+        ip(f"link set {self._interface} nomaster")
 
     def kill(self) -> None:
         self._init.kill()
-        self._power.wait()
+        self._unshare.wait()
 
-    def _furnish(self, disk: Path, keys: Path) -> None:
+    def _prepare_disk(self, disk: Path, keys: Path) -> None:
         for folder in ("etc", "sshd", "tmp"):
             (disk / folder).mkdir(parents=True)
         names = [f"{address} {name}\n" for name, address in ADDRESSES.items()]

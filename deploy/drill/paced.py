@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-import learner
-from protocols.rows import Row
+import sparring
+from sparring.protocols.rows import Row
 
 LAST = Path("last")
 
@@ -22,4 +22,4 @@ def is_over(row: Row) -> bool:
 
 
 if __name__ == "__main__":
-    learner.train(**json.loads(Path(sys.argv[1]).read_text()), callbacks=[is_over])
+    sparring.train(**json.loads(Path(sys.argv[1]).read_text()), callbacks=[is_over])

@@ -41,7 +41,7 @@ def say(news: str) -> None:
 
 
 def bring_up(laptop: Host, nodes: list[Host]) -> None:
-    """The shipped file, with one CPU a node so that every node is needed, and no monitoring."""
+    """Run `ray up` on the shipped file, without monitoring. One CPU a node makes all needed."""
     config = yaml.safe_load((CHECKOUT / "deploy" / "own-machines.yaml").read_text())
     config["auth"]["ssh_user"] = "root"
     del config["rsync_exclude"]  # What is compiled already serves these nodes too.
@@ -68,7 +68,7 @@ def check_ports(laptop: Host, node: Host) -> None:
 
 
 def prepare(host: Host, case: str, actors: int, pause_s: float) -> str:
-    """A folder for the case on `host`, and the command that trains in it."""
+    """Make a folder for the case on `host`, and return the command that trains in it."""
     (host.home / case).mkdir()
     settings = COMMON | CASES[case] | {"actors": actors, "out": "run"}
     (host.home / case / "settings.json").write_text(json.dumps(settings))
@@ -108,6 +108,7 @@ class Training:
 
 
 def disturb(training: Training, one: Host, two: Host) -> None:
+    """Kill one worker node, cut off the other, and bring both back while training goes on."""
     training.until_it_uses(one)
     training.until_it_uses(two)
     training.until_it_advances()
@@ -144,7 +145,7 @@ def finish(training: Training, laptop: Host, case: str) -> None:
 
     command = prepare(laptop, case, 0, 0)
     (laptop.home / case / "last").write_text(str(rows[-1]["update"]))
-    laptop.run(f"export PYTHONPATH=~/sparring; {command}")
+    laptop.run(f"export PYTHONPATH=~/sparring/src; {command}")
     disturbed, undisturbed = weights_of(training.folder), weights_of(laptop.home / case)
     if disturbed != undisturbed:
         raise DrillFailed(f"The weights are {disturbed}, but a local run gives {undisturbed}.")
@@ -155,7 +156,7 @@ def drill(folder: Path, cases: list[str]) -> None:
     laptop, head, one, two = boot_all(folder).values()
     bring_up(laptop, [head, one, two])
     # The head's copy of the code, in case the checkout changes meanwhile.
-    shutil.copytree(head.home / "sparring", laptop.home / "sparring")
+    shutil.copytree(head.home / "sparring", laptop.home / "sparring", symlinks=True)
     for case in cases:
         say(f"starting {case}")
         training = Training(laptop, head, case)

@@ -9,11 +9,14 @@ groups:
         annotations:
           summary: "{{ $labels.run }} has made no update for 10 minutes. Its terminal says why."
 
-      # A finished run is last scraped a little before its end, hence the margin.
+      # A run's end falls between two scrapes, so even a finished run is last seen short of its
+      # steps. The margin is one more update, and what it trains in three scrape intervals (15 s).
       - alert: SparringGone
         expr: >-
           last_over_time(sparring_steps_total[15m])
-          < 0.95 * last_over_time(sparring_planned_steps[15m])
+          * (1 + 1 / last_over_time(sparring_updates_total[15m]))
+          + 15 * last_over_time(sparring_steps_per_second[15m])
+          < last_over_time(sparring_planned_steps[15m])
           unless on (run) sparring_planned_steps
         for: 2m
         labels: {severity: warning}

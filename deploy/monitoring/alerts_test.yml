@@ -17,16 +17,29 @@ tests:
               summary: ill has made no update for 10 minutes. Its terminal says why.
 
   - name: gone
-    interval: 1m
+    interval: 5s
     input_series:
-      - {series: 'sparring_steps_total{run="going"}', values: 0+1x30}
-      - {series: 'sparring_planned_steps{run="going"}', values: 100x30}
-      - {series: 'sparring_steps_total{run="finished"}', values: 0+33x3 stale}
-      - {series: 'sparring_planned_steps{run="finished"}', values: 100x3 stale}
-      - {series: 'sparring_steps_total{run="ill"}', values: 0+10x3 stale}
-      - {series: 'sparring_planned_steps{run="ill"}', values: 100x3 stale}
+      - {series: 'sparring_steps_total{run="going"}', values: 50+50x360}
+      - {series: 'sparring_updates_total{run="going"}', values: 5+5x360}
+      - {series: 'sparring_steps_per_second{run="going"}', values: 10x360}
+      - {series: 'sparring_planned_steps{run="going"}', values: 100000x360}
+      # It trains for 26 s, and is last scraped 4.5 s before its end, at 83% of its steps.
+      - {series: 'sparring_steps_total{run="short"}', values: 1500+5000x4 stale}
+      - {series: 'sparring_updates_total{run="short"}', values: 15+50x4 stale}
+      - {series: 'sparring_steps_per_second{run="short"}', values: 1000x4 stale}
+      - {series: 'sparring_planned_steps{run="short"}', values: 26000x4 stale}
+      # It makes four updates of a minute each, and ends before the last one is scraped.
+      - {series: 'sparring_steps_total{run="slow"}', values: 600x11 1200x11 1800x11 stale}
+      - {series: 'sparring_updates_total{run="slow"}', values: 1x11 2x11 3x11 stale}
+      - {series: 'sparring_steps_per_second{run="slow"}', values: 0x11 10x23 stale}
+      - {series: 'sparring_planned_steps{run="slow"}', values: 2400x35 stale}
+      # It crashes after three minutes, 20 s before its end.
+      - {series: 'sparring_steps_total{run="ill"}', values: 50+50x35 stale}
+      - {series: 'sparring_updates_total{run="ill"}', values: 5+5x35 stale}
+      - {series: 'sparring_steps_per_second{run="ill"}', values: 10x35 stale}
+      - {series: 'sparring_planned_steps{run="ill"}', values: 2000x35 stale}
     alert_rule_test:
-      - {alertname: SparringGone, eval_time: 5m}
+      - {alertname: SparringGone, eval_time: 4m}
       - alertname: SparringGone
         eval_time: 7m
         exp_alerts:

@@ -16,23 +16,25 @@ FOLDER = Path(__file__).parent / "grafana" / "dashboards"
 
 
 def rate(counter: str) -> str:
+    """Return the query for a counter's rise per second."""
     return f"rate(sparring_{counter}_total[$__rate_interval])"
 
 
 def last(gauge: str) -> str:
-    """The newest value in the time range, so that a finished run still shows."""
+    """Return the query for the newest value in the time range, which a finished run still has."""
     return f"last_over_time(sparring_{gauge}[$__range])"
 
 
-def by_policy(figure: str) -> Queries:
-    return {"{{policy}}": f"sparring_{figure}"}
+def by_policy(metric: str) -> Queries:
+    return {"{{policy}}": f"sparring_{metric}"}
 
 
 TRAINING = [
     number("Progress", "sparring_steps_total / sparring_planned_steps", "percentunit"),
     number("Steps", "sparring_steps_total", "short"),
     number("Updates", "sparring_updates_total", "short"),
-    number("Since the last update", "time() - sparring_last_update_timestamp_seconds", "s"),
+    # Without `last`, the series would end with the run, and the panel would freeze there.
+    number("Since the last update", f"time() - {last('last_update_timestamp_seconds')}", "s"),
     over_time(
         "Reward",
         "Training that rises while the test does not is overfitting to the pool.",
@@ -44,7 +46,7 @@ TRAINING = [
         },
     ),
     over_time(
-        "The game's own figures",
+        "The game's own metrics",
         "In training. One that falls while the reward rises shows a reward that is being gamed.",
         {"{{statistic}}": "sparring_statistic"},
     ),
@@ -163,7 +165,7 @@ ADAPTATION = [
         {"{{statistic}}": last("test_statistic_by_episode")},
     ),
     curve(
-        "Opponents named rightly, by episode",
+        "Opponents identified, by episode",
         "Only when the test meets training opponents, as with --use-train-pool.",
         "episode",
         {"share": last("test_identified_share_by_episode")},
@@ -242,6 +244,7 @@ DASHBOARDS = {
 
 
 def render(name: str, title: str, panels: list[Panel]) -> str:
+    """Return a dashboard's JSON, with a selector for the run and links to the others."""
     runs = QueryVariable("run").datasource(SOURCE).refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
     others = DashboardLink("Sparring").type(DashboardLinkType.DASHBOARDS).tags(["sparring"])
     dashboard = (
@@ -260,6 +263,7 @@ def render(name: str, title: str, panels: list[Panel]) -> str:
 
 
 def generate() -> dict[Path, str]:
+    """Return every dashboard's JSON, by its file."""
     return {FOLDER / f"{name}.json": render(name, *parts) for name, parts in DASHBOARDS.items()}
 
 

@@ -16,12 +16,14 @@ Panel = stat.Panel | timeseries.Panel | trend.Panel | barchart.Panel
 
 
 def number(title: str, expression: str, unit: str = "none") -> Panel:
+    """Return a panel that shows the query's newest value."""
     panel = stat.Panel().title(title).unit(unit).color_mode(BigValueColorMode.NONE)
     panel.reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
     return panel.datasource(SOURCE).span(6).height(4).with_target(_query(expression, 0).range())
 
 
 def over_time(title: str, hint: str, queries: Queries, unit: str = "none") -> Panel:
+    """Return a chart with a line for each query."""
     panel = timeseries.Panel().title(title).description(hint).unit(unit).legend(LEGEND)
     for index, (legend, expression) in enumerate(queries.items()):
         panel.with_target(_query(expression, index).range().legend_format(legend))
@@ -29,34 +31,34 @@ def over_time(title: str, hint: str, queries: Queries, unit: str = "none") -> Pa
 
 
 def curve(title: str, hint: str, label: str, queries: Queries) -> Panel:
-    """Values against a label that is a number."""
+    """Return a chart of values against a numeric label, such as the episode."""
     # Without a row, the panel would show an error: it could not find its axis.
     blank = f'label_replace(vector(NaN), "{label}", "1", "", "")'
-    otherwise = f' or on () label_replace({blank}, "series", "no data yet", "", "")'
+    fallback = f' or on () label_replace({blank}, "series", "no data yet", "", "")'
     axis = f"{label}\\series"  # Grafana's name for the first column of a matrix.
     panel = trend.Panel().x_field(axis).show_points(VisibilityMode.ALWAYS).legend(LEGEND)
     conversion = {"targetField": axis, "destinationType": "number"}
     return (
-        _against(panel.title(title).description(hint), label, queries, otherwise)
+        _with_table(panel.title(title).description(hint), label, queries, fallback)
         .with_transformation(_transform("convertFieldType", conversions=[conversion]))
         .with_transformation(_transform("sortBy", sort=[{"field": axis}]))
     )
 
 
 def bars(title: str, hint: str, label: str, queries: Queries) -> Panel:
-    """Values against a label that is a name."""
+    """Return a bar chart with a bar for each value of a label, such as the opponent."""
     panel = barchart.Panel().orientation(VizOrientation.HORIZONTAL).legend(LEGEND)
-    return _against(panel.title(title).description(hint), label, queries).height(12)
+    return _with_table(panel.title(title).description(hint), label, queries).height(12)
 
 
-def _against(panel: Panel, label: str, queries: Queries, otherwise: str = "") -> Panel:
-    """One table with a row for each value of `label`, and a column for each legend."""
+def _with_table(panel: Panel, label: str, queries: Queries, fallback: str = "") -> Panel:
+    """Give the panel a table with a row for each value of `label`, and a column for each query."""
     parts = []
     for legend, expression in queries.items():
         source = legend.strip("{}") if legend.startswith("{{") else ""
         name = "$1" if source else legend
         parts.append(f'label_replace({expression}, "series", "{name}", "{source}", "(.*)")')
-    query = _query(f"max by ({label}, series) ({' or '.join(parts)}){otherwise}", 0)
+    query = _query(f"max by ({label}, series) ({' or '.join(parts)}){fallback}", 0)
     matrix = _transform(
         "groupingToMatrix",
         rowField=label,
@@ -69,6 +71,7 @@ def _against(panel: Panel, label: str, queries: Queries, otherwise: str = "") ->
 
 
 def _query(expression: str, index: int) -> prometheus.Dataquery:
+    """Return the panel's `index`-th query, with each metric narrowed to the chosen run."""
     narrowed = re.sub(r"sparring_\w+", r'\g<0>{run="$run"}', expression)
     return prometheus.Dataquery().expr(narrowed).ref_id(chr(ord("A") + index))
 

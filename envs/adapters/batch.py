@@ -1,4 +1,4 @@
-"""Batches of adapted games: step limits, checks, and the blame for what goes wrong."""
+"""The base of every adapted batch: step limits, and checks of what the game wrote to the view."""
 
 import math
 from abc import abstractmethod
@@ -9,48 +9,51 @@ from itertools import pairwise
 
 import numpy as np
 
-from envs.adapters.errors import Breach, blamed
-from envs.adapters.figures import Listener
-from envs.adapters.seats import LARGEST_REWARD, REWARD_REMEDY
-from envs.adapters.spaces import SeatCodec
-from envs.game import Batch, View
-from protocols.arrays import Bools, Ints, Seeds
-from protocols.errors import InputError
-from protocols.specs import GameSpec, SeatSpec
+from sparring.envs.adapters.info_metrics import MetricFinder
+from sparring.envs.errors import ApiBreach, blame_game
+from sparring.envs.game import Batch, View
+from sparring.envs.spaces.codec import SeatCodec
+from sparring.protocols.arrays import Bools, Ints, Seeds
+from sparring.protocols.errors import InputError
+from sparring.protocols.specs import GameSpec, SeatSpec
+
+MAX_REWARD = 1e15  # Far beyond any real scale, yet a return's square still fits a float32.
+REWARD_REMEDY = f"Make every reward one finite number, smaller in size than {MAX_REWARD:.0e}."
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The steps that a seat may make. An episode stops when a seat is due one more."""
+class StepLimits:
+    """How many steps a seat may make. An episode is truncated when a seat is due one more."""
 
     horizon: float = math.inf
     step_cap: float = math.inf
-    declared: float = math.inf  # the game's own word, to which buffers are sized
+    declared: float = math.inf  # the game's own limit, by which buffers are sized
 
     @classmethod
-    def of(cls, *limits: int | None) -> "Limits":
+    def from_optional(cls, *limits: int | None) -> "StepLimits":
+        """Take the fields in order, with None for no limit."""
         return cls(*(limit or math.inf for limit in limits))
 
 
 class AdaptedBatch(Batch):
-    """All that is done once for the whole batch, where NumPy is cheaper than a loop."""
+    """Does the bookkeeping once for the whole batch, where NumPy is cheaper than a loop."""
 
-    listener: Listener | None = None
+    metric_finder: MetricFinder | None = None
 
     def __init__(
-        self, spec: GameSpec, codecs: Sequence[SeatCodec], view: View, limits: Limits
+        self, spec: GameSpec, codecs: Sequence[SeatCodec], view: View, limits: StepLimits
     ) -> None:
         self.spec, self.codecs, self.view, self.limits = spec, codecs, view, limits
         self.obs = view.obs(spec.seats[0].observation)
         self.steps = np.zeros(self.view.turn.shape, np.int64)  # [S, B] made in this episode
         self._limit = min(limits.horizon, limits.step_cap, limits.declared)
-        self._runs = _runs_of_equal_seats(spec)
-        self._obs = [self.view.obs(seat.observation)[run] for run, seat in self._runs]
+        self._groups = _groups_of_equal_seats(spec)
+        self._obs = [self.view.obs(seat.observation)[group] for group, seat in self._groups]
         self._floats = [
             seat.observation.split(obs)[0]
-            for (_, seat), obs in zip(self._runs, self._obs, strict=True)
+            for (_, seat), obs in zip(self._groups, self._obs, strict=True)
         ]
-        self._first_flags = [np.cumsum((0, *seat.action.choices[:-1])) for _, seat in self._runs]
+        self._first_flags = [np.cumsum((0, *seat.action.choices[:-1])) for _, seat in self._groups]
 
     @abstractmethod
     def _reset(self, games: Ints, seeds: Seeds) -> None:
@@ -60,15 +63,15 @@ class AdaptedBatch(Batch):
     def _step(self, playing: Bools) -> None:
         """Play the actions in the games that are `playing` [B], and give out the next turns."""
 
-    def _cut(self, game: int) -> None:
+    def _truncate(self, game: int) -> None:
         """Truncate the seats that are still in play."""
         self.view.truncated[:, game] = True
 
-    def _sum_up(self, game: int) -> None:
+    def _write_statistics(self, game: int) -> None:
         """Write the statistics of an episode that has just ended."""
 
-    def listen(self) -> None:
-        """From now on, let `listener` hear the infos, if the game has any."""
+    def start_finding_metrics(self) -> None:
+        """From now on, pass the game's infos, if it has any, to `metric_finder`."""
 
     def reset(self, games: Ints, seeds: Seeds) -> None:
         view = self.view
@@ -79,8 +82,8 @@ class AdaptedBatch(Batch):
         self._reset(games, seeds)
         view.over[which] = ~np.logical_or.reduce(view.turn)[which]
         for game in games[view.over[games]].tolist() if self.spec.statistics else ():
-            self._sum_up(game)
-        self._check()
+            self._write_statistics(game)
+        self._check_view()
 
     def step(self) -> None:
         view = self.view
@@ -94,66 +97,69 @@ class AdaptedBatch(Batch):
         ended = playing & ~np.logical_or.reduce(view.turn)
         view.over |= ended
         for game in ended.nonzero()[0].tolist() if self.spec.statistics else ():
-            self._sum_up(game)
-        self._check()
+            self._write_statistics(game)
+        self._check_view()
 
     def _enforce_limit(self) -> None:
         view, limits = self.view, self.limits
         for seat, game in np.argwhere(view.turn & (self.steps >= self._limit)).tolist():
             if self._limit not in (limits.horizon, limits.step_cap):
-                raise self._breach(
+                raise self._breach_error(
                     game,
                     f"{self.spec.seats[seat].name} plays on past the game's max_cycles or "
                     "max_steps. End the episode by then, or set that to None.",
                 )
-            if view.turn[seat, game]:  # Another seat may have cut this game already.
-                self._cut(game)
+            if view.turn[seat, game]:  # Another seat may have truncated this game already.
+                self._truncate(game)
                 view.turn[:, game] = False
                 view.incomplete[game] = self._limit != limits.horizon
 
-    def _check(self) -> None:
+    def _check_view(self) -> None:
+        """Refuse observations that are not finite, and turns without a legal action."""
         view = self.view
-        for (run, seat), floats, first_flags in zip(
-            self._runs, self._floats, self._first_flags, strict=True
+        for (group, seat), floats, first_flags in zip(
+            self._groups, self._floats, self._first_flags, strict=True
         ):
             if not np.isfinite(floats).all():
-                self._refuse(
-                    run,
+                self._raise_for_first(
+                    group,
                     ~np.isfinite(floats),
                     "{}'s observation holds a NaN or an infinity. Keep all of it within float32.",
                 )
-            legal = view.legal[run, :, : seat.action.options]
+            legal = view.legal[group, :, : seat.action.options]
             if not legal.all():
-                able = np.logical_or.reduceat(legal, first_flags, axis=-1).all(axis=-1)
-                if (stuck := view.turn[run] & ~able).any():
-                    self._refuse(
-                        run, stuck, "{} has no legal action. Fix its mask or end the episode."
+                has_legal_action = np.logical_or.reduceat(legal, first_flags, axis=-1).all(axis=-1)
+                if (stuck := view.turn[group] & ~has_legal_action).any():
+                    self._raise_for_first(
+                        group, stuck, "{} has no legal action. Fix its mask or end the episode."
                     )
 
     def _check_rewards(self) -> None:
-        if (absurd := ~(np.abs(self.view.reward) < LARGEST_REWARD)).any():
-            amount = self.view.reward[absurd][0]
-            self._refuse(slice(None), absurd, f"{{}}'s reward is {amount}. {REWARD_REMEDY}")
+        if (invalid := ~(np.abs(self.view.reward) < MAX_REWARD)).any():
+            amount = self.view.reward[invalid][0]
+            self._raise_for_first(
+                slice(None), invalid, f"{{}}'s reward is {amount}. {REWARD_REMEDY}"
+            )
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def _blame_game(self) -> Iterator[None]:
         try:
-            with blamed(self.spec.name):
+            with blame_game(self.spec.name):
                 yield
-        except Breach as breach:
+        except ApiBreach as breach:
             raise InputError(f"{self.spec.name}: {breach}") from None
 
-    def _refuse(self, run: slice, culprits: Bools, message: str) -> None:
-        """Name the first of `culprits` [S, B, ...], whose seats are those of `run`."""
-        seat, game = np.argwhere(culprits)[0, :2]
-        raise self._breach(game, message.format(self.spec.seats[run][seat].name))
+    def _raise_for_first(self, group: slice, faulty: Bools, message: str) -> None:
+        """Raise `message` for the first seat that is `faulty` [S, B, ...] within `group`."""
+        seat, game = np.argwhere(faulty)[0, :2]
+        raise self._breach_error(game, message.format(self.spec.seats[group][seat].name))
 
-    def _breach(self, game: int, message: str) -> InputError:
+    def _breach_error(self, game: int, message: str) -> InputError:
         return InputError(f"{self.spec.name}, step {self.steps[:, game].max()}: {message}")
 
 
-def _runs_of_equal_seats(spec: GameSpec) -> list[tuple[slice, SeatSpec]]:
-    """Neighbours with the same spaces, which one NumPy call can check together."""
+def _groups_of_equal_seats(spec: GameSpec) -> list[tuple[slice, SeatSpec]]:
+    """Group neighbouring seats with equal spaces, so that one NumPy call checks each group."""
     seats = spec.seats
     starts = [i for i, seat in enumerate(seats) if i == 0 or not seat.fits(seats[i - 1])]
     return [(slice(start, stop), seats[start]) for start, stop in pairwise([*starts, len(seats)])]

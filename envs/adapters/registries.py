@@ -1,4 +1,4 @@
-"""Finds a game in the registries of its API, from however much of its id is given."""
+"""Finds a game in the registries of PettingZoo, Gymnasium and OpenSpiel, from part of its id."""
 
 import difflib
 import importlib
@@ -12,38 +12,42 @@ from uuid import UUID, uuid4
 import gymnasium
 import pettingzoo
 
-from envs.adapters.sources import (
+from sparring.envs.adapters.other_trainers import RLLIB_REGISTRY, find_rllib_creator
+from sparring.envs.adapters.sources import (
+    EnvSource,
     FactorySource,
     GymnasiumSource,
     OpenSpielSource,
     PettingZooSource,
-    Source,
-    missing_package,
-    own_flags,
-    script_flags,
+    RllibSource,
+    hide_sparring_arguments,
+    missing_package_error,
+    script_arguments,
 )
-from protocols import handed, imports
-from protocols.errors import InputError, suggestion
+from sparring.protocols import fingerprint, import_paths, python_objects, user_code
+from sparring.protocols.errors import InputError, suggestion
 
-# Packages that register games once they are imported, which is slow, by how their ids begin.
+# Packages that register games on import, with how their ids begin. Importing is slow, so each
+# waits until one of its ids is asked for.
 PLUGINS = {
     "mpe": ("mpe2", r"mpe/|simple"),
     "ALE": ("ale_py", r"ALE/"),
     "lbforaging": ("lbforaging", r"Foraging-"),
     "rware": ("rware", r"rware-"),
 }
-OPENSPIEL = re.compile(r"open_?spiel/", re.IGNORECASE)
-PROCESS = uuid4()
-RETIRED = ("gin_rummy", "prison", "prospector", "waterworld")
+OPENSPIEL_PREFIX = re.compile(r"open_?spiel/", re.IGNORECASE)
+ENTRY_OPTIONS = ("max_episode_steps", "max_cycles", "additional_wrappers")  # They change the rules.
+THIS_PROCESS = uuid4()
+REMOVED_GAMES = ("gin_rummy", "prison", "prospector", "waterworld")
 
 
-class Id(NamedTuple):
+class GameId(NamedTuple):
     family: str | None
     game: str
     version: int | None
 
     @classmethod
-    def parse(cls, text: str) -> "Id":
+    def parse(cls, text: str) -> "GameId":
         family, _, rest = text.rpartition("/")
         versioned = re.fullmatch(r"(.+)[-_]v(\d+)", rest)
         game, version = (versioned[1], int(versioned[2])) if versioned else (rest, None)
@@ -51,65 +55,85 @@ class Id(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Carried:
-    """What only the calling script knows of a game, on its way to another process."""
+class GameRegistration:
+    """What only the calling script knows of a game, in a form that can go to another process."""
 
     name: str
-    flags: list[str]
-    entries: tuple[object, ...] = ()  # the game's in each of `_registries`, or None
+    arguments: list[str]
+    entries: tuple[object, ...] = ()  # its entry in each registry, or None
     factory: object = None  # if the name is __main__:factory
     code: Mapping[str, bytes] = field(default_factory=dict)  # if it was given as an object
-    home: UUID = PROCESS
+    origin: UUID = THIS_PROCESS
 
-    def arrive(self) -> None:
-        if self.home == PROCESS:
+    def install(self) -> None:
+        """Make the game's name mean in this process what it meant in the one that captured it."""
+        if self.origin == THIS_PROCESS:
             return
-        sys.argv[1:] = self.flags
-        handed.arrive(self.code)
+        sys.argv[1:] = self.arguments
+        python_objects.receive(self.code)
         if self.factory is not None:
             setattr(sys.modules["__main__"], self.name.partition(":")[2], self.factory)
         if self.entries:
-            _import_plugin(self.name)  # It would warn that it overrides the entry.
-        for registry, entry in zip(_registries(), self.entries, strict=False):
+            _import_plugin(self.name)  # Imported later, it would warn that it overrides the entry.
+        for registry, entry in zip((*_registries(), RLLIB_REGISTRY), self.entries, strict=False):
             if entry is not None:
                 registry[self.name] = entry
 
 
-def carried(name: str) -> Carried:
-    if handed.is_name(name):
-        return Carried(name, script_flags(), code=handed.packed([name]))
+def capture_registration(name: str) -> GameRegistration:
+    if python_objects.is_name(name):
+        return GameRegistration(name, script_arguments(), code=python_objects.pack([name]))
     module, _, factory = name.rpartition(":")
     if module == "__main__" and factory.isidentifier():
-        return Carried(name, script_flags(), factory=imports.load(name))
-    if module or OPENSPIEL.match(name):
-        return Carried(name, script_flags())
+        return GameRegistration(name, script_arguments(), factory=user_code.load(name))
+    if module or OPENSPIEL_PREFIX.match(name):
+        return GameRegistration(name, script_arguments())
     name = find_source(name, {}).name
-    return Carried(name, script_flags(), tuple(known.get(name) for known in _registries()))
+    return GameRegistration(
+        name,
+        script_arguments(),
+        tuple(known.get(name) for known in (*_registries(), RLLIB_REGISTRY)),
+    )
 
 
-def find_source(name: str, args: Mapping[str, Any], other_games: Collection[str] = ()) -> Source:
-    """`other_games` are also offered as the nearest name to an unknown one."""
-    if imports.is_import_path(name):
+def find_source(name: str, args: Mapping[str, Any], other_games: Collection[str] = ()) -> EnvSource:
+    """Return the source of the game `name`. An error may suggest one of `other_games` too."""
+    if import_paths.is_import_path(name):
         return FactorySource(name, args)
     if name.endswith(".py"):
         raise InputError(f"Name the function in {name} that makes the game: {name}:FACTORY.")
-    if OPENSPIEL.match(name):
-        return _openspiel_source(OPENSPIEL.sub("", name, count=1), args)
+    if OPENSPIEL_PREFIX.match(name):
+        return _openspiel_source(OPENSPIEL_PREFIX.sub("", name, count=1), args)
     module, _, text = name.rpartition(":")
     if module and module != "__main__":  # Gymnasium's way to name the module that registers an id.
-        with own_flags():
-            imports.load(f"{module}:__name__")
-    if (found := _resolve(text)) is not None:
+        with hide_sparring_arguments():
+            user_code.load(f"{module}:__name__")
+    if find_rllib_creator(text):
+        return RllibSource(text, args)
+    if (found := _full_id(text)) is not None:
         return (GymnasiumSource if found in gymnasium.registry else PettingZooSource)(found, args)
     if f"openspiel/{text.partition('(')[0]}" in _openspiel_names():
         return _openspiel_source(text, args)
-    raise _unknown(text, other_games)
+    raise _unknown_game_error(text, other_games)
 
 
-def _openspiel_source(text: str, args: Mapping[str, Any]) -> Source:
+def registered_fingerprint(name: str, args: Mapping[str, Any]) -> str:
+    """Return the fingerprint of a game's id, and of what its registry makes of it with `args`."""
+    found = find_source(name, args).name
+    parts: list[object] = [found, args]
+    if creator := find_rllib_creator(found):
+        parts += [fingerprint.of_object(creator)]
+    for entry in filter(None, (registry.get(found) for registry in _registries())):
+        of = fingerprint.of_code if isinstance(entry.entry_point, str) else fingerprint.of_object
+        parts += [of(entry.entry_point, {**entry.kwargs, **args})]
+        parts += [getattr(entry, option, None) for option in ENTRY_OPTIONS]
+    return fingerprint.of_values(parts)
+
+
+def _openspiel_source(text: str, args: Mapping[str, Any]) -> EnvSource:
     name, known = f"openspiel/{text}", _openspiel_names()
     if not known:
-        raise missing_package(name, ImportError("No module named 'pyspiel'"))
+        raise missing_package_error(name, ImportError("No module named 'pyspiel'"))
     if (short := name.partition("(")[0]) not in known:
         raise InputError(f"OpenSpiel has no game {text!r}.{suggestion(short, known)}")
     return OpenSpielSource(name, args)
@@ -117,16 +141,17 @@ def _openspiel_source(text: str, args: Mapping[str, Any]) -> Source:
 
 def _openspiel_names() -> list[str]:
     try:
-        from envs.adapters import openspiel
+        from sparring.envs.adapters import openspiel
     except ImportError:
         return []
-    return openspiel.names()
+    return openspiel.game_names()
 
 
-def _resolve(text: str) -> str | None:
+def _full_id(text: str) -> str | None:
+    """Return the registered id that `text` abbreviates, or None."""
     if any(text in registry for registry in _registries()):
         return text
-    wanted = Id.parse(text)
+    wanted = GameId.parse(text)
     matches = _matches(wanted)
     if not matches:
         _import_plugin(text)
@@ -149,18 +174,18 @@ def _resolve(text: str) -> str | None:
     raise InputError(f"{text} is from another release of that game. Today's id is {newest}.")
 
 
-def _registered() -> dict[str, Id]:
-    return {key: Id.parse(key) for registry in _registries() for key in registry}
+def _registered_ids() -> dict[str, GameId]:
+    return {key: GameId.parse(key) for registry in _registries() for key in registry}
 
 
 def _registries() -> tuple[dict[str, Any], ...]:
     return pettingzoo.aec_registry, pettingzoo.parallel_registry, gymnasium.registry
 
 
-def _matches(wanted: Id) -> dict[str, Id]:
+def _matches(wanted: GameId) -> dict[str, GameId]:
     return {
         key: parts
-        for key, parts in _registered().items()
+        for key, parts in _registered_ids().items()
         if parts.game == wanted.game and wanted.family in (None, parts.family)
     }
 
@@ -172,17 +197,17 @@ def _import_plugin(text: str) -> None:
                 importlib.import_module(module)
             except ImportError as error:
                 if not any(text in registry for registry in _registries()):
-                    raise missing_package(text, error, family) from None
+                    raise missing_package_error(text, error, family) from None
 
 
-def _unknown(text: str, other_games: Collection[str]) -> InputError:
-    wanted = Id.parse(text)
-    if wanted.game in RETIRED:
+def _unknown_game_error(text: str, other_games: Collection[str]) -> InputError:
+    wanted = GameId.parse(text)
+    if wanted.game in REMOVED_GAMES:
         return InputError(f"PettingZoo no longer has {wanted.game}. Choose another game.")
     # Compared without family, version and case, which would outweigh a short name.
     known = {name.partition("/")[2]: name for name in _openspiel_names()}
     known |= {name: name for name in other_games}
-    for key, parts in sorted(_registered().items(), key=lambda item: item[1].family is None):
+    for key, parts in sorted(_registered_ids().items(), key=lambda item: item[1].family is None):
         known[parts.game.lower()] = key
     nearest = difflib.get_close_matches(wanted.game.lower(), known, n=1)
     remedy = (

@@ -1,4 +1,4 @@
-"""Where envs come from, a registry or the user's factory, and what to say when making one fails."""
+"""Makes envs, from a registry or the user's factory, and explains why making one failed."""
 
 import inspect
 import pkgutil
@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,17 @@ import gymnasium
 import pettingzoo
 from pettingzoo.env_registry.exceptions import FailedToImport
 
-from envs.adapters.errors import unknown_option
-from protocols import imports
-from protocols.errors import InputError, RunError, user_code_error
-from protocols.settings import code
+from sparring.envs.adapters.other_trainers import (
+    EnvConfig,
+    MissingOption,
+    call_factory,
+    config_parameter,
+    find_rllib_creator,
+    make_without_adapters,
+)
+from sparring.envs.errors import unknown_option_error
+from sparring.protocols import import_paths, user_code
+from sparring.protocols.errors import InputError, RunError, user_code_error
 
 EXTRAS = {  # by the family of games that each brings
     **dict.fromkeys(("butterfly", "classic", "mpe", "sisl"), "'.[games]'"),
@@ -30,17 +38,17 @@ EXTRAS = {  # by the family of games that each brings
 CARTPOLE_VECTOR = "gymnasium.envs.classic_control.cartpole:CartPoleVectorEnv"
 
 
-def script_flags() -> list[str]:
-    """The command line's arguments, unless they are Sparring's own."""
+def script_arguments() -> list[str]:
+    """Return the command line's arguments, or none if the command is Sparring's own."""
     main = getattr(sys.modules["__main__"], "__spec__", None)
     ours = Path(sys.argv[0]).name == "sparring" or getattr(main, "name", "") == "learner.main"
     return [] if ours else sys.argv[1:]
 
 
 @contextmanager
-def own_flags() -> Iterator[None]:
-    """Some games parse the command line when they are imported or made."""
-    whole, sys.argv = sys.argv, [*sys.argv[:1], *script_flags()]
+def hide_sparring_arguments() -> Iterator[None]:
+    """Hide Sparring's arguments from games that parse `sys.argv` when imported or made."""
+    whole, sys.argv = sys.argv, [*sys.argv[:1], *script_arguments()]
     try:
         yield
     finally:
@@ -48,17 +56,19 @@ def own_flags() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Source(ABC):
+class EnvSource(ABC):
+    """A game's name and arguments, from which any number of envs can be made."""
+
     name: str
     args: Mapping[str, Any]
 
     def make(self, *, render: bool = False, width: int | None = None) -> Any:
-        """A new env, which with `render` draws pictures, and holds `width` games, if it can."""
+        """Make an env. Where it takes them, `render` asks for images and `width` for `num_envs`."""
         args = {**self.args, "render_mode": "rgb_array"} if render else self.args
         args = {"num_envs": width, **args} if width else args
         try:
-            with own_flags():
-                env = self._make(**args)
+            with hide_sparring_arguments():
+                env = make_without_adapters(self.name, partial(self._make, **args))
         except (InputError, RunError):
             raise
         except SystemExit as error:
@@ -66,24 +76,33 @@ class Source(ABC):
                 f"{self.name} exited with status {error.code} while it was made. If it reads "
                 "sys.argv, give its options defaults, and pass them on from --game-arg."
             ) from None
+        except MissingOption as error:
+            (key,) = error.args
+            raise InputError(f"{self.name} needs {key}. Add --game-arg {key}=VALUE.") from None
         except Exception as error:
             refused = re.search(r"unexpected keyword argument '(\w+)'", str(error))
             if refused and refused[1] in self.args:
-                raise unknown_option(self.name, refused[1], self._options()) from None
+                raise unknown_option_error(self.name, refused[1], self._options()) from None
             if refused and refused[1] in args:  # It takes no render_mode, or no num_envs.
                 return self.make()
-            raise self._failure(error) from None
+            raise self._explain_error(error) from None
         if (pyspiel := sys.modules.get("pyspiel")) and isinstance(env, pyspiel.Game):
-            from envs.adapters.openspiel import SpielEnv
+            from sparring.envs.adapters.openspiel import OpenSpielEnv
 
-            return SpielEnv(env)
+            return OpenSpielEnv(env)
         return env
+
+    @property
+    def all_args(self) -> Mapping[str, Any]:
+        """`args`, with those that a PettingZoo id was registered with."""
+        entry = pettingzoo.parallel_registry.get(self.name)
+        return {**(entry.kwargs if entry else {}), **self.args}
 
     def text_options(self) -> dict[str, bool]:
         """The options that the game takes as text, and whether each may be None too."""
         try:
-            with own_flags():
-                return code.text_options(self._maker())
+            with hide_sparring_arguments():
+                return import_paths.text_options(self._factory())
         except (ImportError, TypeError, ValueError):  # `make` will say what is wrong.
             return {}
 
@@ -95,11 +114,11 @@ class Source(ABC):
     def _make(self, /, **args: Any) -> Any: ...
 
     @abstractmethod
-    def _maker(self) -> Callable[..., Any]:
+    def _factory(self) -> Callable[..., Any]:
         """The function or class that takes the game's arguments."""
 
     def _options(self) -> list[str]:
-        """The arguments of the game's class. A factory's own usually end in **kwargs."""
+        """Return the arguments of the game's class, since a factory often takes only **kwargs."""
         try:
             env = self._make()
             env.close()
@@ -107,10 +126,10 @@ class Source(ABC):
         except Exception:
             return []
 
-    def _failure(self, error: Exception) -> Exception:
+    def _explain_error(self, error: Exception) -> Exception:
         cause = error.__cause__ if isinstance(error, FailedToImport) else error
         if isinstance(cause, ImportError | gymnasium.error.DependencyNotInstalled):
-            return missing_package(self.name, cause)
+            return missing_package_error(self.name, cause)
         if self.args:
             given = ", ".join(f"{key}={value!r}" for key, value in self.args.items())
             return InputError(
@@ -120,26 +139,30 @@ class Source(ABC):
         return user_code_error(f"Making {self.name}", error)
 
 
-class PettingZooSource(Source):
+class PettingZooSource(EnvSource):
     def _make(self, /, **args: Any) -> Any:
         # The games that have a parallel form are those whose agents move together.
         api = "parallel" if self.name in pettingzoo.parallel_registry else "aec"
         return pettingzoo.make(api, self.name, **args)
 
-    def _maker(self) -> Callable[..., Any]:
+    def _factory(self) -> Callable[..., Any]:
         entry = pettingzoo.parallel_registry.get(self.name) or pettingzoo.aec_registry[self.name]
-        maker = _resolved(entry.entry_point)
+        factory = _load_entry_point(entry.entry_point)
         # PettingZoo's own are functions of **kwargs, beside the class that takes them.
-        return maker if _parameters(maker) else getattr(inspect.getmodule(maker), "raw_env", maker)
+        return (
+            factory
+            if _parameters(factory)
+            else getattr(inspect.getmodule(factory), "raw_env", factory)
+        )
 
 
-class GymnasiumSource(Source):
+class GymnasiumSource(EnvSource):
     def _make(self, /, **args: Any) -> Any:
         # The checker knows of single agents only, and a batch makes its own checks.
         return gymnasium.make(gymnasium.registry[self.name], **{"disable_env_checker": True} | args)
 
-    def _maker(self) -> Callable[..., Any]:
-        return _resolved(gymnasium.registry[self.name].entry_point)
+    def _factory(self) -> Callable[..., Any]:
+        return _load_entry_point(gymnasium.registry[self.name].entry_point)
 
     def make_vector(self, width: int) -> Any:
         entry = gymnasium.registry[self.name]
@@ -150,26 +173,44 @@ class GymnasiumSource(Source):
         return gymnasium.make_vec(entry, width, "vector_entry_point", **self.args)
 
 
-class OpenSpielSource(Source):
+class OpenSpielSource(EnvSource):
     def _make(self, /, **args: Any) -> Any:
-        from envs.adapters import openspiel
+        from sparring.envs.adapters import openspiel
 
-        return openspiel.load(self.name, self.args)
+        return openspiel.load_spiel_game(self.name, self.args)
 
-    def _maker(self) -> Callable[..., Any]:
+    def _factory(self) -> Callable[..., Any]:
         return self._make
 
     def text_options(self) -> dict[str, bool]:
-        from envs.adapters import openspiel
+        from sparring.envs.adapters import openspiel
 
-        return {key: False for key, v in openspiel.defaults(self.name).items() if type(v) is str}
+        defaults = openspiel.default_parameters(self.name)
+        return {key: False for key, value in defaults.items() if type(value) is str}
 
 
-class FactorySource(Source):
+class RllibSource(EnvSource):
+    """`name` was given to RLlib's `register_env`."""
+
+    def _factory(self) -> Callable[..., Any]:
+        creator = find_rllib_creator(self.name)
+        assert creator
+        return partial(_call_creator, creator)
+
+    def _make(self, /, **args: Any) -> Any:
+        return self._factory()(**args)
+
+
+class FactorySource(EnvSource):
     """`name` is the import path of a function or class."""
 
-    def _maker(self) -> Callable[..., Any]:
-        factory: object = imports.load(self.name)
+    def _factory(self) -> Callable[..., Any]:
+        try:
+            factory: object = user_code.load(self.name)
+        except InputError:  # The module may have registered the name with RLlib instead.
+            if creator := find_rllib_creator(self.name.rpartition(":")[2]):
+                return partial(_call_creator, creator)
+            raise
         if not callable(factory):
             raise InputError(
                 f"{self.name} is of type {type(factory).__name__}. "
@@ -178,26 +219,31 @@ class FactorySource(Source):
         return factory
 
     def _make(self, /, **args: Any) -> Any:
-        if "num_envs" in _parameters(self._maker(), required=True):
+        if "num_envs" in _parameters(self._factory(), required=True):
             args.setdefault("num_envs", 1)
-        return self._maker()(**args)
+        return call_factory(self._factory(), args)
 
     def _options(self) -> list[str]:
-        return _parameters(self._maker()) or super()._options()
+        return _parameters(self._factory()) or super()._options()
 
-    def _failure(self, error: Exception) -> Exception:
-        needed = _parameters(self._maker(), required=True)
-        if missing := [key for key in needed if key not in (*self.args, "num_envs")]:
+    def _explain_error(self, error: Exception) -> Exception:
+        needed = _parameters(self._factory(), required=True)
+        missing = [key for key in needed if key not in (*self.args, "num_envs")]
+        if missing and not config_parameter(self._factory()):
             return InputError(
                 f"{self.name} needs {', '.join(missing)}. Add --game-arg {missing[0]}=VALUE."
             )
         return user_code_error(f"The factory {self.name}", error)
 
 
-def missing_package(name: str, cause: BaseException, family: str = "") -> InputError:
+def missing_package_error(name: str, cause: BaseException, family: str = "") -> InputError:
     extra = EXTRAS.get(family or name.partition("/")[0])
     remedy = f"Install it with pip install {extra}" if extra else "Install that package"
     return InputError(f"{name} needs a package that is missing ({cause}). {remedy}.")
+
+
+def _call_creator(creator: Callable[..., Any], /, **args: Any) -> Any:
+    return creator(EnvConfig(args))
 
 
 def _parameters(make: Callable[..., Any], *, required: bool = False) -> list[str]:
@@ -209,8 +255,8 @@ def _parameters(make: Callable[..., Any], *, required: bool = False) -> list[str
     ]
 
 
-def _resolved(entry_point: Any) -> Callable[..., Any]:
-    maker: Callable[..., Any] = (
+def _load_entry_point(entry_point: Any) -> Callable[..., Any]:
+    factory: Callable[..., Any] = (
         pkgutil.resolve_name(entry_point) if isinstance(entry_point, str) else entry_point
     )
-    return maker
+    return factory

@@ -1,9 +1,9 @@
 """Small games whose best returns, with and without history, are known."""
 
 # Written after the method's defaults were fixed, to show whether it generalises.
-LATER = ("ultimatum", "advisers", "hideout")
+HELD_OUT = ("ultimatum", "advisers", "hideout")
 
-# Each is the class of that name in the module of that name.
+# The game `suite/name` is the class `Name` in the module `name`.
 NAMES = (
     "naming",
     "gifts",
@@ -17,5 +17,5 @@ NAMES = (
     "barter",
     "tells",
     "catch",
-    *LATER,
+    *HELD_OUT,
 )

@@ -8,12 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.game import Chances
-from envs.suite.episode import NO_MOVE, Episode, one_hot, pick
-from envs.suite.game import SuiteGame
-from envs.suite.marks import TIE, Marks, best_guess, simulated
-from protocols.arrays import Array, Doubles, Ints
-from protocols.specs import ActionSpec
+from sparring.envs.game import Chances
+from sparring.envs.suite.episode import NO_MOVE, Episode, one_hot, to_choice
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import (
+    TIE,
+    ReferenceScores,
+    best_expected_reward,
+    scores_from_samples,
+)
+from sparring.protocols.arrays import Array, Doubles, Ints
+from sparring.protocols.specs import ActionSpec
 
 ADVISERS = 4
 TIPS = np.indices((2,) * ADVISERS).reshape(ADVISERS, -1).T  # [pattern, adviser]
@@ -22,6 +27,8 @@ TRIALS = 400  # simulated against each panel
 
 
 class Advisers(SuiteGame):
+    """An investor bets on the tips of four advisers of unknown honesty."""
+
     seats = ("investor", *(f"adviser_{number}" for number in range(ADVISERS)))
     actions = (ActionSpec((2,)),) * (1 + ADVISERS)
     turns = (tuple(range(1, 1 + ADVISERS)), (0,))
@@ -37,16 +44,16 @@ class Advisers(SuiteGame):
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         truth = _truth(episode)
-        return np.where(episode.rolled(1, seat)[0] < traits[:, 0], truth, 1 - truth)
+        return np.where(episode.round_uniforms(1, seat)[0] < traits[:, 0], truth, 1 - truth)
 
     def script_policy(self, text: str, seat: int) -> Chances:
         [honesty] = self.script(text, seat)
         return lambda obs: obs[:, -2:] @ np.where(np.eye(2), honesty, 1 - honesty)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         return [PAYOFF[episode.last[0], _truth(episode)]] * len(self.seats)
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         true = one_hot(TIPS, 2)[:, :, :, None]  # [pattern, adviser, the price's move, 1]
         joint = np.where(true, pool.T[:, None], 1 - pool.T[:, None]).prod(1).mean(-1) / 2
 
@@ -59,8 +66,9 @@ class Advisers(SuiteGame):
             lead = (np.log((truths + 1) / (bets - truths + 1)) * (2 * honest - 1)).sum(-1)
             total += np.sign(lead) * (abs(lead) > TIE)
             truths += honest
-        return simulated(best_guess(joint, PAYOFF), total / self.trial_length)
+        return scores_from_samples(best_expected_reward(joint, PAYOFF), total / self.trial_length)
 
 
 def _truth(episode: Episode) -> Ints:
-    return pick(episode.dealt(1)[0], 2)
+    """Return which way the price moves [B]."""
+    return to_choice(episode.episode_uniforms(1)[0], 2)

@@ -9,19 +9,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.suite.episode import Episode, pick
-from envs.suite.game import SuiteGame
-from envs.suite.marks import TIE, Marks, best_guess
-from protocols.arrays import Array, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.suite.episode import Episode, to_choice
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import TIE, ReferenceScores, best_expected_reward
+from sparring.protocols.arrays import Array, Doubles
+from sparring.protocols.specs import ActionSpec
 
 TOSSES = 10
 BIDS = 10 * np.arange(TOSSES + 1)
-WORTHS = np.arange(60, 151, 10)
-PAYOFF = (WORTHS[:, None, None] - BIDS[:, None]) * (BIDS[:, None] > BIDS)  # [worth, bid, rival's]
+VALUES = np.arange(60, 151, 10)
+PAYOFF = (VALUES[:, None, None] - BIDS[:, None]) * (BIDS[:, None] > BIDS)  # [value, bid, rival's]
 
 
 class Auction(SuiteGame):
+    """A bidder meets the same rival in a series of sealed first-price auctions."""
+
     seats = "bidder", "rival"
     actions = (ActionSpec((len(BIDS),)),) * 2
     trial_length = 12
@@ -30,45 +32,48 @@ class Auction(SuiteGame):
     train_pool_size = 20
 
     def observe(self, episode: Episode, seat: int) -> Sequence[Array]:
-        return _worths(episode)[seat], episode.round * BIDS[episode.last[1 - seat]], episode.round
+        return _values(episode)[seat], episode.round * BIDS[episode.last[1 - seat]], episode.round
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
-        return np.asarray((episode.rolled(TOSSES, seat) < traits[:, 0]).sum(0))
+        return np.asarray((episode.round_uniforms(TOSSES, seat) < traits[:, 0]).sum(0))
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         bids = BIDS[episode.last]
         won = bids[0] > bids[1]
-        return list((_worths(episode) - bids) * [won, ~won])
+        return list((_values(episode) - bids) * [won, ~won])
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         bids = _heads(TOSSES, pool)  # [N, rival's bid]
-        blind = np.mean([best_guess(bids.mean(0), payoff) for payoff in PAYOFF])
-        earned, total = np.einsum("wbr,nr->nwb", PAYOFF, bids), 0.0
+        blind = np.mean([best_expected_reward(bids.mean(0), payoff) for payoff in PAYOFF])
+        actual_value, total = np.einsum("wbr,nr->nwb", PAYOFF, bids), 0.0
         # The heads so far are all that matters, and the Bayesian's own bids do not change them.
         for tosses in range(0, TOSSES * self.trial_length, TOSSES):
-            hoped = np.einsum("wbr,hr->hwb", PAYOFF, _forecast(tosses))
-            best = hoped >= hoped.max(-1, keepdims=True) - TIE
+            believed_value = np.einsum("wbr,hr->hwb", PAYOFF, _forecast(tosses))
+            best = believed_value >= believed_value.max(-1, keepdims=True) - TIE
             policy = best / best.sum(-1, keepdims=True)
-            total += np.einsum("nh,hwb,nwb->", _heads(tosses, pool), policy, earned)
-        return Marks(float(blind), float(total) / (len(pool) * len(WORTHS) * self.trial_length))
+            total += np.einsum("nh,hwb,nwb->", _heads(tosses, pool), policy, actual_value)
+        bayesian = float(total) / (len(pool) * len(VALUES) * self.trial_length)
+        return ReferenceScores(float(blind), bayesian)
 
 
-def _worths(episode: Episode) -> Array:
-    return np.asarray(WORTHS[pick(episode.dealt(2), len(WORTHS))])
+def _values(episode: Episode) -> Array:
+    """Return what the lot is worth to each bidder [S, B]."""
+    return np.asarray(VALUES[to_choice(episode.episode_uniforms(2), len(VALUES))])
 
 
-def _ways(tosses: int) -> Doubles:
+def _binomials(tosses: int) -> Doubles:
+    """Return the number of ways to get each number of heads."""
     return np.array([math.comb(tosses, heads) for heads in range(tosses + 1)], float)
 
 
 def _heads(tosses: int, chance: Doubles) -> Doubles:
-    """[N, heads] the binomial law, for each chance [N, 1]."""
+    """Return the binomial distribution [N, heads] for each probability of heads [N, 1]."""
     heads = np.arange(tosses + 1)
-    return np.asarray(_ways(tosses) * chance**heads * (1 - chance) ** (tosses - heads))
+    return np.asarray(_binomials(tosses) * chance**heads * (1 - chance) ** (tosses - heads))
 
 
 def _forecast(tosses: int) -> Doubles:
-    """[heads so far, heads in the next bid]: the beta-binomial law that a uniform prior gives."""
+    """Return a uniform prior's beta-binomial forecast [heads so far, heads in the next bid]."""
     both = np.add.outer(np.arange(tosses + 1), np.arange(TOSSES + 1))
-    odds = _ways(TOSSES) / _ways(tosses + TOSSES)[both]
-    return np.asarray(odds / odds.sum(1, keepdims=True))
+    weights = _binomials(TOSSES) / _binomials(tosses + TOSSES)[both]
+    return np.asarray(weights / weights.sum(1, keepdims=True))

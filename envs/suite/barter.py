@@ -9,22 +9,25 @@ from itertools import combinations
 
 import numpy as np
 
-from envs.game import Chances
-from envs.suite.episode import Episode, look_up, one_hot, pick
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, Outcome, planned_return
-from protocols.arrays import Array, Bools, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.game import Chances
+from sparring.envs.suite.episode import Episode, look_up, one_hot, to_choice
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import Outcome, ReferenceScores, bayes_optimal_return
+from sparring.protocols.arrays import Array, Bools, Doubles
+from sparring.protocols.specs import ActionSpec
 
 GOODS = 6
 PRICES = range(1, GOODS + 1)
 HANDS = np.array(list(combinations(range(GOODS), 4)))
 
-# Sales left in the trial, the prices that are known, those in the hand, and its other goods.
+# A belief is the sales left in the trial, the known prices, those of them that are in the hand,
+# and the number of goods in the hand whose prices are unknown.
 Belief = tuple[int, frozenset[int], frozenset[int], int]
 
 
 class Barter(SuiteGame):
+    """A trader sells two of four goods to a merchant with hidden prices."""
+
     seats = "trader", "merchant"
     actions = (ActionSpec((GOODS,)),) * 2
     turns = ((0,), (1,))
@@ -39,7 +42,8 @@ class Barter(SuiteGame):
     def legal(self, episode: Episode, seat: int) -> Bools:
         left = ~one_hot(episode.moves[seat], GOODS).any(1)
         if seat == 0:
-            left &= one_hot(HANDS[pick(episode.dealt(1)[0], len(HANDS))], GOODS).any(1)
+            hand = HANDS[to_choice(episode.episode_uniforms(1)[0], len(HANDS))]
+            left &= one_hot(hand, GOODS).any(1)
         return np.asarray(left)
 
     def observe(self, episode: Episode, seat: int) -> Sequence[Array]:
@@ -53,13 +57,16 @@ class Barter(SuiteGame):
         purses = one_hot(self.script(text, seat) - 1, GOODS)
         return lambda obs: obs[:, GOODS : 2 * GOODS] @ purses.astype(float)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         price = 1 + episode.last[1]
         return price, -price
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         def best_sales(prices: Doubles) -> float:
-            """For a hand [N, 4]. The first price hints at who in the pool this is."""
+            """Return the best mean total for a hand's prices [N, 4].
+
+            The first sale's price hints at which opponent of the pool this is.
+            """
             totals = []
             for first in range(prices.shape[1]):
                 second = one_hot(prices[:, first] - 1, GOODS).T @ np.delete(prices, first, 1)
@@ -68,10 +75,11 @@ class Barter(SuiteGame):
 
         blind = float(np.mean([best_sales(pool[:, hand]) for hand in HANDS]))
         start: Belief = self.rounds * self.trial_length, frozenset(), frozenset(), 0
-        return Marks(blind, planned_return(start, self._choices) / self.trial_length)
+        total = bayes_optimal_return(start, self._outcomes)
+        return ReferenceScores(blind, total / self.trial_length)
 
-    def _choices(self, belief: Belief) -> list[list[Outcome]]:
-        """Goods differ only in their prices, so the Bayesian knows each by its price."""
+    def _outcomes(self, belief: Belief) -> list[list[Outcome]]:
+        """List each sale's outcomes. Goods differ only in price, so beliefs name them by price."""
         left, known, held, others = belief
         if not left:
             return []

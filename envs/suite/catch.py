@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.suite.episode import Episode
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, simulated
-from protocols.arrays import Array, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.suite.episode import Episode
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import ReferenceScores, scores_from_samples
+from sparring.protocols.arrays import Array, Doubles
+from sparring.protocols.specs import ActionSpec
 
 REACH, SCATTER = 0.7, 0.3  # Spots, and throws around them, are uniform within these on each axis.
 METRES = 10  # from the middle of the field to its edge, which an action of 1 stands for
@@ -20,6 +20,8 @@ TRIALS = 400  # simulated against each opponent
 
 
 class Catch(SuiteGame):
+    """A catcher picks where to stand, for a thrower who aims at a hidden spot."""
+
     seats = "catcher", "thrower"
     actions = (ActionSpec((), reals=2),) * 2
     trial_length = 10
@@ -31,12 +33,12 @@ class Catch(SuiteGame):
         return episode.action[1 - seat], episode.round
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
-        return traits + SCATTER * (2 * episode.rolled(2, seat).T - 1)
+        return traits + SCATTER * (2 * episode.round_uniforms(2, seat).T - 1)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         return [-np.square(METRES * (episode.action[0] - episode.action[1])).sum(1)] * 2
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         def reward(stand: Doubles) -> Doubles:
             return np.asarray(-(METRES**2) * (np.square(stand - pool) + SCATTER**2 / 3).sum(-1))
 
@@ -47,4 +49,4 @@ class Catch(SuiteGame):
             total += reward((low + high) / 2)
             ball = pool + rng.uniform(-SCATTER, SCATTER, shape)
             low, high = np.maximum(low, ball - SCATTER), np.minimum(high, ball + SCATTER)
-        return simulated(float(reward(pool.mean(0)).mean()), total / self.trial_length)
+        return scores_from_samples(float(reward(pool.mean(0)).mean()), total / self.trial_length)

@@ -8,20 +8,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.suite.episode import NO_MOVE, Episode, look_up, one_hot
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, Outcome, planned_return
-from protocols.arrays import Array, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.suite.episode import NO_MOVE, Episode, look_up, one_hot
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import Outcome, ReferenceScores, bayes_optimal_return
+from sparring.protocols.arrays import Array, Doubles
+from sparring.protocols.specs import ActionSpec
 
 COOPERATE, DEFECT = range(2)
 PAYOFF = ((3, 0), (4, 1))  # [own move][the other's]
-PRIOR = ((1.0, 0.5), (0.5, 1.0))  # [the agent's last move] the Beta law of the opponent's chance
+PRIOR = ((1.0, 0.5), (0.5, 1.0))  # [the agent's last move] the Beta prior of the opponent's chance
 
 Counts = tuple[int, ...]  # of the answers, at 2 * the agent's move + the answer
 
 
 class Dilemma(SuiteGame):
+    """The iterated prisoner's dilemma against an opponent that reacts to the last move."""
+
     seats = "player_0", "player_1"
     actions = (ActionSpec((2,)),) * 2
     rounds = 5
@@ -31,7 +33,7 @@ class Dilemma(SuiteGame):
     traits = ((0, 1), (0, 1))  # the chance that it cooperates after each of the agent's moves
     train_pool_size = 50
 
-    def draw(self, rng: np.random.RandomState, count: int) -> Doubles:
+    def sample_traits(self, rng: np.random.RandomState, count: int) -> Doubles:
         return np.column_stack([rng.beta(*law, count) for law in PRIOR])
 
     def observe(self, episode: Episode, seat: int) -> Sequence[Array]:
@@ -40,17 +42,20 @@ class Dilemma(SuiteGame):
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         chance = np.where(episode.round == 0, 1, look_up(traits, episode.last[0]))
-        return np.where(episode.rolled(1, seat)[0] < chance, COOPERATE, DEFECT)
+        return np.where(episode.round_uniforms(1, seat)[0] < chance, COOPERATE, DEFECT)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         return list(np.array(PAYOFF)[episode.last, episode.last[::-1]])
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         answers = np.stack([pool.T, 1 - pool.T], 1)  # [the agent's last move, answer, N]
-        return Marks(self._blind(answers), self._bayesian(answers) / self.trial_length)
+        return ReferenceScores(self._blind(answers), self._bayesian(answers) / self.trial_length)
 
     def _blind(self, answers: Doubles) -> float:
-        """Tries every policy. No observation comes twice in an episode, so none needs dice."""
+        """Return the best return without history, by trying every deterministic policy.
+
+        No observation occurs twice in an episode, so no policy gains by randomising.
+        """
         rules = one_hot(np.indices((2,) * 4).reshape(4, -1).T.reshape(-1, 2, 2), 2)
         # Each policy so far has a row: the chances [own move, other's, N] of the latest round.
         reach = np.zeros((2, 2, 2, answers.shape[-1]))
@@ -65,7 +70,9 @@ class Dilemma(SuiteGame):
         return float(total.max())
 
     def _bayesian(self, answers: Doubles) -> float:
-        def choices(belief: tuple[int, int, Counts]) -> list[list[Outcome]]:
+        """Return the Bayes-optimal total over a trial. The belief counts the opponent's answers."""
+
+        def outcomes(belief: tuple[int, int, Counts]) -> list[list[Outcome]]:
             step, last, counts = belief
             if step == self.rounds * self.trial_length:
                 return []
@@ -82,4 +89,4 @@ class Dilemma(SuiteGame):
 
             return [[outcome(move, answer) for answer in (0, 1)] for move in (0, 1)]
 
-        return planned_return((0, NO_MOVE, (0,) * 4), choices)
+        return bayes_optimal_return((0, NO_MOVE, (0,) * 4), outcomes)

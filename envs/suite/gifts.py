@@ -7,18 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.game import Chances
-from envs.suite.episode import Episode, one_hot
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, Outcome, planned_return
-from protocols.arrays import Array, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.game import Chances
+from sparring.envs.suite.episode import Episode, one_hot
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import Outcome, ReferenceScores, bayes_optimal_return
+from sparring.protocols.arrays import Array, Doubles
+from sparring.protocols.specs import ActionSpec
 
 GIFTS, TIP = 4, 10
 LIKED, OTHERWISE = 0.8, 0.2  # the chance of a tip
 
 
 class Gifts(SuiteGame):
+    """A guest learns a host's favourite gift from its tips alone."""
+
     seats = "guest", "host"
     actions = ActionSpec((GIFTS,)), ActionSpec((2,))
     turns = ((0,), (1,))
@@ -32,35 +34,40 @@ class Gifts(SuiteGame):
 
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         chance = np.where(episode.last[0] == traits[:, 0], LIKED, OTHERWISE)
-        return np.asarray(episode.rolled(1, seat)[0] < chance)
+        return np.asarray(episode.round_uniforms(1, seat)[0] < chance)
 
     def script_policy(self, text: str, seat: int) -> Chances:
         tips = np.where(one_hot(self.script(text, seat)[0], GIFTS), LIKED, OTHERWISE)
         return lambda obs: obs @ np.column_stack([1 - tips, tips])
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         return [TIP * episode.last[1]] * 2
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         commonest = one_hot(pool[:, 0], GIFTS).mean(0).max()
-        total = planned_return((self.trial_length, (0,) * GIFTS), _choices)
-        return Marks(TIP * _tip_chance(commonest), total / self.trial_length)
+        total = bayes_optimal_return((self.trial_length, (0,) * GIFTS), _outcomes)
+        return ReferenceScores(TIP * _tip_chance(commonest), total / self.trial_length)
 
 
 def _tip_chance(liked: float) -> float:
+    """Return the probability of a tip for a gift that is the favourite with probability `liked`."""
     return float(OTHERWISE + (LIKED - OTHERWISE) * liked)
 
 
-def _choices(belief: tuple[int, tuple[int, ...]]) -> list[list[Outcome]]:
-    """A gift's score is its tips less its snubs. The gifts are alike, so scores are kept sorted."""
+def _outcomes(belief: tuple[int, tuple[int, ...]]) -> list[list[Outcome]]:
+    """List each gift's outcomes.
+
+    The belief holds each gift's score: the times that it was tipped, less the times that it was
+    not. The gifts are interchangeable, so the scores are kept sorted.
+    """
     left, scores = belief
-    odds = [(LIKED / OTHERWISE) ** score for score in scores]
+    weights = [(LIKED / OTHERWISE) ** score for score in scores]
 
     def after(gift: int, change: int) -> tuple[int, tuple[int, ...]]:
         changed = sorted(score + change * (other == gift) for other, score in enumerate(scores))
         return left - 1, tuple(score - changed[-1] for score in changed)
 
-    chances = [_tip_chance(own / sum(odds)) for own in odds] if left else []
+    chances = [_tip_chance(own / sum(weights)) for own in weights] if left else []
     return [
         [Outcome(chance, TIP, after(gift, 1)), Outcome(1 - chance, 0, after(gift, -1))]
         for gift, chance in enumerate(chances)

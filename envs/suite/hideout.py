@@ -2,18 +2,18 @@
 
 The hider's first move picks its room for the episode, and it always picks the same. The seeker
 starts in room 0, a corner, and sees only the room that it is in. Each of its six moves is to stay
-or to go north, east, south or west, and pays 1 if it ends in the hider's room.
+or to go north, east, south or west, and earns 1 if it ends in the hider's room.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from envs.suite.episode import Episode, one_hot
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks
-from protocols.arrays import Array, Doubles, Ints
-from protocols.specs import ActionSpec
+from sparring.envs.suite.episode import Episode, one_hot
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import ReferenceScores
+from sparring.protocols.arrays import Array, Doubles, Ints
+from sparring.protocols.specs import ActionSpec
 
 HOUSE = 3, 4
 PLACES = np.indices(HOUSE).reshape(2, -1).T  # [room, row and column]
@@ -23,6 +23,8 @@ NEXT = np.ravel_multi_index(tuple((PLACES + STEPS[:, None]).T), HOUSE, "clip")  
 
 
 class Hideout(SuiteGame):
+    """A seeker walks through a house to find a hider who always picks the same room."""
+
     seats = "seeker", "hider"
     actions = ActionSpec((len(STEPS),)), ActionSpec((ROOMS,))
     rounds = 6
@@ -38,22 +40,22 @@ class Hideout(SuiteGame):
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         return traits[:, 0]
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         found = np.equal(*_rooms(episode)).astype(float)
         return found, -found
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         hiders = one_hot(pool[:, 0], ROOMS).mean(0)
         prior = (np.arange(ROOMS) != START).astype(float)
         # Without history, every episode is a first one.
         blind, bayesian = self._search(hiders, 1), self._search(prior, self.trial_length)
-        return Marks(float(blind @ hiders), float(bayesian @ hiders) / self.trial_length)
+        return ReferenceScores(float(blind @ hiders), float(bayesian @ hiders) / self.trial_length)
 
-    def _search(self, odds: Doubles, episodes: int) -> Doubles:
-        """[room] what a hider there yields to the first of the best routes for these odds [room].
+    def _search(self, weights: Doubles, episodes: int) -> Doubles:
+        """Return the seeker's total [room] against a hider in each room, on its best route.
 
-        The seeker follows its route until it finds the hider. It then stays, and in later episodes
-        goes straight there.
+        The route is the first of the best for the prior `weights` [room]. The seeker follows it
+        until it finds the hider. It then stays, and in later episodes goes straight there.
         """
         steps, rooms = episodes * self.rounds, np.arange(ROOMS)[:, None]
         later, played = np.divmod(np.arange(steps)[:, None], self.rounds)
@@ -65,7 +67,7 @@ class Hideout(SuiteGame):
         for step in reversed(range(steps)):
             standing = rooms if (step + 1) % self.rounds else START
             entering = values[standing, searched | 1 << rooms]
-            entering += fresh * (odds * prizes[step])[:, None]
+            entering += fresh * (weights * prizes[step])[:, None]
             options = entering[NEXT]  # [room, move, searched]
             values = options.max(1)
             plans.append(options.argmax(1).astype(np.int8))
@@ -80,7 +82,7 @@ class Hideout(SuiteGame):
 
 
 def _rooms(episode: Episode) -> tuple[Ints, Ints]:
-    """[B] the seeker's and the hider's, which is NO_MOVE until it has hidden."""
+    """Return the seeker's room [B] and the hider's, which is NO_MOVE until it has hidden."""
     room = np.full(len(episode.round), START)
     for move in episode.moves[0].clip(STAY).T:
         room = NEXT[room, move]

@@ -7,17 +7,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.game import Chances
-from envs.suite.episode import NO_MOVE, Episode, look_up, one_hot, pick
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, Outcome, best_guess, planned_return
-from protocols.arrays import Array, Doubles, Ints
-from protocols.specs import ActionSpec
+from sparring.envs.game import Chances
+from sparring.envs.suite.episode import NO_MOVE, Episode, look_up, one_hot, to_choice
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import (
+    Outcome,
+    ReferenceScores,
+    bayes_optimal_return,
+    best_expected_reward,
+)
+from sparring.protocols.arrays import Array, Doubles, Ints
+from sparring.protocols.specs import ActionSpec
 
 OBJECTS = 6
 
 
 class Naming(SuiteGame):
+    """A listener learns a speaker's private word for each of six objects."""
+
     seats = "listener", "speaker"
     actions = (ActionSpec((OBJECTS,)),) * 2
     turns = ((1,), (0,))
@@ -38,12 +45,12 @@ class Naming(SuiteGame):
         words = one_hot(self.script(text, seat), OBJECTS)
         return lambda obs: obs[:, OBJECTS:] @ words.astype(float)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         return [episode.last[0] == _meant(episode)] * 2
 
-    def solve(self, pool: Doubles) -> Marks:
-        def choices(belief: tuple[int, int]) -> list[list[Outcome]]:
-            left, unknown = belief
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
+        def outcomes(belief: tuple[int, int]) -> list[list[Outcome]]:
+            left, unknown = belief  # the episodes left, and the words not yet heard
             old = Outcome(1 - unknown / OBJECTS, 1, (left - 1, unknown))
             if not unknown:
                 return [[old]] if left else []
@@ -51,9 +58,11 @@ class Naming(SuiteGame):
             return [[old, new]] if left else []
 
         joint = one_hot(pool, OBJECTS).mean(0).T / OBJECTS  # [word, object]
-        total = planned_return((self.trial_length, OBJECTS), choices)
-        return Marks(best_guess(joint, np.eye(OBJECTS)), total / self.trial_length)
+        total = bayes_optimal_return((self.trial_length, OBJECTS), outcomes)
+        blind = best_expected_reward(joint, np.eye(OBJECTS))
+        return ReferenceScores(blind, total / self.trial_length)
 
 
 def _meant(episode: Episode) -> Ints:
-    return pick(episode.dealt(1)[0], OBJECTS)
+    """Return the object [B] that the speaker has to name."""
+    return to_choice(episode.episode_uniforms(1)[0], OBJECTS)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.suite.episode import Episode, look_up, one_hot
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, best_guess
-from protocols.arrays import Array, Doubles
-from protocols.specs import ActionSpec
+from sparring.envs.suite.episode import Episode, look_up, one_hot
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import ReferenceScores, best_expected_reward
+from sparring.protocols.arrays import Array, Doubles
+from sparring.protocols.specs import ActionSpec
 
 READINGS, TELLS = 24, [5, 17]
 STANCES, LINES = 2 ** len(TELLS), 4
@@ -20,6 +20,8 @@ PARRY = 0.1
 
 
 class Tells(SuiteGame):
+    """A defender learns which attack a fencer makes from each of four stances."""
+
     seats = "defender", "fencer"
     actions = (ActionSpec((LINES,)),) * 2
     rounds = 6
@@ -35,20 +37,22 @@ class Tells(SuiteGame):
     def opponent(self, episode: Episode, seat: int, traits: Doubles) -> Array:
         return look_up(traits, (_readings(episode)[:, TELLS] > 0) @ np.array([2, 1]))
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         reward = PARRY * (episode.last[0] == episode.last[1])
         return reward, -reward
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         attacks, payoff = one_hot(pool, LINES), PARRY * np.eye(LINES)  # [N, stance, line]
+        # Without history, the first round shows the stance. Later ones also show the last attack.
         first = attacks.mean(0) / STANCES
         later = np.einsum("nl,nsa->lsa", attacks.mean(1), attacks) / (len(pool) * STANCES)
-        blind = best_guess(first, payoff) + (self.rounds - 1) * best_guess(later, payoff)
+        blind = best_expected_reward(first, payoff)
+        blind += (self.rounds - 1) * best_expected_reward(later, payoff)
         # The Bayesian can miss only from a stance that it has not seen yet.
         unseen = (1 - 1 / STANCES) ** np.arange(self.rounds * self.trial_length)
         parries = float((1 - unseen * (1 - 1 / LINES)).sum())
-        return Marks(blind, PARRY * parries / self.trial_length)
+        return ReferenceScores(blind, PARRY * parries / self.trial_length)
 
 
 def _readings(episode: Episode) -> Doubles:
-    return 2 * episode.rolled(READINGS).T - 1
+    return 2 * episode.round_uniforms(READINGS).T - 1

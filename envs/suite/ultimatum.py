@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envs.game import Chances
-from envs.suite.episode import Episode, one_hot, pick
-from envs.suite.game import SuiteGame
-from envs.suite.marks import Marks, Outcome, planned_return
-from protocols.arrays import Array, Doubles, Ints
-from protocols.specs import ActionSpec
+from sparring.envs.game import Chances
+from sparring.envs.suite.episode import Episode, one_hot, to_choice
+from sparring.envs.suite.game import SuiteGame
+from sparring.envs.suite.reference_scores import Outcome, ReferenceScores, bayes_optimal_return
+from sparring.protocols.arrays import Array, Doubles, Ints
+from sparring.protocols.specs import ActionSpec
 
 POTS, OFFERS = range(10, 21, 2), range(11)
 HALF = 0.5  # No responder asks for more.
@@ -21,6 +21,8 @@ UNSEEN = 0  # the pot, before an episode begins
 
 
 class Ultimatum(SuiteGame):
+    """A proposer looks for the smallest share of the pot that a responder accepts."""
+
     seats = "proposer", "responder"
     actions = ActionSpec((len(OFFERS),)), ActionSpec((2,))
     turns = ((0,), (1,))
@@ -39,23 +41,23 @@ class Ultimatum(SuiteGame):
         [least] = self.script(text, seat)
         return lambda obs: one_hot(obs[:, 1] / obs[:, 0].astype(float) >= least, 2).astype(float)
 
-    def pay(self, episode: Episode) -> Sequence[Array]:
+    def rewards(self, episode: Episode) -> Sequence[Array]:
         offer, accepted = episode.last
         return accepted * (_pot(episode) - offer), accepted * offer
 
-    def solve(self, pool: Doubles) -> Marks:
+    def compute_reference_scores(self, pool: Doubles) -> ReferenceScores:
         accepted = np.array([[o / pot >= pool[:, 0] for o in OFFERS] for pot in POTS], float)
         blind = (accepted.mean(2) * np.subtract.outer(POTS, OFFERS)).max(1).mean()
         answers = dict(zip(POTS, np.stack([1 - accepted, accepted], 2), strict=True))
 
-        def choices(belief: tuple[int, float, float, int]) -> list[list[Outcome]]:
-            """The responder's share is above `low`, and at most `high`."""
+        def outcomes(belief: tuple[int, float, float, int]) -> list[list[Outcome]]:
+            """List each offer's outcomes, given that the threshold is in (`low`, `high`]."""
             left, low, high, pot = belief
             if pot == UNSEEN:
-                dealt = [Outcome(1 / len(POTS), 0, (left, low, high, each)) for each in POTS]
-                return [dealt] if left else []
+                deals = [Outcome(1 / len(POTS), 0, (left, low, high, each)) for each in POTS]
+                return [deals] if left else []
             actions = []
-            # It never pays to offer what is sure to be refused, or more than is sure to do.
+            # Skip offers that are sure to be refused, and those above one that is sure to be taken.
             for offer in OFFERS:
                 share = offer / pot
                 if share >= high:
@@ -68,9 +70,9 @@ class Ultimatum(SuiteGame):
                     actions.append([taken, refused])
             return actions
 
-        total = planned_return((self.trial_length, 0, HALF, UNSEEN), choices)
-        return Marks(float(blind), total / self.trial_length)
+        total = bayes_optimal_return((self.trial_length, 0, HALF, UNSEEN), outcomes)
+        return ReferenceScores(float(blind), total / self.trial_length)
 
 
 def _pot(episode: Episode) -> Ints:
-    return np.array(POTS)[pick(episode.dealt(1)[0], len(POTS))]
+    return np.array(POTS)[to_choice(episode.episode_uniforms(1)[0], len(POTS))]

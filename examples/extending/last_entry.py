@@ -5,9 +5,7 @@ sparring train --game kuhn --encoder examples/extending/last_entry.py:LastEntry
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.encoders import Encoder
-from actors.policy.layers import Mlp
+from sparring import Encoder, Mlp, ops
 
 
 class LastEntry(Encoder):
@@ -19,6 +17,9 @@ class LastEntry(Encoder):
 
     def add_step(self, params, state, slots, entry):
         state[slots] = self.embed(params, entry)
+
+    def add_ending(self, params, state, slots, entry, *_):
+        self.add_step(params, state, slots, entry)  # `unroll` treats all entries alike.
 
     def read(self, params, state, slots, now):
         return state[slots]

@@ -4,8 +4,7 @@ sparring train --game kuhn --loss-term examples/extending/terms.py:GuessReward \
     --reward-term examples/extending/terms.py:Boldness
 """
 
-from actors.policy.layers import Linear
-from learner.algorithms.seams import LossTerm, RewardTerm
+from sparring import Linear, LossTerm, RewardTerm
 
 
 class GuessReward(LossTerm):

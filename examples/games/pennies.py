@@ -5,8 +5,7 @@ sparring train --game examples/games/pennies.py:Pennies --history-size 10 --step
 
 import numpy as np
 
-from envs.game import Batch, Game
-from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
+from sparring import ActionSpec, Batch, Game, GameSpec, ObservationSpec, SeatSpec
 
 
 class Pennies(Game):

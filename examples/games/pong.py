@@ -12,7 +12,7 @@ from pathlib import Path
 import supersuit
 from pettingzoo import make as make_pettingzoo
 
-from protocols.errors import InputError
+from sparring import InputError
 
 
 def make(side=84, skip=4, frames=4, **options):

@@ -14,7 +14,7 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from protocols.errors import InputError
+from sparring import InputError
 
 STEP_S = 5  # simulated seconds between decisions
 

@@ -4,22 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from actors.policy.ops import Params, Values
-from learner.algorithms.minibatch import Minibatch, Outputs
-from learner.algorithms.seams import Algorithm, Figures
-from protocols.settings.run import SeedSettings
-from protocols.trajectory import Trajectory
+from sparring.actors.policy.ops import Params, Values
+from sparring.learner.algorithms.base import Algorithm
+from sparring.learner.algorithms.engine import Metrics
+from sparring.learner.algorithms.minibatch import Minibatch, Outputs
+from sparring.protocols.settings.run import SeedSettings
+from sparring.protocols.trajectory import Trajectory
 
 
 class Cloning(Algorithm):
-    """An update is one gradient step."""
+    """Each update is a single gradient step on all of its data."""
 
-    section, plays, renew_every, tapes = SeedSettings, False, 16, True
+    settings_class = SeedSettings
+    learns_online = False
+    supports_fused = True
+    update_bases_every = 16
 
-    def sample(self, data: Trajectory, rng: np.random.Generator) -> Iterator[Trajectory]:
+    def minibatches(self, data: Trajectory, rng: np.random.Generator) -> Iterator[Trajectory]:
         yield data
 
     def loss(
         self, params: Params, batch: Minibatch, out: Outputs, reward: Values
-    ) -> tuple[Values, Figures]:
+    ) -> tuple[Values, Metrics]:
         return -out.at_steps(out.log_prob).mean(), {}

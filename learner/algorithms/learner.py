@@ -1,4 +1,4 @@
-"""The one learner: turns each update's trajectories into the next weights."""
+"""The learner, which turns each update's trajectories into the next version of the weights."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,27 +7,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from actors.policy.ops import Values
-from actors.policy.policy import BUFFERS, is_untrained
-from learner.algorithms.engines import Engine
-from learner.algorithms.engines.fused import FusedEngine
-from learner.algorithms.minibatch import Minibatch
-from learner.algorithms.normaliser import Normaliser
-from learner.algorithms.objective import Objective
-from learner.algorithms.schedules import Schedule
-from learner.algorithms.seams import Figures
-from learner.algorithms.sharing import Mean, mean_alone, together
-from protocols.arrays import Array, Floats
-from protocols.errors import RunError
-from protocols.messages import Weights
-from protocols.settings.learning import OptimiserSettings
-from protocols.streams import Purpose, stream
-from protocols.trajectory import Trajectory
+from sparring.actors.policy.constants import BUFFERS, is_untrained
+from sparring.actors.policy.ops import Values
+from sparring.learner.algorithms.data_parallel import Mean, map_parts
+from sparring.learner.algorithms.engine import Engine, Metrics
+from sparring.learner.algorithms.fused.engine import FusedEngine
+from sparring.learner.algorithms.normaliser import Normaliser
+from sparring.learner.algorithms.objective import Objective
+from sparring.learner.algorithms.schedules import Schedule
+from sparring.protocols.arrays import Array, Floats
+from sparring.protocols.errors import RunError
+from sparring.protocols.messages import Weights
+from sparring.protocols.settings.learning import OptimiserSettings
+from sparring.protocols.streams import Purpose, stream
+from sparring.protocols.trajectory import Trajectory
 
-PATIENCE = 10  # updates in a row without one finite gradient
+MAX_FAILED_UPDATES = 10  # The run ends after so many updates in a row without a finite gradient.
 
 
 class PolicyLearner:
+    """Trains one policy. It owns the policy's weights, optimiser and running statistics."""
+
     def __init__(
         self,
         objective: Objective,
@@ -35,105 +35,111 @@ class PolicyLearner:
         settings: OptimiserSettings,
         device: str,
     ) -> None:
-        self.objective, self.settings, self.device = objective, settings, device
-        self.algorithm, self.policy = objective.algorithm, objective.algorithm.policy
-        self.engine = _engine(objective, arrays, settings, device)
+        self.objective = objective
+        self.settings = settings
+        self.device = device
+        self.algorithm = objective.algorithm
+        self.policy = objective.algorithm.policy
+        self.engine = _make_engine(objective, arrays, settings, device)
         self.normaliser = Normaliser(self.policy, objective.returns)
         self.statistics = {name: array for name, array in arrays.items() if is_untrained(name)}
+        self.metrics: dict[str, float] = {}  # the means over the last update's gradient steps
         # Small layers gain nothing from torch's own threads, so ours each take part of a minibatch.
-        shared = self.algorithm.plays and not self.policy.torso and device == "cpu"
-        self.parts = settings.learner_threads if shared else 1
-        self._threads = ThreadPoolExecutor(self.parts)
-        self.stages = device != "cpu"  # whether all the host's work comes before the minibatch loop
-        self._failures = 0
-
-    def observe(self, data: Trajectory, bonus_weight: float = 0) -> None:
-        """Move the running statistics."""
-        self.statistics |= self.normaliser.update(data, bonus_weight)
+        splits = self.algorithm.learns_online and not self.policy.torso and device == "cpu"
+        self._part_count = settings.learner_threads if splits else 1
+        self._threads = ThreadPoolExecutor(self._part_count)
+        self._step_metrics: list[Metrics] = []
+        self._failed_updates = 0
 
     def update(
         self, data: Trajectory, schedule: Schedule, version: int, rng: np.random.Generator
     ) -> dict[str, float]:
-        def cut(own: Trajectory, mean: Mean = mean_alone) -> Minibatch:
-            return self.objective.minibatch(own, schedule, self.statistics, mean)
+        """Take a gradient step for each of the algorithm's minibatches, and return the metrics."""
 
-        def work(part: Trajectory, mean: Mean) -> tuple[Values, Figures]:
-            return self.gradient(cut(part, mean))
+        def differentiate(part: Trajectory, mean: Mean) -> tuple[Values, Metrics]:
+            batch = self.objective.make_minibatch(part, schedule, self.statistics, mean)
+            params = self.engine.params()
+            with self.engine.autocast():
+                loss, metrics = self.objective.loss(params, batch)
+            return self.engine.gradient(params, loss), metrics
 
         with self.updating(data, schedule, version):
-            if self.stages:
-                from learner.algorithms.staging import staged
-
-                for batch in staged(self.objective, data, rng, cut, self.device):
-                    self.step(*self.gradient(batch), schedule)
-            else:
-                for minibatch in self.algorithm.sample(data, rng):
-                    parts = list(minibatch.split(self.parts))
-                    self.step(*_merged(together(work, parts, self._threads), parts), schedule)
-        return self.figures
+            for columns in self.algorithm.minibatches(data, rng):
+                parts = list(columns.split(self._part_count))
+                results = map_parts(differentiate, parts, self._threads)
+                gradient, metrics = _average_parts(results, parts)
+                self.step(gradient, metrics, schedule)
+        return self.metrics
 
     @contextmanager
     def updating(self, data: Trajectory | None, schedule: Schedule, version: int) -> Iterator[None]:
-        """Surrounds an update's steps. Their means are then in `figures`."""
-        engine, algorithm, self._reports = self.engine, self.algorithm, list[Figures]()
-        if algorithm.plays and data:
-            self.observe(data, schedule.bonus_weight)
-        with engine.updating(self.statistics, self.settings.learner_threads // self.parts):
-            algorithm.begin(engine, version, schedule)
+        """Do all that comes before and after the gradient steps of an update."""
+        engine, algorithm = self.engine, self.algorithm
+        self._step_metrics = []
+        if algorithm.learns_online and data:
+            self.update_statistics(data, schedule.bonus_weight)
+        with engine.updating(self.statistics, self.settings.learner_threads // self._part_count):
+            algorithm.begin_update(engine, version, schedule)
             yield
-            if (version + 1) % algorithm.renew_every == 0:
-                engine.renew_bases()
-        self.statistics |= algorithm.end(schedule)
-        self.figures = engine.means(self._reports) if self._reports else {}
-        self._failures = self._failures + 1 if self.figures.get("non_finite_share") == 1 else 0
-        if self._failures == PATIENCE:
+            if (version + 1) % algorithm.update_bases_every == 0:
+                engine.update_bases()
+        self.statistics |= algorithm.end_update(schedule)
+        self.metrics = engine.average(self._step_metrics) if self._step_metrics else {}
+        failed = self.metrics.get("non_finite_share") == 1
+        self._failed_updates = self._failed_updates + 1 if failed else 0
+        if self._failed_updates == MAX_FAILED_UPDATES:
             raise RunError(
-                f"No gradient was finite in {PATIENCE} updates, so none was applied. Check the "
-                "network for overflows, or train anew with a lower --learning-rate."
+                f"No gradient was finite in {MAX_FAILED_UPDATES} updates, so none was applied. "
+                "Check the network for overflows, or train anew with a lower --learning-rate."
             )
 
-    def step(self, gradient: Values, figures: Figures, schedule: Schedule) -> None:
-        rate, limit = schedule.learning_rate, self.settings.max_gradient_norm
-        self._reports.append(figures | self.engine.step(gradient, rate, limit))
+    def step(self, gradient: Values, metrics: Metrics, schedule: Schedule) -> None:
+        """Apply a gradient, and keep the metrics of its minibatch."""
+        stepped = self.engine.step(
+            gradient, schedule.learning_rate, self.settings.max_gradient_norm
+        )
+        self._step_metrics.append(metrics | stepped)
+
+    def update_statistics(self, data: Trajectory, bonus_weight: float = 0) -> None:
+        """Add `data` to the running statistics that normalise observations and rewards."""
+        self.statistics |= self.normaliser.update(data, bonus_weight)
 
     def arrays(self) -> dict[str, Floats]:
+        """Return all that actors need: the trained weights and the statistics."""
         return self.engine.arrays() | self.statistics
-
-    def gradient(self, batch: Minibatch) -> tuple[Values, Figures]:
-        params = self.engine.params()
-        with self.engine.precision():
-            loss, figures = self.objective.loss(params, batch)
-        return self.engine.gradient(params, loss), figures
 
 
 class Learner:
+    """Trains each of a run's policies on its own data."""
+
     def __init__(self, weights: Weights, policies: Mapping[str, PolicyLearner], seed: int) -> None:
-        self.weights, self.policies, self.seed = weights, policies, seed
+        self.weights = weights
+        self.policies = policies
+        self.seed = seed
         self.device = next(iter(policies.values())).device
 
     def update(
         self, data: Mapping[str, Trajectory], schedule: Schedule
     ) -> dict[str, dict[str, float]]:
-        """Learn from one update's data, by policy. Returns each policy's figures."""
+        """Learn from one update's data, and replace `weights`. Data and metrics are by policy."""
         version = self.weights.version
-        rng = stream(self.seed, Purpose.MINIBATCHES, version)
-        figures = self._learn(data, schedule, rng)
+        metrics = self._learn(data, schedule, stream(self.seed, Purpose.MINIBATCHES, version))
         arrays = {name: learner.arrays() for name, learner in self.policies.items()}
-        trained = (a for own in arrays.values() for name, a in own.items() if BUFFERS not in name)
-        if not np.isfinite(np.concatenate(list(trained), axis=None)).all():
-            raise RunError("The weights overflowed. Train anew with a lower --learning-rate.")
+        _check_finite(arrays)
         self.weights = replace(self.weights, version=version + 1, arrays=arrays)
-        return figures
+        return metrics
 
     def state(self) -> dict[str, dict[str, Array]]:
+        """Return, by policy, what a checkpoint needs besides the weights."""
         return {
-            name: own.engine.state() | own.normaliser.moments | own.algorithm.state()
-            for name, own in self.policies.items()
+            name: learner.engine.state() | learner.normaliser.state() | learner.algorithm.state()
+            for name, learner in self.policies.items()
         }
 
     def load(self, state: Mapping[str, Mapping[str, Array]]) -> None:
-        for name, own in self.policies.items():
-            for part in (own.engine, own.normaliser, own.algorithm):
+        """Restore the result of `state`."""
+        for name, learner in self.policies.items():
+            for part in (learner.engine, learner.normaliser, learner.algorithm):
                 part.load(state[name])
 
     def _learn(
@@ -146,28 +152,35 @@ class Learner:
         }
 
 
-def _merged(
-    results: Sequence[tuple[Values, Figures]], parts: Sequence[Trajectory]
-) -> tuple[Values, Figures]:
-    """Each part counts by its steps."""
-    gradients, figures = zip(*results, strict=True)
+def _average_parts(
+    results: Sequence[tuple[Values, Metrics]], parts: Sequence[Trajectory]
+) -> tuple[Values, Metrics]:
+    """Average the gradients and metrics of a minibatch's parts, weighted by their steps."""
     if len(parts) == 1:
-        return gradients[0], figures[0]
+        return results[0]
+    gradients, metrics = zip(*results, strict=True)
     steps = [part.steps for part in parts]
 
-    def mean(values: Iterable[Values]) -> Values:
+    def average(values: Iterable[Values]) -> Values:
         weighted = [value * count for value, count in zip(values, steps, strict=True)]
         return sum(weighted[1:], weighted[0]) / sum(steps)
 
-    return mean(gradients), {name: mean(own[name] for own in figures) for name in figures[0]}
+    return average(gradients), {name: average(row[name] for row in metrics) for name in metrics[0]}
 
 
-def _engine(
+def _check_finite(arrays: Mapping[str, Mapping[str, Floats]]) -> None:
+    """Raise if a weight is not finite. A user's buffers, such as masks, may hold infinities."""
+    checked = [x for named in arrays.values() for name, x in named.items() if BUFFERS not in name]
+    if not np.isfinite(np.concatenate(checked, axis=None)).all():
+        raise RunError("The weights overflowed. Train anew with a lower --learning-rate.")
+
+
+def _make_engine(
     objective: Objective, arrays: Mapping[str, Floats], settings: OptimiserSettings, device: str
 ) -> Engine:
-    if objective.tapes and device == "cpu" and not settings.mixed_precision:
+    if objective.supports_fused and device == "cpu" and not settings.mixed_precision:
         return FusedEngine(arrays, settings.optimiser)
-    from learner.algorithms.engines.plain import PlainEngine
+    from sparring.learner.algorithms.torch_engine import TorchEngine  # Fused runs never load torch.
 
     frozen = objective.algorithm.policy.frozen
-    return PlainEngine(arrays, device, settings.optimiser, frozen, settings.mixed_precision)
+    return TorchEngine(arrays, device, settings.optimiser, frozen, settings.mixed_precision)

@@ -1,67 +1,104 @@
-"""Running statistics, so that observations and rewards of any scale train alike."""
+"""Running statistics, so that observations and rewards of any scale train alike.
+
+Moments are arrays [3, F] of the count, the mean and the variance of F quantities.
+"""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from actors.policy.policy import Policy
-from actors.policy.recurrence import later_sums
-from learner.algorithms.transitions import transitions
-from learner.maths.moments import column_moments, merge_moments, pooled, spread
-from protocols.arrays import Array, Doubles, Floats, Ints
-from protocols.settings.learning import ReturnSettings
-from protocols.trajectory import Kind, Trajectory
+from sparring.actors.policy.fused.scan import discounted_sums
+from sparring.actors.policy.policy import Policy
+from sparring.learner.algorithms.fused.moments import mean_and_variance
+from sparring.learner.algorithms.transitions import find_transitions
+from sparring.protocols.arrays import Array, Doubles, Floats, Ints
+from sparring.protocols.settings.learning import ReturnSettings
+from sparring.protocols.trajectory import Kind, Trajectory
 
 
 class Normaliser:
+    """Keeps the moments of all data so far, from which the policy's statistics follow."""
+
     def __init__(self, policy: Policy, settings: ReturnSettings) -> None:
         spec = policy.spec
-        self.spec, self.settings = spec.seat.observation, settings
-        self.across_episodes = spec.settings.across_episodes
-        ranges = self.spec.unscaled if settings.normalise_observations else ()
-        self.columns = np.array([i for start, stop in ranges for i in range(start, stop)], np.int64)
-        self.moments = {"obs": np.zeros((3, len(self.columns))), "returns": np.zeros((3, 1))}
+        self._observation = spec.seat.observation
+        self._settings = settings
+        self._across_episodes = spec.settings.across_episodes
+        self._fused = policy.fused
+        ranges = self._observation.unscaled if settings.normalise_observations else ()
+        columns = [i for start, stop in ranges for i in range(start, stop)]
+        self._columns = np.array(columns, np.int64)  # the observation's floats of unknown scale
+        self._moments = {"obs": np.zeros((3, len(columns))), "returns": np.zeros((3, 1))}
         if policy.encoder and policy.encoder.standardises_rewards:
-            self.moments["rewards"] = np.zeros((3, 1))
-        if spec.world:
-            self.moments["world"] = np.zeros((3, spec.world))
-        self.fused = policy.fused
-
-    def load(self, state: Mapping[str, Array]) -> None:
-        fitting = (k for k, v in self.moments.items() if k in state and state[k].shape == v.shape)
-        self.moments |= {name: state[name] for name in fitting}
+            self._moments["rewards"] = np.zeros((3, 1))
+        if spec.world:  # The size of the global state.
+            self._moments["world"] = np.zeros((3, spec.world))
 
     def update(self, trajectory: Trajectory, bonus_weight: float) -> dict[str, Floats]:
-        """Take in a trajectory, and give those of the policy's statistics that change."""
+        """Add a trajectory to the moments, and return the policy's statistics that change."""
+        entries, moments = trajectory.entries, self._moments
         statistics: dict[str, Doubles] = {}
-        if len(self.columns):
-            floats = self.spec.split(trajectory.entries.obs)[0]
-            self.moments["obs"] = self._merged("obs", floats, self.columns)
-            _, mean, variance = self.moments["obs"]
-            shift, scale = np.zeros(self.spec.floats), np.ones(self.spec.floats)
-            shift[self.columns] = mean
-            scale[self.columns] = spread(mean, variance)
+        if len(self._columns):
+            floats = self._observation.split(entries.obs)[0]
+            _, mean, variance = self._add_columns("obs", floats, self._columns)
+            shift, scale = np.zeros(self._observation.floats), np.ones(self._observation.floats)
+            shift[self._columns] = mean
+            scale[self._columns] = _safe_std(mean, variance)
             statistics |= {"obs_mean": shift, "obs_scale": scale}
-        if "world" in self.moments and (world := trajectory.entries.world).size:
-            self.moments["world"] = self._merged("world", world, np.arange(world.shape[1]))
-            _, mean, variance = self.moments["world"]
-            statistics |= {"world_mean": mean, "world_scale": spread(mean, variance)}
-        if "rewards" in self.moments:
-            paid = trajectory.entries.reward[trajectory.entries.kind == Kind.STEP, None]
-            self.moments["rewards"] = merge_moments(self.moments["rewards"], paid)
-            _, mean, variance = self.moments["rewards"]
-            statistics["reward_moments"] = np.append(mean, spread(mean, variance))
-        if self.settings.reward_scale is None:
-            steps = transitions(trajectory, self.settings, self.across_episodes, bonus_weight)
-            returns = later_sums(steps.discount * ~steps.truncated, steps.reward)
-            self.moments["returns"] = merge_moments(self.moments["returns"], returns[:, None])
-            _, mean, variance = self.moments["returns"]
-            size = np.sqrt(variance + mean**2)
-            statistics["reward_scale"] = np.where(size > 0, size, 1)
+        if "world" in moments and (global_state := entries.world).size:
+            all_columns = np.arange(global_state.shape[1])
+            _, mean, variance = self._add_columns("world", global_state, all_columns)
+            statistics |= {"world_mean": mean, "world_scale": _safe_std(mean, variance)}
+        if "rewards" in moments:
+            rewards = entries.reward[entries.kind == Kind.STEP, None]
+            moments["rewards"] = add_samples(moments["rewards"], rewards)
+            _, mean, variance = moments["rewards"]
+            statistics["reward_moments"] = np.append(mean, _safe_std(mean, variance))
+        if self._settings.reward_scale is None:
+            steps = find_transitions(
+                trajectory, self._settings, self._across_episodes, bonus_weight
+            )
+            returns = discounted_sums(steps.discount * ~steps.truncated, steps.reward)
+            moments["returns"] = add_samples(moments["returns"], returns[:, None])
+            _, mean, variance = moments["returns"]
+            root_mean_square = np.sqrt(variance + mean**2)
+            statistics["reward_scale"] = np.where(root_mean_square > 0, root_mean_square, 1)
         return {name: value.astype(np.float32) for name, value in statistics.items()}
 
-    def _merged(self, name: str, samples: Floats, columns: Ints) -> Doubles:
-        if not self.fused:
-            return merge_moments(self.moments[name], samples[:, columns])
-        own = column_moments(np.ascontiguousarray(samples))[:, columns]
-        return pooled(self.moments[name], len(samples), own[0], own[1])
+    def state(self) -> dict[str, Array]:
+        return dict(self._moments)
+
+    def load(self, state: Mapping[str, Array]) -> None:
+        """Restore the moments that fit. With --start-from, `state` is from another run."""
+        for name, moments in self._moments.items():
+            if name in state and state[name].shape == moments.shape:
+                self._moments[name] = state[name]
+
+    def _add_columns(self, name: str, samples: Floats, columns: Ints) -> Doubles:
+        """Add some columns of `samples` [N, any] to the moments `name`, and return those."""
+        if self._fused:
+            mean, variance = mean_and_variance(np.ascontiguousarray(samples))[:, columns]
+            self._moments[name] = _merge(self._moments[name], len(samples), mean, variance)
+        else:
+            self._moments[name] = add_samples(self._moments[name], samples[:, columns])
+        return self._moments[name]
+
+
+def add_samples(moments: Doubles, samples: Array) -> Doubles:
+    """Return the moments [3, F] after further samples [N, F]."""
+    mean, variance = samples.mean(0, dtype=np.float64), samples.var(0, dtype=np.float64)
+    return _merge(moments, len(samples), mean, variance)
+
+
+def _merge(moments: Doubles, new_count: int, new_mean: Doubles, new_variance: Doubles) -> Doubles:
+    """Return the moments of two sets of samples together (Chan et al., 1979)."""
+    count, mean, variance = moments
+    total = count + new_count
+    share, shift = new_count / total, new_mean - mean
+    within = (1 - share) * variance + share * new_variance
+    return np.array([total, mean + share * shift, within + share * (1 - share) * shift**2])
+
+
+def _safe_std(mean: Doubles, variance: Doubles) -> Doubles:
+    """Return the standard deviation, or 1 for a quantity that has never varied."""
+    return np.where(variance > 1e-14 * mean**2, np.sqrt(variance), 1)

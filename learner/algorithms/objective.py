@@ -1,100 +1,96 @@
-"""All that one policy is trained for: its algorithm's loss, and the terms."""
+"""The whole loss of one policy: its algorithm's loss, with the loss terms and the reward terms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.ops import Params, Values
-from learner.algorithms.minibatch import Minibatch, Outputs, Sights, given, sights
-from learner.algorithms.schedules import Schedule
-from learner.algorithms.seams import Algorithm, Figures, LossTerm, RewardTerm, Term
-from learner.algorithms.sharing import Mean, mean_alone
-from learner.algorithms.transitions import transitions
-from protocols.arrays import Floats
-from protocols.settings.learning import ReturnSettings
-from protocols.trajectory import Trajectory
+from sparring.actors.policy import ops
+from sparring.actors.policy.ops import Params, Values
+from sparring.learner.algorithms.base import Algorithm, LossTerm, RewardTerm, Term
+from sparring.learner.algorithms.data_parallel import Mean, local_mean
+from sparring.learner.algorithms.engine import Metrics
+from sparring.learner.algorithms.minibatch import Minibatch, Outputs
+from sparring.learner.algorithms.schedules import Schedule
+from sparring.learner.algorithms.transitions import find_transitions
+from sparring.protocols.arrays import Floats
+from sparring.protocols.settings.learning import ReturnSettings
+from sparring.protocols.trajectory import Trajectory
 
 
-class Unrolled(NamedTuple):
-    """A minibatch, up to the algorithm's own loss."""
+class ForwardPass(NamedTuple):
+    """All that is computed for a minibatch before the algorithm's own loss."""
 
-    batch: Minibatch
     out: Outputs
     reward: Values  # [Q] with the reward terms, in the game's units
-    losses: Figures  # of the loss terms, unweighted
+    term_losses: Metrics  # by name, without their weights
 
 
 @dataclass(frozen=True)
 class Objective:
+    """What one policy is trained for."""
+
     algorithm: Algorithm
-    losses: Sequence[LossTerm]
-    rewards: Sequence[RewardTerm]
+    loss_terms: Sequence[LossTerm]
+    reward_terms: Sequence[RewardTerm]
     returns: ReturnSettings
 
-    @property
-    def tapes(self) -> bool:
-        """Whether the fused path can learn it."""
-        policy = self.algorithm.policy
-        parts = self.algorithm, policy.encoder or self.algorithm, *self.losses, *self.rewards
-        is_single = policy.settings.ensemble != "implicit"
-        return policy.fused and is_single and all(part.tapes for part in parts)
+    def loss(self, params: Params, batch: Minibatch) -> tuple[Values, Metrics]:
+        """Return the mean loss of a step, and the metrics."""
+        out, reward, term_losses = self.forward(params, batch)
+        result = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
+        if not isinstance(result, tuple):
+            name = type(self.algorithm).__name__
+            raise TypeError(f"{name}.loss must return a pair: the loss, and a dict of metrics.")
+        loss, metrics = result
+        loss = self.add_term_losses(loss, term_losses, batch.schedule)
+        if plain := [name for name, value in metrics.items() if type(value) in (int, float)]:
+            metrics |= {name: out.tensor(np.array(metrics[name], np.float32)) for name in plain}
+        return loss, detach_metrics(metrics | term_losses)
 
-    def __call__(
-        self,
-        params: Params,
-        data: Trajectory,
-        schedule: Schedule,
-        statistics: Mapping[str, Floats],
-        mean: Mean = mean_alone,
-    ) -> tuple[Values, Figures]:
-        return self.loss(params, self.minibatch(data, schedule, statistics, mean))
-
-    def minibatch(
-        self,
-        data: Trajectory,
-        schedule: Schedule,
-        statistics: Mapping[str, Floats],
-        mean: Mean = mean_alone,
-    ) -> Minibatch:
-        across = self.algorithm.policy.settings.across_episodes
-        steps = transitions(data, self.returns, across, schedule.bonus_weight)
-        return Minibatch(data, steps, schedule, statistics, mean)
-
-    def host_arrays(self, batch: Minibatch, seen: Sights | None = None) -> dict[int, Any]:
-        """All that `Minibatch.ahead` is to hold. `seen` are of the data that it is cut from."""
-        policy = self.algorithm.policy
-        seen = seen or sights(policy, batch.trajectory, batch.statistics)
-        parts: list[Algorithm | Term] = [self.algorithm, *self.losses, *self.rewards]
-        arrays = {id(part): part.host_arrays(batch) for part in parts}
-        return arrays | {id(policy): given(policy, batch, seen)}
-
-    def loss(self, params: Params, batch: Minibatch) -> tuple[Values, Figures]:
-        """The mean loss of a step, and figures that describe it."""
-        _, out, reward, losses = self.unroll(params, batch)
-        own, figures = self.algorithm.loss(params, batch, out, reward / batch.reward_scale)
-        return self.total(own, losses, batch.schedule), detached(figures | losses)
-
-    def unroll(self, params: Params, batch: Minibatch) -> Unrolled:
+    def forward(self, params: Params, batch: Minibatch) -> ForwardPass:
+        """Run the policy, then the loss terms, and then the reward terms, which may use both."""
         out = Outputs(self.algorithm.policy, params, batch)
-        losses = {term.name: term(params, batch, out) for term in self.losses}
-        reward = out.tensor(out.given.reward)
-        for pay in self.rewards:
-            if (paid := batch.ahead.get(id(pay))) is None:
-                paid = ops.detach(pay(params, batch, out))
-            reward = reward + (out.tensor(paid) if isinstance(paid, np.ndarray) else paid)
-        return Unrolled(batch, out, reward, losses)
+        term_losses = {term.name: term(params, batch, out) for term in self.loss_terms}
+        reward = out.tensor(batch.steps.reward)
+        for term in self.reward_terms:
+            reward = reward + out.tensor(ops.detach(term(params, batch, out)))
+        return ForwardPass(out, reward, term_losses)
 
-    def total(self, own: Values, losses: Figures, schedule: Schedule) -> Values:
-        parts = [] if schedule.warming_up else [own]
-        for term in self.losses:
-            if term.warms_up or not schedule.warming_up:
-                loss = losses[term.name]
-                parts.append(loss if term.weight == 1 else term.weight * loss)
+    def add_term_losses(self, loss: Values, term_losses: Metrics, schedule: Schedule) -> Values:
+        """Return `loss` plus the weighted terms. A warm-up trains only terms that ask for it."""
+        parts = [] if schedule.warming_up else [loss]
+        for term in self.loss_terms:
+            if term.trains_in_warm_up or not schedule.warming_up:
+                value = term_losses[term.name]
+                parts.append(value if term.weight == 1 else term.weight * value)
         return sum(parts[1:], parts[0])
 
+    def make_minibatch(
+        self,
+        data: Trajectory,
+        schedule: Schedule,
+        statistics: Mapping[str, Floats],
+        mean: Mean = local_mean,
+    ) -> Minibatch:
+        """Return the columns of `data` with their transitions."""
+        across_episodes = self.algorithm.policy.settings.across_episodes
+        steps = find_transitions(data, self.returns, across_episodes, schedule.bonus_weight)
+        return Minibatch(data, steps, schedule, statistics, mean)
 
-def detached(figures: Figures) -> Figures:
-    return {name: ops.single(ops.detach(value)) for name, value in figures.items()}
+    @property
+    def supports_fused(self) -> bool:
+        """Whether the fused engine can compute every part of the loss."""
+        policy = self.algorithm.policy
+        if not policy.fused or policy.settings.ensemble == "implicit":
+            return False
+        if policy.encoder and not policy.encoder.supports_fused:
+            return False
+        parts: list[Algorithm | Term] = [self.algorithm, *self.loss_terms, *self.reward_terms]
+        return all(part.supports_fused for part in parts)
+
+
+def detach_metrics(metrics: Metrics) -> Metrics:
+    """Return the metrics in float32, without their gradients."""
+    return {name: ops.to_float32(ops.detach(value)) for name, value in metrics.items()}

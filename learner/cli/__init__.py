@@ -1,27 +1,29 @@
-"""The command line. A command's module has a docstring, `add_arguments` and `run`.
+"""The command line. Each command is a module with a docstring, `add_arguments` and `run`.
 
-It imports what is heavy inside `run`, so that help and mistyped flags are answered at once.
+Heavy libraries are imported inside `run`, so that help and mistyped flags are answered at once.
 """
 
+import argparse
 import importlib
 import sys
+from types import ModuleType
 
-from learner.cli.flags import Parser, add_consent, normalised
-from learner.jobs.signals import Stopped
-from protocols.consent import allowing
-from protocols.errors import InputError, RunError, suggestion
+from sparring.learner.cli.flags import Parser, add_trust_flags, normalise_flags
+from sparring.learner.training.signals import Stopped
+from sparring.protocols.consent import allowing
+from sparring.protocols.errors import InputError, RunError, suggestion
 
 COMMANDS = (
-    *("train", "test", "check", "watch", "report", "export"),
+    *("train", "test", "check", "watch", "play", "report", "export"),
     *("pool", "exploit", "experiment"),
     *("record", "estimate", "clone"),
 )
 
 
 def run_command(arguments: list[str]) -> int:
-    """The exit status: 0 done, 2 the input is wrong, 1 a failure."""
+    """Run a command, and return its exit status: 0 if done, 2 for wrong input, 1 for a failure."""
     try:
-        return _dispatch(normalised(arguments))
+        return _dispatch(normalise_flags(arguments))
     except (InputError, RunError) as error:
         print(f"sparring: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
@@ -45,12 +47,9 @@ def _dispatch(arguments: list[str]) -> int:
         command = commands.add_parser(name, help=summary, description=module.__doc__)
         if arguments[:1] == [name]:
             module.add_arguments(command)
-            if name != "check":  # It alone opens no stored file.
-                add_consent(command)
-            given = command.parse(arguments[1:])
-            with allowing(getattr(given, "trust", ()), getattr(given, "moved", ())):
-                status: int | None = module.run(given)
-            return status or 0
+            if name != "check":  # Only `check` opens no stored file.
+                add_trust_flags(command)
+            return _run(module, command.parse(arguments[1:]))
     if arguments[:1] not in ([], ["-h"], ["--help"], ["--help-all"]):
         raise InputError(
             f"There is no command {arguments[0]!r}.{suggestion(arguments[0], COMMANDS)} "
@@ -58,3 +57,12 @@ def _dispatch(arguments: list[str]) -> int:
         )
     parser.print_help()
     return 0
+
+
+def _run(command: ModuleType, arguments: argparse.Namespace) -> int:
+    from sparring.learner.config.probe import probing_once
+
+    trust, moved = getattr(arguments, "trust", ()), getattr(arguments, "moved", ())
+    with allowing(trust, moved), probing_once():
+        status: int | None = command.run(arguments)
+    return status or 0

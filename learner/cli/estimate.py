@@ -1,11 +1,12 @@
 """Estimate from recorded play what a saved agent would earn, without running it."""
 
 import argparse
+import math
 import sys
 
-from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.results import OfflineResult
-from protocols.settings.offline import EstimateOptions
+from sparring.learner.cli.flags import add_settings, given_settings, stdout_to_stderr
+from sparring.protocols.results import OfflineResult
+from sparring.protocols.settings.offline import EstimateOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from learner.jobs.estimate import estimate
-    from learner.storage.run_folder import to_json
+    from sparring.learner.offline.estimate import estimate
+    from sparring.learner.storage.run_folder import to_json
 
     given = given_settings(arguments, EstimateOptions)
-    with quiet_stdout():
+    with stdout_to_stderr():
         result = estimate(arguments.run, arguments.data, **given)
     print(to_json(result) if arguments.json else describe_estimate(result), flush=True)
     for warning in result["warnings"]:
@@ -31,17 +32,18 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def describe_estimate(result: OfflineResult) -> str:
-    from learner.metrics.tables import table
+    """Return a table of the estimates and their intervals for each seat."""
+    from sparring.learner.metrics.text import format_table
 
-    parts = []
-    for seat, own in result["seats"].items():
-        rows = [[name, e["value"], e["low"], e["high"]] for name, e in own["estimates"].items()]
-        size = own["effective_sample_size"]
-        parts.append(
-            f"Weights {result['weights_version']} as {seat}, on {own['episodes']:,} episodes "
-            f"({own['steps']:,} steps) that earned {own['logged_reward']:.4f}\n"
-            f"{table(['estimator', 'return', '95% from', 'to'], rows)}\n"
-            f"Loss {own['loss']:.4f}"
-            + (f", effective sample size {size:,.1f}" if size >= 0 else "")
+    sections = []
+    for seat, found in result["seats"].items():
+        rows = [[name, e["value"], e["low"], e["high"]] for name, e in found["estimates"].items()]
+        size = found["effective_sample_size"]  # NaN if the data has no probabilities
+        sections.append(
+            f"Weights {result['weights_version']} as {seat}, on {found['episodes']:,} episodes "
+            f"({found['steps']:,} steps) that earned {found['logged_reward']:.4f}\n"
+            f"{format_table(['estimator', 'return', '95% from', 'to'], rows)}\n"
+            f"Loss {found['loss']:.4f}"
+            + ("" if math.isnan(size) else f", effective sample size {size:,.1f}")
         )
-    return "\n\n".join(parts)
+    return "\n\n".join(sections)

@@ -1,13 +1,19 @@
 """Run games × methods × seeds from one file, and write their tables and a report.
 
-The same command goes on after an interruption, and reuses the runs that are finished.
+The same command continues after an interruption, and reuses the runs that are finished.
 """
 
 import argparse
 from typing import Any
 
-from learner.cli.flags import add_settings, given_settings, print_if_heard, quiet_stdout
-from protocols.settings import Settings
+from sparring.learner import api
+from sparring.learner.cli.flags import (
+    add_settings,
+    given_settings,
+    print_unless_closed,
+    stdout_to_stderr,
+)
+from sparring.protocols.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from learner.jobs.experiment.exports import as_text
-    from learner.jobs.experiment.job import run_experiment
-    from learner.storage.run_folder import to_json
+    from sparring.learner.experiment.tables import as_text
+    from sparring.learner.storage.run_folder import to_json
 
     given = {name: value for name, value in given_settings(arguments).items() if value is not None}
     given |= {"games": arguments.games, "methods": arguments.methods}
@@ -37,28 +42,18 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         _list_runs(arguments.file, given, arguments.json)
         return 0
-    with quiet_stdout():
-        result = run_experiment(arguments.file, **given)
+    with stdout_to_stderr():
+        result = api.experiment(arguments.file, **given)
     text = f"{as_text(result)}\nThe tables, the report and the runs are in {result['out']}"
-    print_if_heard(to_json(result) if arguments.json else text)
+    print_unless_closed(to_json(result) if arguments.json else text)
     return 1 if result["failures"] else 0
 
 
 def _list_runs(file: str, given: dict[str, Any], as_json: bool) -> None:
-    from learner.jobs.experiment.job import plan_experiment
-    from learner.jobs.side_by_side import is_finished
-    from learner.metrics.tables import table
-    from learner.storage.run_folder import to_json
+    from sparring.learner.metrics.text import format_table
+    from sparring.learner.storage.run_folder import to_json
 
-    with quiet_stdout():
-        experiment = plan_experiment(file, **given)
-    shown = "steps", "shards", "games_per_shard", "segment_length"
-    cells = [
-        {"game": cell.game.name, "method": cell.method.name}
-        | {name: getattr(cell.settings, name) for name in shown}
-        | {"seeds": len(experiment.seeds)}
-        | {"finished": sum(is_finished(cell.run(seed)) for seed in experiment.seeds)}
-        for cell in experiment.cells
-    ]
+    with stdout_to_stderr():
+        cells = api.experiment_dry_run(file, **given)
     rows = [list(cell.values()) for cell in cells]
-    print(to_json({"cells": cells}) if as_json else table(list(cells[0]), rows))
+    print(to_json({"cells": cells}) if as_json else format_table(list(cells[0]), rows))

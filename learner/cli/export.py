@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from learner.cli.flags import quiet_stdout
+from sparring.learner.cli.flags import stdout_to_stderr
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from learner.jobs.export.job import export
+    from sparring.learner.export.onnx_file import export
 
-    with quiet_stdout():
+    with stdout_to_stderr():
         result = export(arguments.run, arguments.out, arguments.seat)
     if arguments.json:
         print(json.dumps(result))

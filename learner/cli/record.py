@@ -3,27 +3,30 @@
 import argparse
 import sys
 
-from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.settings.offline import RecordOptions
-from protocols.settings.schema import marked
+from sparring.learner.cli.flags import add_settings, given_settings, stdout_to_stderr
+from sparring.protocols.settings.offline import RecordOptions
+from sparring.protocols.settings.schema import settings_tagged
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s RUN --out DATA [--episodes N] [--opponents SPEC ...] [option ...]"
-    parser.epilog = "Without --opponents, it meets those of sparring test."
+    parser.epilog = (
+        "Without --opponents, it meets those of sparring test. The same command goes on with an "
+        "interrupted recording."
+    )
     parser.add_argument("player", metavar="RUN", help="a run or checkpoint; with --game, any SPEC")
     parser.add_argument("--out", dest="data", metavar="DATA", required=True, help="a new folder")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     add_settings(parser, schema=RecordOptions)
-    add_settings(parser, marked("record"), defaults=False)
+    add_settings(parser, settings_tagged("record"), defaults=False)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from learner.jobs.record import record
-    from learner.storage.run_folder import to_json
+    from sparring.learner.offline.record import record
+    from sparring.learner.storage.run_folder import to_json
 
     given = given_settings(arguments) | given_settings(arguments, RecordOptions)
-    with quiet_stdout():
+    with stdout_to_stderr():
         result = record(arguments.player, arguments.data, **given)
     for warning in result["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)

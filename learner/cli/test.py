@@ -3,11 +3,11 @@
 import argparse
 import math
 
-import learner
-from learner.cli.flags import add_settings, given_settings, quiet_stdout
-from protocols.results import Interval, Normalised, TestResult
-from protocols.settings.league import ResponseSettings
-from protocols.settings.schema import TEST_OPTIONS
+from sparring.learner import api
+from sparring.learner.cli.flags import add_settings, given_settings, stdout_to_stderr
+from sparring.protocols.results import Interval, Normalised, TestResult
+from sparring.protocols.settings.league import ResponseSettings
+from sparring.protocols.settings.schema import TEST_OPTIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,61 +24,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    with quiet_stdout():
+    with stdout_to_stderr():
         settings = given_settings(arguments) | given_settings(arguments, ResponseSettings)
-        result = learner.test(arguments.run, dump_latents=arguments.dump_latents, **settings)
-    from learner.storage.run_folder import to_json
+        result = api.test(arguments.run, dump_latents=arguments.dump_latents, **settings)
+    from sparring.learner.storage.run_folder import to_json
 
-    print(to_json(result) if arguments.json else describe(result))
+    print(to_json(result) if arguments.json else describe_result(result))
 
 
-def describe(result: TestResult) -> str:
-    from learner.metrics.tables import describe_test
-    from learner.setup.titles import short_names
+def describe_result(result: TestResult) -> str:
+    """Return the table of returns, followed by any normalised scores."""
+    from sparring.learner.config.names import short_names
+    from sparring.learner.metrics.text import describe_test
 
     text = describe_test(result | {"opponents": short_names(result["opponents"])})
-    return f"{text}\n\n{_shares(result['normalised'])}" if "normalised" in result else text
+    return f"{text}\n\n{_describe_scores(result['normalised'])}" if "normalised" in result else text
 
 
-def _shares(scores: Normalised) -> str:
+def _describe_scores(scores: Normalised) -> str:
+    """Return a table of each opponent's share, and the aggregates over the opponents."""
     import numpy as np
 
-    from learner.metrics.tables import EPISODE_GROUPS, MOST_ROWS, table
-    from learner.setup.titles import short_names
+    from sparring.learner.config.names import short_names
+    from sparring.learner.evaluation.shares import shares_and_families
+    from sparring.learner.metrics.text import EPISODE_GROUPS, MAX_ROWS, format_table
 
     names = short_names([row["opponent"] for row in scores["opponents"]])
     rows = [
         [
             name,
             *(row["random"], row["reward"], row["best"]),
-            "trained" if row["response"] else "exact",
-            _with_interval(row["share"]),
+            "agent" if row["beaten"] else "trained" if row["response"] else "exact",
+            _format_interval(row["share"]),
         ]
         for name, row in zip(names, scores["opponents"], strict=True)
     ]
-    lines = [table(["opponent", "random", "agent", "best", "response", "share"], rows[:MOST_ROWS])]
-    if len(rows) > MOST_ROWS:
-        lines.append(f"and {len(rows) - MOST_ROWS} more: see --json")
+    lines = [
+        format_table(["opponent", "random", "agent", "best", "response", "share"], rows[:MAX_ROWS])
+    ]
+    if len(rows) > MAX_ROWS:
+        lines.append(f"and {len(rows) - MAX_ROWS} more: see --json")
     lines.append("")
     if len(curve := scores["by_episode"]) > 1:
         spans = np.array_split(curve, min(len(curve), EPISODE_GROUPS))
         lines.append(f"Through a trial: {' '.join(f'{span.mean():z.2f}' for span in spans)}")
     if scores["iqm"]:
+        over = "trials" if shares_and_families(scores["opponents"])[1] is None else "opponents"
         lines += [
-            "Share of the way from a random mover to the best response, with 95% intervals:",
-            f"interquartile mean {_with_interval(scores['iqm'])}, "
-            f"mean {_with_interval(scores['mean'])}, worst {scores['worst']:z.2f}",
+            "Share of the way from a random mover to the best response, "
+            f"with 95% intervals over {over}:",
+            f"interquartile mean {_format_interval(scores['iqm'])}, "
+            f"mean {_format_interval(scores['mean'])}, worst {scores['worst']:z.2f}",
         ]
     if scores["iqm_from_zero"] is not None:
         published = f"{scores['iqm_from_zero']:.2f}"
         lines.append(f"The interquartile mean of agent / best, as papers give it, is {published}.")
     if steps := scores["response_steps"]:
-        lines.append(f"A trained response had {steps:,} steps, and may fall short of the best.")
+        lines.append(f"Responses trained for up to {steps:,} steps, and bound the best from below.")
     return "\n".join([*lines, *scores["warnings"]])
 
 
-def _with_interval(found: Interval | None) -> str:
-    if found is None:
+def _format_interval(interval: Interval | None) -> str:
+    """Return text such as `0.50 (0.42 to 0.58)`, without the ends if they are unknown."""
+    if interval is None:
         return "none"
-    ends = "" if math.isnan(found["low"]) else f" ({found['low']:z.2f} to {found['high']:z.2f})"
-    return f"{found['value']:z.2f}{ends}"
+    ends = (
+        ""
+        if math.isnan(interval["low"])
+        else f" ({interval['low']:z.2f} to {interval['high']:z.2f})"
+    )
+    return f"{interval['value']:z.2f}{ends}"

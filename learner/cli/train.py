@@ -1,10 +1,13 @@
-"""Train an agent. Built-in games bring their own defaults in place of those in brackets."""
+"""Train an agent.
+
+The presets of --baseline, and of kuhn, kitchen, predator-prey and roshambo, replace some defaults.
+"""
 
 import argparse
 
-import learner
-from learner.cli.flags import add_settings, given_settings, print_if_heard
-from learner.jobs.signals import Stopped
+from sparring.learner import api
+from sparring.learner.cli.flags import add_settings, given_settings, print_unless_closed
+from sparring.learner.training.signals import Stopped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     given = given_settings(arguments)
     try:
-        summary = learner.train(arguments.file, resume=arguments.resume, **given)
+        summary = api.train(arguments.file, resume=arguments.resume, **given)
     except Stopped as stopped:
         summary = stopped.summary
-    from learner.metrics.tables import describe_run
+    from sparring.learner.metrics.text import describe_run
 
-    print_if_heard(describe_run(summary))
+    print_unless_closed(describe_run(summary))

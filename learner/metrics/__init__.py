@@ -1,1 +1,1 @@
-"""Where a run reports to: metrics.jsonl, Prometheus and the terminal."""
+"""Sends a run's metrics to the terminal, Prometheus, TensorBoard and Weights & Biases."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from protocols.checkpoint import (
+from sparring.protocols.checkpoint import (
     REPLAY,
     Checkpoint,
     Opened,
@@ -12,11 +12,11 @@ from protocols.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
-from protocols.errors import InputError
+from sparring.protocols.errors import InputError
 
 
 def write_with_replay(path: Path, checkpoint: Checkpoint) -> None:
-    """In an order that leaves the newest checkpoint its replay, whenever a crash comes."""
+    """Write the replay first, so that the newest checkpoint has its replay even after a crash."""
     if state := checkpoint.training:
         replay, rest = (
             {
@@ -27,22 +27,25 @@ def write_with_replay(path: Path, checkpoint: Checkpoint) -> None:
         )
         if any(replay.values()):
             own = replace(checkpoint, training=TrainingState(state.progress, replay))
-            write_checkpoint(_beside(path), own)
+            write_checkpoint(_replay_path(path), own)
             checkpoint = replace(checkpoint, training=replace(state, optimisers=rest))
     write_checkpoint(path, checkpoint)
-    for older in set(path.parent.glob("replay-*.ckpt")) - {_beside(path)}:
+    for older in set(path.parent.glob("replay-*.ckpt")) - {_replay_path(path)}:
         older.unlink()
 
 
 def with_replay(checkpoint: Opened, path: Path) -> Opened:
-    """One that is gone or damaged is left out, and the learner says so."""
+    """Add the replay that lies beside the checkpoint. If it is lost, the learner warns."""
     with suppress(InputError):
-        state, kept = checkpoint.training, read_checkpoint(_beside(path), to_play=False).training
+        state, kept = (
+            checkpoint.training,
+            read_checkpoint(_replay_path(path), to_play=False).training,
+        )
         if state and kept:
             both = {name: own | kept.optimisers[name] for name, own in state.optimisers.items()}
             return replace(checkpoint, training=replace(state, optimisers=both))
     return checkpoint
 
 
-def _beside(path: Path) -> Path:
+def _replay_path(path: Path) -> Path:
     return path.with_name(path.name.replace("update", "replay"))

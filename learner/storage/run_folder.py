@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,53 +13,75 @@ from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
-from filelock import FileLock, Timeout
-
-from learner.storage.kept import keep_opponent, needed_by_others
-from learner.storage.replays import with_replay, write_with_replay
-from protocols.checkpoint import (
+from sparring.learner.storage.links import detach
+from sparring.learner.storage.locks import LOCK, locked
+from sparring.learner.storage.replays import with_replay, write_with_replay
+from sparring.protocols import migrations
+from sparring.protocols.checkpoint import (
     Checkpoint,
     DamagedCheckpoint,
     Opened,
     best_path,
     checkpoint_path,
     checkpoints_of,
+    keep_original,
+    older_version,
     read_checkpoint,
     write_atomically,
     write_checkpoint,
 )
-from protocols.errors import InputError, RunError, WriteError
-from protocols.origin import KEPT
-from protocols.rows import Row
-from protocols.settings import Settings
-from protocols.settings.files import settings_text
+from sparring.protocols.errors import InputError, RunError, WriteError
+from sparring.protocols.origin import OPPONENTS_FOLDER, opponent_copy_path
+from sparring.protocols.rows import Row
+from sparring.protocols.settings import Settings
+from sparring.protocols.settings.files import settings_text, stored_version
 
-FORMAT_VERSION = 1
-LOCK = ".lock"
+FORMAT_VERSION = migrations.RESULTS.version
+UNFINISHED = "unfinished.json"  # in a recording or a clone, until it is whole
 FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 PARTIAL = ".*.partial"  # What a crash leaves of an atomic write.
 STRICT = json.JSONEncoder(allow_nan=False)
 
 
 def default_path(game: str) -> Path:
+    """A new folder under runs/, named after the game and the time."""
     name = re.sub(r"\W+", "-", re.split(r"[/:]", game)[-1])
-    stem = Path("runs") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    return stem if not stem.exists() else stem.with_name(f"{stem.name}-{os.getpid()}")
+    # The random end keeps apart runs that start in the same second, as those of a sweep do.
+    return Path("runs") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
 def check_unused(path: Path) -> None:
-    """A start that was killed before its first checkpoint does not count as a use."""
+    """Refuse a folder that holds anything but the remains of a start that saved nothing."""
 
-    def is_litter(entry: Path) -> bool:
+    def is_leftover(entry: Path) -> bool:
         if entry.name == "checkpoints" and entry.is_dir():
             return all(inner.match(PARTIAL) for inner in entry.iterdir())
-        return entry.name == LOCK or (entry.name == KEPT and (path / LOCK).exists())
+        is_copy = entry.name == OPPONENTS_FOLDER and (path / LOCK).exists()
+        return entry.name == LOCK or entry.match(PARTIAL) or is_copy
 
-    if path.exists() and not (path.is_dir() and all(map(is_litter, path.iterdir()))):
+    if (path / UNFINISHED).exists():
+        raise InputError(
+            f"{path} already exists, and is unfinished. Go on with the command that began it, or "
+            "choose another --out."
+        )
+    if path.exists() and not (path.is_dir() and all(map(is_leftover, path.iterdir()))):
         raise InputError(
             f"{path} already exists. Choose another --out, or go on with "
             f"--resume {quote(str(path))}."
         )
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what a kill has left of atomic writes. The caller must hold the folder's lock."""
+    for draft in folder.glob(PARTIAL):
+        draft.unlink()
+
+
+def holds_nothing(folder: Path) -> bool:
+    """Return whether the folder is missing or empty, but for a lock and drafts."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(entry.name == LOCK or entry.match(PARTIAL) for entry in folder.iterdir())
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -92,31 +115,25 @@ class RunFolder:
     """The one writer of a run."""
 
     def __init__(self, path: Path, lock: os.stat_result | None = None) -> None:
-        """`lock` is the file by which the folder is known to be still the one that was claimed."""
+        """`lock` identifies the lock file, so that a folder that is deleted or moved is noticed."""
         self.path, self._lock = path, lock
         self._metrics, self._summary = path / "metrics.jsonl", path / "summary.json"
         self._error = path / "game-error.txt"
-        self._spared: set[Path] = set()  # checkpoints that other runs need
         self._lock_file, self._has_settings = str(path / LOCK), False
 
     @staticmethod
     @contextmanager
-    def claim(path: Path) -> Iterator["RunFolder"]:
-        lock = FileLock(path / LOCK, blocking=False)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"Another learner is using {path}. Stop it, or wait.") from None
-        except OSError as error:
-            raise InputError(f"{path} cannot be written: {error.strerror}. Use another.") from None
-        try:
+    def claim(path: Path, *, wait: bool = False) -> Iterator["RunFolder"]:
+        """Hold the folder's lock as `locked` does, and yield its writer."""
+        with locked(path, wait=wait):
             yield RunFolder(path, (path / LOCK).stat())
-        finally:
-            lock.release()
 
     def newest_whole_checkpoint(self, say: Callable[[str], None]) -> Opened:
-        """One that is whole but cannot be used is an error: an older one would overwrite it."""
+        """Read the newest checkpoint that is not damaged.
+
+        One that is whole but cannot be used is an error, since training on from an older one would
+        overwrite it.
+        """
         for path in reversed(checkpoints_of(self.path)):
             try:
                 return with_replay(read_checkpoint(path), path)
@@ -129,14 +146,13 @@ class RunFolder:
     def rewind(self, checkpoint: Checkpoint) -> None:
         """Drop what came after a checkpoint and will be written again. Keep what is damaged."""
         newest = checkpoint_path(self.path, checkpoint.weights.version)
-        self._spared = needed_by_others(self.path)
         with self.writing():
             for damaged in checkpoints_of(self.path):
                 if damaged > newest:
                     damaged.rename(damaged.with_suffix(f".{time.time_ns()}.damaged"))
-            for partial in newest.parent.glob(PARTIAL):
-                partial.unlink()
+            remove_drafts(newest.parent)
             self._summary.unlink(missing_ok=True)  # After a crash, it would claim an orderly end.
+            detach(self._metrics)
             self._cut_metrics(checkpoint.training.metrics_bytes if checkpoint.training else 0)
 
     def stopped_by(self) -> str | None:
@@ -176,6 +192,7 @@ class RunFolder:
             return file.tell()
 
     def save(self, checkpoint: Checkpoint, keep: int) -> None:
+        """Write a checkpoint, and delete all but the newest `keep`. With 0, all are kept."""
         if self._is_gone():
             raise self._rescue(checkpoint)
         if state := checkpoint.training:
@@ -184,12 +201,18 @@ class RunFolder:
         with self.writing():
             write_with_replay(checkpoint_path(self.path, checkpoint.weights.version), checkpoint)
             if not self._has_settings:  # They change only between starts.
-                text = settings_text(Settings(**checkpoint.settings))
-                write_atomically(self.path / "settings.yaml", text.encode())
+                self._write_settings(Settings(**checkpoint.settings))
                 self._has_settings = True
             for old in checkpoints_of(self.path)[: -keep or 0]:
-                if old not in self._spared:
+                # What an older release wrote stays: its runs may name it as their opponent.
+                if not older_version(old):
                     old.unlink()
+
+    def _write_settings(self, settings: Settings) -> None:
+        file = self.path / "settings.yaml"
+        if (version := stored_version(file)) and version < migrations.SETTINGS.version:
+            keep_original(file, version)
+        write_atomically(file, settings_text(settings).encode())
 
     def keep_best(self, checkpoint: Checkpoint | None) -> None:
         with self.writing():
@@ -199,12 +222,24 @@ class RunFolder:
                 best_path(self.path).unlink(missing_ok=True)
 
     def keep_opponents(self, sources: Iterable[str]) -> None:
+        """Copy the saved opponents into the run, since their own runs may prune or lose them."""
         with self.writing():
             for source in sources:
-                keep_opponent(self.path, source)
+                if Path(source).parent != (self.path / OPPONENTS_FOLDER).resolve():
+                    self._keep_opponent(source)
+
+    def _keep_opponent(self, source: str) -> None:
+        checkpoint = read_checkpoint(source, to_play=False)
+        # The files that it names were found from its own place, which the copy will not have.
+        settings = {
+            name: checkpoint.origin.relocate(value) if isinstance(value, str) else value
+            for name, value in checkpoint.settings.items()
+        }
+        copy = replace(checkpoint, settings=settings | {"out": str(self.path)}, training=None)
+        write_checkpoint(opponent_copy_path(self.path, source), copy)
 
     def keep_error(self, text: str) -> None:
-        """Only the run's first."""
+        """Save the traceback of the run's first game error."""
         if not self._error.exists():
             with self.writing():
                 write_atomically(self._error, text.encode(errors="replace"))
@@ -218,6 +253,7 @@ class RunFolder:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Turn a failed write into an error that says how to go on."""
         gone = "{} was deleted or moved while the run was using it."
         if self._is_gone():
             raise RunError(gone.format(self.path))
@@ -226,9 +262,11 @@ class RunFolder:
         except OSError as error:
             if self._is_gone():
                 raise RunError(gone.format(self.path)) from None
-            remedy = "Make room" if error.errno in FULL else "Mend that"
+            remedy = "Make room" if error.errno in FULL else "Fix that"
             whole = bool(checkpoints_of(self.path))
             onward = f"go on with --resume {quote(str(self.path))}" if whole else "start again"
+            if (self.path / UNFINISHED).exists():
+                onward = "give the same command to go on"
             raise WriteError(
                 f"Writing to {self.path} failed: {error.strerror}. "
                 f"{'The last checkpoint is whole. ' * whole}{remedy}, then {onward}."
@@ -243,7 +281,7 @@ class RunFolder:
             return False
 
     def _rescue(self, checkpoint: Checkpoint) -> RunError:
-        """Save it where the run was, unless another run has moved in."""
+        """Save a run whose folder is gone, in the same place unless another run has taken that."""
         path, cause = self.path, f"{self.path} was deleted or moved while the run was using it"
         if (path / LOCK).exists() or checkpoints_of(path):
             path = path.with_name(f"{path.name}-rescued-{os.getpid()}")
@@ -251,7 +289,9 @@ class RunFolder:
             RunFolder(path).save(checkpoint, keep=0)
         except WriteError as error:
             return RunError(f"{cause}, and its weights are lost. {error}")
-        resumes = checkpoint.training and not checkpoint.training.matchmaking  # A league is gone.
+        # A league's snapshots were lost with the folder, so such a run cannot be resumed.
+        state = checkpoint.training
+        resumes = state and state.assignments and not state.matchmaking
         return RunError(
             f"{cause}. Its newest weights are saved, without the earlier metrics and checkpoints. "
             f"Go on with --{'resume' if resumes else 'start-from'} {quote(str(path))}."

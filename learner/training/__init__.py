@@ -1,1 +1,1 @@
-"""The training loop and its parts."""
+"""Training: launching a run, the loop in trainer.py, and the parts that the loop calls."""

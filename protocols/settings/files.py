@@ -12,52 +12,60 @@ from typing import Any
 
 import yaml
 
-from protocols.errors import InputError
-from protocols.settings.schema import Settings, as_released
-from protocols.settings.syntax import Bare, parse_toml, parse_yaml
-from protocols.settings.values import Text, convert, guess
+from sparring.protocols import migrations
+from sparring.protocols.errors import InputError
+from sparring.protocols.settings.schema import Settings
+from sparring.protocols.settings.syntax import Unquoted, parse_toml, parse_yaml
+from sparring.protocols.settings.values import TextArguments, convert, guess_type
 
-FORMAT_VERSION = 1
 MAX_BYTES = 2**20
 
 
-def read_settings(path: Path, as_text: Text | None = None) -> dict[str, Any]:
-    """The settings that the file gives, and no others."""
+def read_settings(path: Path, as_text: TextArguments | None = None) -> dict[str, Any]:
+    """Return the settings that the file gives, and no others.
+
+    `as_text` names the game's arguments that stay text even if they look like numbers.
+    """
     try:
         text = read_text(path.expanduser())
         given = parse_toml(text) if path.suffix.lower() == ".toml" else parse_yaml(text)
         if given in (None, "", {}):
-            if not as_text:  # With it, this is the second reading.
+            if not as_text:  # Else the file is being read a second time, and was warned of.
                 logging.getLogger("sparring").warning("Warning: %s sets nothing.", path)
             return {}
         if not isinstance(given, dict):
             raise InputError("It must hold lines of `key: value` (or be named .toml).")
-        predated = as_released() if "format_version" in given else {}  # as a run's own file has
-        if str(given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
-            raise InputError("Its format_version is newer than this Sparring knows. Upgrade.")
-        return predated | convert(Settings, given, None if predated else as_text)
+        if "format_version" in given:  # A run wrote it, with all that is text in quotes.
+            version, as_text = given.pop("format_version"), None
+            given = migrations.SETTINGS.migrate(given, version, "It")
+        return convert(Settings, given, as_text)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
 
 
 def stored_settings(values: Mapping[str, Any]) -> Settings:
-    """The settings that a checkpoint holds. Those that it predates keep their old behaviour."""
-    return Settings(**as_released() | convert(Settings, values))
+    """The settings that a checkpoint holds, with their values checked."""
+    return Settings(**convert(Settings, values))
+
+
+def stored_version(path: Path) -> int | None:
+    """The format version of a settings file that a run wrote, and None for any other file."""
+    with suppress(InputError):
+        if found := re.search(r"(?m)^format_version: *(\d+)", read_text(path)):
+            return int(found[1])
+    return None
 
 
 def is_of_a_run(path: Path) -> bool:
-    """Whether Sparring wrote it, by its look or by its company."""
+    """Whether Sparring wrote it: it has a format version, or lies beside a run's checkpoints."""
     path = path.expanduser()
     if path.name == "settings.yaml" and any((path.parent / "checkpoints").glob("update-*.ckpt")):
         return True
-    try:
-        return bool(re.search(r"(?m)^format_version:", read_text(path)))
-    except InputError:  # Whoever reads it next will say so.
-        return False
+    return stored_version(path) is not None
 
 
 def settings_text(settings: Settings) -> str:
-    values = {"format_version": FORMAT_VERSION} | asdict(settings)
+    values = {"format_version": migrations.SETTINGS.version} | asdict(settings)
     return yaml.dump(values, Dumper=_Dumper, allow_unicode=True)
 
 
@@ -70,7 +78,7 @@ def for_json(arguments: dict[str, Any]) -> dict[str, Any] | list[str]:
 
 
 def as_pairs(arguments: Mapping[str, Any]) -> list[str]:
-    """Each as the KEY=VALUE that reads back as it is."""
+    """Write each argument as a KEY=VALUE that reads back as the same value."""
 
     def written(value: Any) -> str:
         listed = yaml.dump([value], Dumper=_Dumper, default_flow_style=True, width=MAX_BYTES)
@@ -81,8 +89,8 @@ def as_pairs(arguments: Mapping[str, Any]) -> list[str]:
 
 class _Dumper(yaml.SafeDumper):
     def represent_data(self, data: Any) -> yaml.Node:
-        # YAML knows to quote "yes" and "5", but not what only we read as more than text.
-        if isinstance(data, str) and guess(Bare(data)) != data:
+        # YAML quotes "yes" and "5" itself, but not "3e-4" or "none", which we also convert.
+        if isinstance(data, str) and guess_type(Unquoted(data)) != data:
             return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
         if isinstance(data, dict):
             return self.represent_mapping("tag:yaml.org,2002:map", list(data.items()))

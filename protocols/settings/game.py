@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
-from protocols.settings.fields import part, section, setting
+from sparring.protocols.settings.fields import part, section, setting
 
 
 @section("test check record clone adversary")
@@ -21,7 +21,9 @@ class GameOptions:
         None, "pay it every step, once an episode or once a trial"
     )
     rule_based_opponents: int | None = setting(None, "kitchen: training partners to keep", low=1)
-    p: float | None = setting(None, "kitchen: most that a partner goes sideways", low=0, high=1)
+    p: float | None = setting(
+        None, "kitchen: highest chance that a partner goes sideways", low=0, high=1
+    )
     recipe_type: Literal["cross", "full"] | None = setting(None, "kitchen: the partners' recipes")
     num_agents: int | None = setting(None, "predator-prey: predators plus prey", low=2)
     num_good_agents: int | None = setting(None, "predator-prey: prey", low=1)
@@ -40,25 +42,27 @@ class ReadingSettings:
     """How your own game is read."""
 
     action_mask: str | None = setting(
-        None, "the key or method that gives the legal actions (a usual one)", released="action_mask"
+        None, "the key or method that gives the legal actions", unset="the usual ones"
     )
     aec_rewards: Literal["agreed", "rewards", "last"] = setting(
-        "agreed", "where a turn-based game tells its rewards", released="rewards"
+        "agreed", "where a turn-based game reports its rewards"
     )
-    max_items: int | None = setting(
-        None, "the most items in a Sequence space", low=1, high=10_000, released=None
-    )
+    max_items: int | None = setting(None, "the most items in a Sequence space", low=1, high=10_000)
     one_copy: bool | None = setting(
-        None, "give each copy of the game a process of its own (if they clash)", released=False
+        None,
+        "give each copy of the game a process of its own",
+        auto="on if two copies disturb each other",
     )
     levels: dict[str, tuple[int, ...]] | None = setting(
-        None, "PART=LOW,HIGH: codes to show as flags too (those that are found)", released={}
+        None,
+        "PART=LOW,HIGH: integer codes to one-hot encode as well",
+        auto="those that random play finds",
     )
     statistics: dict[str, Literal["last", "sum", "flag"]] | None = setting(
         None,
-        "KEY=last|sum|flag: figures in info to report (those that are found)",
+        "KEY=last|sum|flag: metrics to take from info",
         "test resume incidental",
-        released={},
+        auto="those that random play finds",
     )
 
 
@@ -81,11 +85,10 @@ class GameSettings(GameOptions, ReadingSettings):
     step_cap: int = setting(
         10_000, "steps after which an episode is cut as incomplete", "test watch record", low=1
     )
-    twin: bool = setting(
-        True, "play the game's compiled twin, if any", "test check watch record", released=False
-    )
+    twin: bool = setting(True, "play the game's compiled twin, if any", "test check watch record")
 
     @property
     def game_keywords(self) -> dict[str, Any]:
+        """The game's keyword arguments: --game-args, and the built-in options that are set."""
         options = asdict(part(GameOptions, self))
         return self.game_args | {key: value for key, value in options.items() if value is not None}

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from protocols.registries import POOL_RECIPES
-from protocols.settings.fields import section, setting
+from sparring.protocols.registries import POOL_RECIPES
+from sparring.protocols.settings.fields import section, setting
 
 
 @section()
@@ -17,10 +17,10 @@ class LeagueSettings:
     snapshots_per_shard: int = setting(2, "snapshots that a shard meets at a time", low=1, high=16)
     league_size: int = setting(256, "snapshots in play; more are thinned out", low=2, high=1024)
     cross_play_weight: float = setting(
-        0.0, "do well in self-play, and this much less so with --opponents", low=0, released=0.0
+        0.0, "maximise self-play's return, minus this times the return with --opponents", low=0
     )
     handover_steps: int = setting(
-        0, "with that, some episodes turn into self-play within so many steps", low=0, released=0
+        0, "with that, some episodes switch to self-play within so many steps", low=0
     )
     opponent_timeout_s: float | None = setting(
         60.0,
@@ -37,17 +37,30 @@ class PoolSettings:
     """The pool."""
 
     recipe: str | None = setting(
-        None, "how members are made (fcp for a team, psro for two rivals)", choices=POOL_RECIPES
+        None,
+        "how members are made",
+        choices=POOL_RECIPES,
+        auto="fcp for a team, psro for two rivals",
+    )
+    generated: int | None = setting(
+        None, "freeze so many generated partners, and train no seeds", low=2, high=1_000_000
     )
     seeds: int = setting(6, "training runs of --steps each, from --seed upwards", low=2, high=1000)
-    held_out: int | None = setting(None, "seeds kept for the test (a third)", low=1)
-    held_out_recipe: str | None = setting(None, "theirs (--recipe)", choices=POOL_RECIPES)
+    held_out: int | None = setting(
+        None, "seeds or partners kept for the test", low=1, unset="a third"
+    )
+    held_out_recipe: str | None = setting(
+        None, "the recipe for those seeds", choices=POOL_RECIPES, unset="--recipe"
+    )
     stages: int = setting(3, "members taken from each run, from weak to trained", low=1, high=100)
     temperatures: tuple[float, ...] | None = setting(
-        None, "dealt to the members in turn; 0 is greedy (1; for habits 0 0.5 1)", low=0
+        None, "given to the members in turn; 0 is greedy", low=0, unset="1; for habits 0 0.5 1"
     )
     cross_play_passes: int | None = setting(
-        None, "trials of each pair in each seating (fitted to the game)", low=1
+        None,
+        "trials of each pair in each seating",
+        low=1,
+        auto="fitted to --steps, --seeds and the game",
     )
 
 
@@ -58,12 +71,12 @@ class ResponseSettings:
     normalise: bool = setting(False, "score as a share of each opponent's best response")
     response_steps: int | None = setting(
         None,
-        "steps that each response trains for "
-        "(a quarter of the run's; at least 200k, or all of a shorter run's)",
+        "steps that each response trains for",
         low=1,
+        unset="more and more, until it stops improving",
     )
     responses: str | None = setting(
-        None, "the folder that keeps them (~/.cache/sparring/responses)"
+        None, "the folder that keeps them", unset="~/.cache/sparring/responses"
     )
-    actors: int | None = setting(None, "responses that train at once (as in the run)", low=0)
+    actors: int | None = setting(None, "responses that train at once", low=0, unset="as in the run")
     address: str | None = setting(None, "a Ray cluster to train them on")

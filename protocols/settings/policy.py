@@ -1,9 +1,10 @@
-"""Settings: the policy. Checkpoints hold these, so a new one's default is the old behaviour."""
+"""Settings: the policy. Checkpoints hold these, so a new one needs a step in migrations.py."""
 
-from typing import Literal
+from collections import ChainMap
+from typing import Any, Literal
 
-from protocols.registries import ENCODERS
-from protocols.settings.fields import section, setting
+from sparring.protocols.registries import ENCODERS
+from sparring.protocols.settings.fields import section, setting
 
 
 @section("clone")
@@ -15,13 +16,18 @@ class PolicySettings:
     )
     encoder: str = setting(
         "none",
-        "what sums up the history (recall once --history-size is above 1)",
-        choices=[*ENCODERS, "none"],
+        "what sums up the history",
+        choices=ChainMap[str, Any]({"none": None}, ENCODERS),
         pluggable=True,
+        auto="recall with --history-size above 1, else none",
     )
     history_width: int = setting(64, "width of the encoder's layers", low=1, high=8192)
     recall_window: int = setting(
-        64, "the latest steps that recall searches", low=1, high=4096, released=64
+        64,
+        "the latest steps that recall searches",
+        low=1,
+        high=4096,
+        auto="64, or the steps of a shorter trial of fixed length",
     )
     hidden: tuple[int, ...] = setting((64, 64), "layers of actor and critic", low=1, high=8192)
     network: str | None = setting(
@@ -31,19 +37,19 @@ class PolicySettings:
         pluggable=True,
     )
     fused: bool = setting(
-        False, "small networks run compiled, which rounds differently (on)", released=False
+        True,
+        "run small networks compiled, which rounds differently",
+        auto="on, unless a layer is wider than 256",
     )
     greedy_values: bool = setting(
-        False,
-        "the actor ranks actions by value, and takes the best (set by --algo)",
-        released=False,
+        False, "the actor outputs action values and takes the best; --algo sets this"
     )
     central_critic: bool = setting(
         False,
-        "the critic reads the game's state, or else all seats' observations (on for teams)",
-        released=False,
+        "the critic reads the global state, or else all seats' observations",
+        auto="on for a team, and for two rivals that both learn",
     )
-    gradient_span: int = setting(32, "entries through which the GRU's gradients reach back", low=1)
+    gradient_span: int = setting(32, "entries in the GRU's truncated backpropagation", low=1)
     use_meta_episode: bool = setting(True, "history and returns run across a trial's episodes")
     last_episode_only: bool = setting(False, "the history is the previous episode alone", "test")
     self_obs_mode: bool = setting(True, "entries hold the seat's observation, not the opponent's")
@@ -59,15 +65,24 @@ class PolicySettings:
     reward_change_gain: float = setting(
         0.0, "observations gain the reward's last change, magnified this much; 0 omits it", low=0
     )
-    ensemble: Literal["single", "simple", "implicit"] = setting(
-        "single", "one network; one of several for each episode; or one gated by a random latent"
+    ensemble: Literal["single", "simple", "implicit", "population"] = setting(
+        "single",
+        "one network; one of several for each episode; one gated by a random latent; or one with "
+        "many conventions and goals, as generated partners have",
     )
-    ensemble_size: int = setting(4, "networks, or the latent's dimensions", low=1, high=64)
-    identification_weight: float = setting(1.0, "loss for naming the opponent", low=0)
+    ensemble_size: int = setting(
+        4, "networks, the latent's dimensions, or conventions", low=1, high=64
+    )
+    identification_weight: float = setting(
+        1.0,
+        "loss for naming the opponent",
+        low=0,
+        auto="1; 0.3 for a long run with recall on a grid",
+    )
     identification_shapes: bool = setting(
         True,
-        "that loss shapes the latent, or else only reads it (fitted to the game)",
-        released=True,
+        "that loss trains the encoder too, and not only its own head",
+        auto="on; with recall only if you set that loss or its bonus, or in a long run on a grid",
     )
     opponent_action_weight: float = setting(0.0, "loss for predicting opponents' actions", low=0)
     opponent_obs_weight: float = setting(0.0, "loss for predicting their observations", low=0)

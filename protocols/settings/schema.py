@@ -1,36 +1,41 @@
-"""The sections, put together. A section's first docstring line is its title in the help."""
+"""Combines the sections. The first line of a section's docstring is its title in the help."""
 
 from dataclasses import fields
-from typing import Any
 
-from protocols.settings.fields import about, section
-from protocols.settings.game import GameSettings
-from protocols.settings.league import LeagueSettings
-from protocols.settings.learning import (
+from sparring.protocols.settings.fields import section, setting_info
+from sparring.protocols.settings.game import GameSettings
+from sparring.protocols.settings.league import LeagueSettings
+from sparring.protocols.settings.learning import (
     BatchSettings,
+    ExplorationSettings,
+    MagnetSettings,
     MethodSettings,
     OptimiserSettings,
+    ReplaySettings,
     ReturnSettings,
     ScheduleSettings,
     TermSettings,
     VtraceSettings,
 )
-from protocols.settings.offline import OfflineSettings
-from protocols.settings.online_test import TestSettings
-from protocols.settings.policy import PolicySettings
-from protocols.settings.replay import ExplorationSettings, ReplaySettings
-from protocols.settings.run import MachineSettings, RunSettings, SeatSettings, SeedSettings
-from protocols.settings.self_play import MagnetSettings
+from sparring.protocols.settings.offline import OfflineSettings
+from sparring.protocols.settings.policy import PolicySettings
+from sparring.protocols.settings.run import (
+    MachineSettings,
+    RunSettings,
+    SeatSettings,
+    SeedSettings,
+    TestSettings,
+)
 
 
 @section()
 class PlaySettings(SeedSettings, PolicySettings, BatchSettings, GameSettings, ExplorationSettings):
-    """What a worker that plays games sees."""
+    """The settings of a worker that plays games."""
 
 
 @section()
 class EvaluatorSettings(PlaySettings, TestSettings):
-    """What an online test sees."""
+    """The settings of an online test."""
 
     @property
     def episodes_per_pass(self) -> int:
@@ -39,12 +44,12 @@ class EvaluatorSettings(PlaySettings, TestSettings):
 
 @section()
 class ActorCriticSettings(VtraceSettings, MagnetSettings):
-    """What V-trace sees."""
+    """The settings of V-trace and its relatives."""
 
 
 @section()
 class QSettings(ReplaySettings, VtraceSettings, PlaySettings):
-    """What the algorithms that learn from replay see."""
+    """The settings of the Q-learning algorithms."""
 
 
 @section()
@@ -67,15 +72,10 @@ class Settings(
     """All the settings of a run, flat as flags and files have them."""
 
 
-def marked(mark: str) -> set[str]:
-    return {field.name for field in fields(Settings) if mark in about(field).marks.split()}
+def settings_tagged(tag: str) -> set[str]:
+    """Return the names of the settings that have one of `fields.TAGS`."""
+    return {field.name for field in fields(Settings) if tag in setting_info(field).tags.split()}
 
 
-def as_released() -> dict[str, Any]:
-    """What a stored run means by the settings that it predates."""
-    meanings = {field.name: about(field).released for field in fields(Settings)}
-    return {name: value for name, value in meanings.items() if value is not ...}
-
-
-# A test accepts the policy's other settings too, if they match the checkpoint.
-TEST_OPTIONS = marked("test") | {field.name for field in fields(PolicySettings)}
+# `sparring test` also accepts the policy's settings, if they match the checkpoint.
+TEST_OPTIONS = settings_tagged("test") | {field.name for field in fields(PolicySettings)}

@@ -1,40 +1,43 @@
-"""Parses YAML and TOML, within limits."""
+"""Parses YAML and TOML, with limits on their depth and size."""
 
 import tomllib
 from typing import Any
 
 import yaml
 
-from protocols.errors import InputError
+from sparring.protocols.errors import InputError
 
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
 UNTAGGED, STANDARD = "?", "tag:yaml.org,2002:"
-TAGS = {  # that a kind of node may carry
+ALLOWED_TAGS = {  # by kind of node
     "scalar": ("str", "int", "float", "bool", "null"),
     "sequence": ("seq", "python/tuple"),
     "mapping": ("map",),
 }
 
 
-class Bare(str):
+class Unquoted(str):
     """Text that was written without quotes, and so may stand for a number or a truth value."""
 
 
 class _Loader(yaml.BaseLoader):
+    """Leaves nodes untagged, instead of guessing their types."""
+
     def resolve(self, *_: object) -> str:
         return UNTAGGED
 
 
 def parse_yaml(text: str) -> Any:
-    """YAML with unquoted values left as `Bare` text.
+    """Parse YAML, and leave unquoted values as `Unquoted` text.
 
-    A setting's type then decides what they mean, where YAML 1.1 would take 3e-4 for text, 010
-    for eight and `kuhn:1,0` for whatever it likes.
+    A setting's type then decides what they mean. YAML 1.1 itself would take 3e-4 for text, and 010
+    for eight.
     """
     try:
+        # The composer is recursive, so check the depth before it can overflow the stack.
         depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):  # The composer recurses: measure first.
+        for event in yaml.parse(text, yaml.BaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             _check_size(depth, 0)
@@ -58,11 +61,11 @@ def parse_yaml(text: str) -> Any:
             line = key_node.start_mark.line + 1
             if isinstance(key, list | dict):
                 raise InputError(f"The key on line {line} must be text or a number.")
-            if isinstance(key, Bare) and key == "<<":
+            if isinstance(key, Unquoted) and key == "<<":
                 for other in value if isinstance(value, list) else [value]:
                     if not isinstance(other, dict):
                         raise InputError(f"The merge key << on line {line} takes only tables.")
-                    merged = other | merged  # As YAML has it, the first one wins.
+                    merged = other | merged  # In a YAML merge, the first table wins.
             elif key in table:
                 raise InputError(f"{key} is set twice, again on line {line}. Keep one.")
             else:
@@ -73,22 +76,26 @@ def parse_yaml(text: str) -> Any:
 
 
 def _check_tag(node: yaml.Node) -> None:
-    if node.tag != UNTAGGED and node.tag.removeprefix(STANDARD) not in TAGS[node.id]:  # type: ignore[attr-defined]
+    if node.tag != UNTAGGED and node.tag.removeprefix(STANDARD) not in ALLOWED_TAGS[node.id]:  # type: ignore[attr-defined]
         tag, line = node.tag.replace(STANDARD, "!!"), node.start_mark.line + 1
         raise InputError(f"The tag {tag} on line {line} has no meaning here. Write a plain value.")
 
 
 def _scalar(node: yaml.ScalarNode) -> Any:
+    """Return text for a node without a tag, and otherwise a value of the tag's type."""
     if node.tag == UNTAGGED:
-        return node.value if node.style else Bare(node.value)
+        return node.value if node.style else Unquoted(node.value)
     try:
         return yaml.constructor.SafeConstructor().construct_object(node)
     except (ValueError, LookupError):
         tag, line = node.tag.replace(STANDARD, "!!"), node.start_mark.line + 1
-        raise InputError(f"{node.value!r} on line {line} is no {tag}. Mend one of them.") from None
+        raise InputError(
+            f"{node.value!r} on line {line} is no {tag}. Change one of them."
+        ) from None
 
 
 def parse_toml(text: str) -> Any:
+    """Parse TOML, within the same limits as YAML."""
     try:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -8,16 +8,17 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-import actors
-from envs.adapters.descriptions import describe, rebuild
-from envs.as_pettingzoo import pettingzoo_env
+import sparring
+from sparring import make_env
+from sparring.envs.spaces.serialise import space_from_data, space_to_data
 from tests.faults.projects import tiny
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("baseline", ["liam", "liamx"])
 def test_an_agent_that_learned_to_predict_its_opponents_plays_without_them(tmp_path, baseline):
     tiny(tmp_path, baseline=baseline, history_size=2)
-    agent, env = actors.load_agent(tmp_path), pettingzoo_env("kuhn")
+    agent, env = sparring.load_agent(tmp_path), make_env("kuhn")
     moves = []
     for seed in range(3):
         env.reset(seed=seed)
@@ -43,10 +44,11 @@ def test_an_agent_that_learned_to_predict_its_opponents_plays_without_them(tmp_p
     ids=lambda space: type(space).__name__,
 )
 def test_stored_spaces_come_back_the_same(space):
-    rebuilt = rebuild(msgspec.msgpack.decode(msgspec.msgpack.encode(describe(space))))
+    rebuilt = space_from_data(msgspec.msgpack.decode(msgspec.msgpack.encode(space_to_data(space))))
     assert rebuilt == space and repr(rebuilt) == repr(space)
 
 
-def test_the_learners_public_modules_load_on_demand():
-    program = "import sys, learner\nassert 'torch' not in sys.modules\nlearner.vtrace.from_logits"
+@pytest.mark.slow
+def test_the_public_modules_load_on_demand():
+    program = "import sys, sparring\nassert 'torch' not in sys.modules\nsparring.vtrace.from_logits"
     subprocess.run([sys.executable, "-c", program], check=True)

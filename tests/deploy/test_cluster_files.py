@@ -1,16 +1,15 @@
 import re
 import shlex
 import subprocess
-import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.scripts.scripts import start
 
-from protocols.imports import OUR_PACKAGES, OUR_ROOT
-
-DEPLOY = OUR_ROOT / "deploy"
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
 
 
 def read(name):
@@ -40,15 +39,14 @@ def test_it_fits_rays_schema_and_keeps_the_token(config):
     assert config["auth_mode"] == "token"
 
 
-def test_all_that_the_install_needs_is_sent(config):
-    project = tomllib.loads((OUR_ROOT / "pyproject.toml").read_text())["project"]
+def test_both_files_send_the_same_files_to_the_same_places(config):
+    """The installation tests build the package from those files alone."""
     mounts = config["file_mounts"]
-    assert {*OUR_PACKAGES, "pyproject.toml", "constraints.txt", project["readme"]} <= {
-        *mounts.values()
-    }
+    assert mounts == read("cluster.yaml")["file_mounts"]
+    assert {"deploy", "constraints.txt"} <= {*mounts.values()}
     for remote, local in mounts.items():
         assert remote == f"~/sparring/{local}"
-        assert (OUR_ROOT / local).exists()
+        assert (ROOT / local).exists()
 
 
 def test_every_node_installs_the_pinned_checkout(config):
@@ -56,6 +54,18 @@ def test_every_node_installs_the_pinned_checkout(config):
         assert "bash ~/sparring/deploy/install.sh" in "\n".join(config[f"{role}_setup_commands"])
     for command in [*commands(config), *(DEPLOY / "install.sh").read_text().splitlines()]:
         assert "pip install" not in command or "constraints.txt" in command
+
+
+def test_a_worker_is_set_up_once_though_autoscaler_v2_prepares_the_file_again():
+    commands = prepare_config(read("cluster.yaml"))["worker_setup_commands"]
+    assert len(commands) == len(set(commands)) == 3
+
+
+def test_all_aws_nodes_have_one_kind_of_processor():
+    processors = {"g6": "EPYC 7R13", "c6a": "EPYC 7R13", "c7a": "EPYC 9R14"}
+    nodes = read("cluster.yaml")["available_node_types"].values()
+    families = [node["node_config"]["InstanceType"].partition(".")[0] for node in nodes]
+    assert len({processors[family] for family in families}) == 1
 
 
 def test_the_commands_parse_and_their_scripts_exist(config):

@@ -5,13 +5,12 @@ import platform
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
 
-from protocols.imports import OUR_ROOT
-from tests.learner.metrics.serving import executable
-
+ROOT = Path(__file__).parents[2]
 PYTHON = f"""#!/bin/sh
 [ "$2" = pip ] || exec {sys.executable} "$@"
 echo "$*" >>~/pip.log
@@ -23,12 +22,18 @@ for word; do case $word in me@*) home=~/${word#me@} ;; esac; done
 """
 
 
+def executable(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
 def install(home, *, gpu=False, **variables):
     executable(home / "sparring-venv/bin/python", PYTHON)
     executable(home / "bin/nvidia-smi", f"#!/bin/sh\nexit {int(not gpu)}\n")
     executable(home / "bin/ssh", SSH)
     env = {"HOME": home, "PATH": f"{home / 'bin'}:{os.environ['PATH']}"} | variables
-    command = ["bash", OUR_ROOT / "deploy/install.sh"]
+    command = ["bash", ROOT / "deploy/install.sh"]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
@@ -39,11 +44,12 @@ def test_a_node_gets_every_extra_and_cuda_only_with_a_gpu(tmp_path, gpu, index_s
     assert ("cannot be had" in result.stderr) == (index_status == "1")
     *before, last = (tmp_path / "pip.log").read_text().splitlines()
     assert [call.endswith("/whl/cpu torch") for call in before] == ([] if gpu else [True])
-    project = tomllib.loads((OUR_ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"].keys() - {"benchmark", "dev"}
     assert last.endswith(f"--editable .[{','.join(sorted(extras))}]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [["same", "off"], ["same", "older", "new"]])
 def test_the_head_refuses_workers_with_another_patch_of_python(tmp_path, workers):
     ours = platform.python_version()

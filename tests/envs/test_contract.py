@@ -6,16 +6,15 @@ import gymnasium
 import numpy as np
 import pytest
 
-import actors
-import learner
-from envs.adapters.random_play import act_at_random
-from envs.adapters.reading import Reading
-from envs.catalogue import BUILT_IN, load_game
-from envs.game import Batch, Game
-from protocols.errors import InputError
-from protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
+import sparring
+from sparring.envs.adapter_options import AdapterOptions
+from sparring.envs.catalogue import BUILT_IN, load_game
+from sparring.envs.game import Batch, Game
+from sparring.envs.randomness import act_at_random
+from sparring.protocols.errors import InputError
+from sparring.protocols.specs import ActionSpec, GameSpec, ObservationSpec, SeatSpec
 from tests.envs.adapters.playing import play
-from tests.envs.built_in.driving import reset, seeds, start
+from tests.envs.games.driving import reset, seeds, start
 from tests.support import make_plan
 
 HERE = "tests.envs.test_contract"
@@ -63,7 +62,13 @@ def unmasked(num_envs):
     return gymnasium.make_vec("CartPole-v1", num_envs)
 
 
-@pytest.fixture(params=GAMES)
+def is_compiled(name):
+    return name.startswith(("kitchen", "predator-prey", "overcooked/"))
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.slow] * is_compiled(name)) for name in GAMES]
+)
 def game(request):
     return load_game(*GAMES[request.param])
 
@@ -165,7 +170,7 @@ def counted_pennies(world_size=1):
     return game
 
 
-def test_a_users_game_shows_a_central_critic_its_own_world():
+def test_a_users_game_shows_a_central_critic_its_own_global_state():
     game = load_game(f"{HERE}:counted_pennies")
     batch = game.batch(3)
     batch.reset(np.arange(3), seeds(batch, 0))
@@ -174,15 +179,18 @@ def test_a_users_game_shows_a_central_critic_its_own_world():
     assert game.world_size == 1 and world.dtype == np.float32 and world.tolist() == [[1], [1]]
 
 
-def test_a_world_of_another_size_than_declared_is_refused():
+def test_a_global_state_of_another_size_than_declared_is_refused():
     batch = load_game(f"{HERE}:counted_pennies", {"world_size": 2}).batch(3)
     with pytest.raises(InputError, match="pennies: world_size is 2"):
         batch.world(np.arange(3))
 
 
+@pytest.mark.slow
 def test_a_batched_game_is_refused_a_process_for_each_copy():
     with pytest.raises(InputError, match="Leave out --one-copy"):
-        load_game("examples/games/pennies.py:Pennies", reading=Reading(one_copy=True))
+        load_game(
+            "examples/games/pennies.py:Pennies", adapter_options=AdapterOptions(one_copy=True)
+        )
 
 
 def scored_pennies():
@@ -191,7 +199,7 @@ def scored_pennies():
     return game
 
 
-def test_an_episode_that_a_horizon_cuts_keeps_no_figure_of_the_one_before():
+def test_an_episode_that_a_horizon_truncates_keeps_no_metric_of_the_one_before():
     batch = load_game(f"{HERE}:scored_pennies", horizon=1).batch(2)
     batch.view.statistics[:] = 7
     batch.reset(np.arange(2), seeds(batch, 0))
@@ -218,8 +226,9 @@ class Lamps(Batch):
         self.view.over |= self.view.turn[0]
 
 
+@pytest.mark.slow
 def test_the_agent_of_a_batched_game_with_pictures_acts_on_its_rows(tmp_path):
-    learner.train(out=tmp_path, game=f"{HERE}:Lamp", steps=64, actors=0, metrics_port=0)
-    agent = actors.load_agent(tmp_path)
+    sparring.train(out=tmp_path, game=f"{HERE}:Lamp", steps=64, actors=0, metrics_port=0)
+    agent = sparring.load_agent(tmp_path)
     agent.reset()
     assert agent.act(np.full(64, 200, np.uint8)) in (0, 1)

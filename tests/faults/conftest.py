@@ -1,9 +1,10 @@
 import json
+import sys
 from functools import partial
 
 import pytest
 
-from protocols.checkpoint import write_atomically
+from sparring.protocols.checkpoint import write_atomically
 from tests.faults.projects import GAME, forget
 from tests.support import train
 
@@ -22,18 +23,24 @@ SETTINGS = {
     "test_pass": 2,
     "device": "cpu",
 }
-CIRCUMSTANCES = ("wall_s", "steps_per_s", "game_s", "inference_s", "wait_s", "learn_s", "fleets")
+MACHINE_DEPENDENT = (
+    "wall_s",
+    "steps_per_s",
+    "game_s",
+    "inference_s",
+    "wait_s",
+    "learn_s",
+    "fleets",
+)
 
 
-def story(run):
-    """A run's hash and rows, less what depends on the machine. Every line must be a whole row."""
+def results(run):
+    """A run's hash, and its rows by kind without what depends on the machine."""
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-    rows = [{key: row[key] for key in row if key not in CIRCUMSTANCES} for row in rows]
-    return (
-        json.loads((run / "summary.json").read_text())["weights_sha256"],
-        [row for row in rows if row["kind"] == "update"],
-        [row for row in rows if row["kind"] == "test"],
-    )
+    rows = [{key: row[key] for key in row if key not in MACHINE_DEPENDENT} for row in rows]
+    kinds = ("update", "test", "validation")
+    by_kind = {kind: [row for row in rows if row["kind"] == kind] for kind in kinds}
+    return by_kind | {"weights": json.loads((run / "summary.json").read_text())["weights_sha256"]}
 
 
 class Scene:
@@ -47,16 +54,18 @@ class Scene:
         train(**self.settings)
 
     def gate(self, update=UPDATES):
+        """Let the game play until the run has this many updates."""
         write_atomically(self.folder / "gate", str(update).encode())
 
     def order(self, name):
+        """Ask for a fault, such as `rollout.hang`."""
         (self.folder / name).touch()
 
     def check_ending(self):
-        weights, updates, tests = story(self.run)
-        their_weights, their_updates, their_tests = self.undisturbed
-        assert weights == their_weights
-        assert updates == their_updates
+        found, expected = results(self.run), self.undisturbed
+        assert found["weights"] == expected["weights"]
+        assert found["update"] == expected["update"]
+        tests, their_tests = found["test"], expected["test"]
         # Evaluators that are behind may skip a test, but none may differ or be there twice.
         assert tests == [test for test in their_tests if test in tests]
         assert tests[-1] == their_tests[-1]
@@ -66,7 +75,7 @@ class Scene:
 def undisturbed(tmp_path_factory):
     run = tmp_path_factory.mktemp("undisturbed")
     assert train(run, **SETTINGS)["updates"] == UPDATES
-    return story(run)
+    return results(run)
 
 
 @pytest.fixture
@@ -75,11 +84,13 @@ def scene(tmp_path, undisturbed):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    """The working directory, with g.py in it."""
+def project(tmp_path, monkeypatch, fresh):
+    """The working directory, with g.py in it, of a user who has trained nothing yet."""
     (folder := tmp_path / "project").mkdir()
     (folder / "g.py").write_text(GAME)
     monkeypatch.chdir(folder)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    fresh()
     return folder
 
 

@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 
-from learner.cli import run_command
+from sparring.learner.cli import run_command
 
 CHECKPOINT = re.compile(r"update-\d+\.ckpt$")
 

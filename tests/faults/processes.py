@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.soak import family
-from learner.storage.run_folder import read_metrics
+from sparring.learner.storage.run_folder import read_metrics
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_S = 200  # Reached only when something is wrong.

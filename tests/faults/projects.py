@@ -1,29 +1,27 @@
 """A user's project in a folder of its own, and stored files as a stranger could write them."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from protocols import consent, imports
-from protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
+from sparring.protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
 from tests.support import train
 
 GAME = """
-from functools import partial
-from os import makedirs
+import shutil
 from pathlib import Path
-
-from pettingzoo.classic.rps.rps import parallel_env
 
 from tests.games import Guess
 
 HERE = Path(__file__).parent
-curried = partial(Guess)
 
 
 def make(bot=None):
     (HERE / "played").touch()
     return Guess()
+
+
+def clean(folder):
+    shutil.rmtree(folder)
 
 
 def zero(observation):
@@ -54,11 +52,10 @@ def tiny(out, **settings):
 
 
 def forget(monkeypatch, state):
-    """As on a fresh machine, or with runs from before anything was remembered."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(state / f"state-{len(list(state.iterdir()))}"))
-    monkeypatch.setattr(consent, "_remembered", set())
-    monkeypatch.setattr(sys, "path", [p for p in sys.path if p not in imports.added_folders])
-    Path(consent._note("")).parent.mkdir(parents=True)
+    """Start with an empty state folder, as on a fresh machine."""
+    (folder := state / f"state-{len(list(state.iterdir()))}").mkdir()
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
 
 
 def forge(run, policy=None, spaces=..., **settings):

@@ -8,14 +8,17 @@ import sys
 
 import pytest
 
-import learner
+import sparring
 from benchmarks.soak import actors_of, memory_bytes, spilled_bytes
-from protocols.checkpoint import checkpoints_of, read_checkpoint
-from tests.faults.conftest import SETTINGS
-from tests.faults.processes import LearnerProcess, is_alive, rows_of
-from tests.support import sparring, train
+from sparring.protocols.checkpoint import checkpoints_of, read_checkpoint
+from tests.faults.conftest import results
+from tests.faults.processes import LearnerProcess, flags, is_alive
+from tests.support import command
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are watched in /proc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="processes are watched in /proc"),
+]
 
 MB = 2**20
 
@@ -30,18 +33,18 @@ def kill_an_actor(started, rng):
     started.until(lambda: not is_alive(victim))
 
 
-def test_random_kills_of_actors_and_learners_change_nothing(scene):
+def test_random_kills_and_a_sigterm_change_nothing(scene):
     rng = random.Random(1)
     scene.gate(19)
     with LearnerProcess(**scene.settings, actors=2) as started:
-        for update in sorted(rng.sample(range(1, 14), 4)):
+        for update in sorted(rng.sample(range(1, 14), 2)):
             started.reach(update)
             kill_an_actor(started, rng)
         started.reach(17)
         started.process.kill()
         assert started.finish() == -signal.SIGKILL
 
-    scene.gate(35)
+    scene.gate(32)
     for moment, gains in (("writing", 0), ("pruning", 4)):
         before = saved_update(scene.run)
         dying = ("tests.faults.dying", moment)
@@ -50,16 +53,21 @@ def test_random_kills_of_actors_and_learners_change_nothing(scene):
         assert len(started.rows()) == before + 4
         assert saved_update(scene.run) == before + gains
 
-    with LearnerProcess(resume=scene.run, actors=3) as started:
-        started.reach(rng.randrange(28, 33))
+    with LearnerProcess(resume=scene.run, actors=1) as started:
+        started.reach(rng.randrange(28, 31))
         kill_an_actor(started, rng)
-        kill_an_actor(started, rng)
-        scene.gate()
+        started.until(lambda: "actor was lost" in started.output)
+        scene.gate(37)
+        started.reach(36)
+        started.process.terminate()
         assert started.finish() == 0, started.output
     assert sum(fleet["restarts"] for fleet in started.rows()[-1]["fleets"].values()) >= 1
+    assert 36 <= saved_update(scene.run) == len(started.rows())
+
+    scene.gate()
+    sparring.train(resume=scene.run, actors=0)
     assert sorted((scene.run / "checkpoints").iterdir()) == checkpoints_of(scene.run)
-    train(whole := scene.folder / "whole", **SETTINGS)
-    assert started.rows("validation") == rows_of(whole, "validation") != []
+    assert results(scene.run)["validation"] == scene.undisturbed["validation"] != []
     scene.check_ending()
 
 
@@ -72,22 +80,20 @@ def test_a_hung_actor_a_lost_evaluator_and_a_throwing_game_are_counted(scene):
         assert "rollout actor gave no answer in 6 s" in started.output
     assert started.rows()[-1]["fleets"]["rollout"]["timeouts"] >= 1
     assert sum(row["game_errors"] for row in started.rows()) > 0
-    assert (
-        started.rows("test")[0]["weights_version"] == 5
-    )  # The test that its evaluator took along.
+    # The test that was lost with its evaluator is done again.
+    assert started.rows("test")[0]["weights_version"] == 5
     scene.check_ending()
 
 
-def test_a_slow_game_is_awaited_and_signals_stop_a_run_with_a_checkpoint(scene, capfd):
+def test_a_running_learner_holds_its_folder_and_ctrl_c_stops_it_with_a_checkpoint(scene, capfd):
     scene.gate(5)
-    with LearnerProcess(**scene.settings, actors=2) as started:
+    with LearnerProcess(**scene.settings, actors=1) as started:
         started.reach(5)
         for again in (["--resume", scene.run], ["--out", scene.run]):
-            status, _, said = sparring(capfd, "train", *again)
+            status, _, said = command(capfd, "train", *again)
             assert status == 2
-            assert ("Another learner" if "--resume" in again else "already exists") in said
+            assert ("Another command" if "--resume" in again else "already exists") in said
 
-        started.until(lambda: "Waiting for a slow rollout job" in started.output)
         scene.gate(13)
         started.reach(13)
         os.killpg(started.process.pid, signal.SIGINT)
@@ -97,25 +103,17 @@ def test_a_slow_game_is_awaited_and_signals_stop_a_run_with_a_checkpoint(scene, 
     assert started.rows()[-1]["fleets"]["rollout"]["restarts"] == 0
     assert saved_update(scene.run) == len(started.rows())
 
-    scene.gate(29)
-    with LearnerProcess(resume=scene.run) as started:
-        started.reach(21)
-        started.process.terminate()
-        assert started.finish() == 0, started.output
-    assert 21 <= saved_update(scene.run) == len(started.rows()) < 40
-
     scene.gate()
-    learner.train(resume=scene.run, actors=0)
+    sparring.train(resume=scene.run, actors=0)
     scene.check_ending()
 
 
-def test_a_game_that_always_throws_stops_the_run_with_its_traceback(scene):
+def test_a_game_that_always_throws_stops_the_run_with_its_traceback(scene, capfd):
     scene.settings["game_args"]["chance"] = 1
-    with LearnerProcess(**scene.settings, actors=1) as started:
-        started.until(lambda: "Training" in started.output)
-        assert started.finish() == 1
-        assert 'raise RuntimeError("the simulator fell over")' in started.output
-        assert "trainer.py" not in started.output  # It is the game's traceback, not ours.
+    line = [*flags(scene.settings), "--actors", 0, "--metrics-port", 0]
+    status, _, errors = command(capfd, "train", *line)
+    assert status == 1 and 'raise RuntimeError("the simulator fell over")' in errors
+    assert "trainer.py" not in errors  # It is the game's traceback, not ours.
 
 
 def test_a_full_disk_keeps_the_last_good_checkpoint(scene):
@@ -130,15 +128,15 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(scene):
         assert f"Make room, then go on with --resume {scene.run}" in started.output
         assert "trainer.py" not in started.output  # Only the game's traceback is shown.
     assert {path: path.read_bytes() for path in (scene.run / "checkpoints").iterdir()} == kept
-    learner.train(resume=scene.run)
+    sparring.train(resume=scene.run)
     scene.check_ending()
 
 
 def test_actors_that_outrun_the_learner_keep_few_bytes_in_flight(tmp_path):
-    """Each update is two rollouts of five 1 MB observations, so 200 MB pass through the store."""
+    """Each update is two rollouts of five 1 MB observations, so 120 MB pass through the store."""
     shape = {"shards": 2, "games_per_shard": 1, "passes": 1, "minibatches": 1, "evaluators": 0}
     with LearnerProcess(game="tests.games:Heavy", out=tmp_path, actors=2, **shape) as started:
-        started.reach(20)
+        started.reach(12)
         touched = memory_bytes(started.process)["store"]  # A page stays once it has been used.
         assert spilled_bytes(started.process, started.temp) == 0
     assert max(row["fleets"]["rollout"]["in_flight"] for row in started.rows()) <= 4

@@ -4,9 +4,11 @@ import logging
 
 import pytest
 
-import learner
-from actors.workers.rollout import RolloutWorker
+import sparring
+from sparring.actors.workers.rollout import RolloutWorker
 from tests.support import CONSTANTS, TINY_KUHN, train
+
+pytestmark = pytest.mark.slow
 
 SMALL = {"shards": 2, "games_per_shard": 5, "segment_length": 3, "evaluators": 0, "steps": 400}
 GUESS = {"game": "tests.games:Guess", "seat": "guesser", "history_size": 4}
@@ -45,9 +47,9 @@ def test_lost_actors_and_a_resume_change_no_weight(case, tmp_path, monkeypatch, 
     whole = train(tmp_path / "whole", **settings)
     forgetful(monkeypatch)
     train(tmp_path / "broken", callbacks=[lambda row: row.get("update") == 5], **settings)
-    broken = learner.train(resume=tmp_path / "broken")
+    broken = sparring.train(resume=tmp_path / "broken")
     assert broken["weights_sha256"] == whole["weights_sha256"] and whole["updates"] > 6
-    assert "Warning" not in caplog.text
+    assert "Warning" not in caplog.text and broken["warnings"] == []
 
 
 def test_an_opponent_that_may_remember_makes_the_episodes_begin_anew(tmp_path, monkeypatch, caplog):
@@ -55,3 +57,5 @@ def test_an_opponent_that_may_remember_makes_the_episodes_begin_anew(tmp_path, m
     with caplog.at_level(logging.WARNING, "sparring"):
         summary = train(tmp_path / "run", **SMALL | GUESS, opponents=f"{__file__}:Stubborn")
     assert summary["steps"] >= 400 and caplog.text.count("began anew") == 1
+    assert "began anew" in summary["warnings"][0]
+    assert sparring.train(resume=tmp_path / "run")["warnings"] == summary["warnings"]

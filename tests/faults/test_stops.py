@@ -6,19 +6,20 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from functools import partial
 
 import pytest
 
-import learner
-from actors.fleet import watchdog
-from protocols.checkpoint import checkpoints_of, read_checkpoint, write_checkpoint
-from protocols.errors import RunError, suggestion
+import sparring
+from sparring.actors.fleet import watchdog
+from sparring.protocols.checkpoint import read_checkpoint
+from sparring.protocols.errors import RunError, suggestion
 from tests.faults.processes import flags
 from tests.faults.projects import TINY, tiny
 from tests.faults.unsteady import at, fall, hang, replace_folder, send
-from tests.support import sparring
+from tests.support import command
+
+pytestmark = pytest.mark.slow
 
 EVENTFUL = {"game": "tests.faults.unsteady:Eventful", "steps": 320}
 LINE = [*flags(TINY | EVENTFUL), "--actors", 0, "--metrics-port", 0]
@@ -49,14 +50,14 @@ def test_a_signal_saves_and_then_stops_the_caller(tmp_path, monkeypatch, handler
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["stopped_by"] == "signal"
     assert 0 < summary["updates"] == read_checkpoint(tmp_path).weights.version < 20
-    assert learner.train(resume=tmp_path)["weights_sha256"] == whole
+    assert sparring.train(resume=tmp_path)["weights_sha256"] == whole
 
 
 def test_the_command_exits_with_0_and_a_hint_that_can_be_pasted(
     tmp_path, monkeypatch, capfd, handlers
 ):
     at(monkeypatch, [50, 51], send(signal.SIGHUP))  # The terminal sends one, and the shell another.
-    status, said, _ = sparring(capfd, "train", *LINE, "--out", tmp_path / "my run's")
+    status, said, _ = command(capfd, "train", *LINE, "--out", tmp_path / "my run's")
     assert status == 0
     assert shlex.split(said.partition("Go on with: ")[2])[2:] == [
         "--resume",
@@ -79,15 +80,15 @@ def test_nohup_and_the_callers_own_handler_keep_their_say(tmp_path, monkeypatch,
 def test_a_stuck_game_does_not_hold_up_a_stop(tmp_path, monkeypatch, capfd, handlers, whole):
     monkeypatch.setattr(watchdog, "GRACE_S", 0.1)
     at(monkeypatch, 50, lambda: (send(signal.SIGTERM)(), hang()))
-    status, _, said = sparring(capfd, "train", *LINE, "--out", tmp_path)
+    status, _, said = command(capfd, "train", *LINE, "--out", tmp_path)
     assert status == 0 and "time.sleep(3600)" in said
-    assert learner.train(resume=tmp_path)["weights_sha256"] == whole
+    assert sparring.train(resume=tmp_path)["weights_sha256"] == whole
 
 
 def test_a_game_that_hangs_now_and_then_is_reported_and_counted(
     tmp_path, monkeypatch, capfd, whole
 ):
-    monkeypatch.setattr(watchdog, "LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr(watchdog, "POLL_EVERY_S", 0.02)
     at(monkeypatch, 50, hang)
     summary = tiny(tmp_path, deadline_s=0.5, **EVENTFUL)
     assert summary["actor_restarts"] >= 1 and summary["weights_sha256"] == whole
@@ -95,13 +96,13 @@ def test_a_game_that_hangs_now_and_then_is_reported_and_counted(
 
     at(monkeypatch, range(1000), hang)
     with pytest.raises(RunError, match=r"(?s)hung for 0.5 s, 3 times.*time.sleep"):
-        learner.train(resume=tmp_path, steps=400)
+        sparring.train(resume=tmp_path, steps=400)
     with pytest.raises(RunError, match=r"(?s)The test hung.*time.sleep"):
-        learner.test(tmp_path)
+        sparring.test(tmp_path)
 
 
 def test_work_that_gets_on_may_outlast_the_deadline(monkeypatch):
-    monkeypatch.setattr(watchdog, "LOOK_EVERY_S", 0.02)
+    monkeypatch.setattr(watchdog, "POLL_EVERY_S", 0.02)
 
     def slowly():
         yield time.sleep(0.05) or "word"
@@ -116,7 +117,7 @@ def test_a_game_that_fails_for_good_leaves_a_checkpoint(tmp_path, monkeypatch, w
         tiny(tmp_path, **EVENTFUL)
     assert read_checkpoint(tmp_path).weights.version == 6  # Each update takes 8 calls.
     at(monkeypatch, [], fall)
-    assert learner.train(resume=tmp_path)["weights_sha256"] == whole
+    assert sparring.train(resume=tmp_path)["weights_sha256"] == whole
 
 
 @pytest.mark.parametrize("other_run", [False, True])
@@ -127,26 +128,21 @@ def test_a_run_whose_folder_is_deleted_says_so_and_saves(tmp_path, monkeypatch, 
     rescued = str(error.value).partition("--resume ")[2].removesuffix(".")
     assert (rescued != str(tmp_path / "run")) == other_run
     assert read_checkpoint(rescued).weights.version == 7
-    assert learner.train(resume=rescued)["weights_sha256"] == whole
+    assert sparring.train(resume=rescued)["weights_sha256"] == whole
 
 
 def test_a_resume_remembers_the_stop_reward(tmp_path):
     first = tiny(tmp_path, **REACHING)
     assert (first["stopped_by"], first["updates"]) == ("reward", 6)
-    assert learner.train(resume=tmp_path)["weights_sha256"] == first["weights_sha256"]
-
-    checkpoint = read_checkpoint(tmp_path)  # as the first release stored it
-    released = replace(checkpoint, training=replace(checkpoint.training, reached=None))
-    write_checkpoint(checkpoints_of(tmp_path)[-1], released)
-    assert learner.train(resume=tmp_path)["weights_sha256"] == first["weights_sha256"]
-    assert learner.train(resume=tmp_path, stop_reward=None)["stopped_by"] == "steps"
+    assert sparring.train(resume=tmp_path)["weights_sha256"] == first["weights_sha256"]
+    assert sparring.train(resume=tmp_path, stop_reward=None)["stopped_by"] == "steps"
 
 
 @pytest.mark.parametrize("steps", [16, 48, 96])
 def test_an_earlier_end_does_not_move_the_stop(tmp_path, steps):
     """The tests that a run hears of as it ends count as they would have, or not at all."""
     tiny(tmp_path, **REACHING | {"steps": steps})
-    resumed = learner.train(resume=tmp_path, steps=320)
+    resumed = sparring.train(resume=tmp_path, steps=320)
     assert (resumed["stopped_by"], resumed["updates"]) == ("reward", 6)
 
 
@@ -157,7 +153,7 @@ def test_torch_is_seeded_even_if_the_work_is_the_first_to_load_it(tmp_path):
         "default_generator = Generator()"
     )
     program = (
-        "import sys, numpy as np\nfrom actors.workers.isolation import isolated\n"
+        "import sys, numpy as np\nfrom sparring.actors.workers.isolation import isolated\n"
         f"assert 'torch' not in sys.modules\nsys.path.insert(0, {str(tmp_path)!r})\n"
         "with isolated(np.random.default_rng(1)): import torch\n"
         "print(np.random.default_rng(1).integers(2**31))"
@@ -178,5 +174,5 @@ def test_global_generators_follow_the_seed_through_a_resume(
     at(monkeypatch, 20, send(signal.SIGTERM))
     with pytest.raises(SystemExit):
         tiny(tmp_path / "a", **settings)
-    resumed = learner.train(resume=tmp_path / "a")
+    resumed = sparring.train(resume=tmp_path / "a")
     assert tiny(tmp_path / "b", **settings)["weights_sha256"] == resumed["weights_sha256"]

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from protocols import checkpoint, codec
-from protocols.errors import InputError
-from protocols.messages import Assignment, Rollout, Weights
+from sparring.protocols import checkpoint, codec, migrations
+from sparring.protocols.errors import InputError
+from sparring.protocols.messages import Assignment, Rollout, Weights
 from tests.support import TINY_KUHN, lively_weights, make_plan, play
 
 
@@ -86,7 +86,7 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, weights, damage):
 
 def test_a_newer_checkpoint_asks_for_an_upgrade(tmp_path, weights, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(checkpoint, "FORMAT_VERSION", 99)
+        future.setattr(migrations, "CHECKPOINT", migrations.Format([dict] * 98))
         checkpoint.write_checkpoint(tmp_path / "a.ckpt", checkpoint.Checkpoint({}, weights))
     with pytest.raises(InputError, match=r"version 99.*Upgrade"):
         checkpoint.read_checkpoint(tmp_path / "a.ckpt")

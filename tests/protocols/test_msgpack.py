@@ -6,8 +6,8 @@ from dataclasses import asdict
 import msgpack
 import numpy as np
 
-from protocols import codec
-from protocols.checkpoint import Checkpoint, write_checkpoint
+from sparring.protocols import codec
+from sparring.protocols.checkpoint import Checkpoint, write_checkpoint
 from tests.support import TINY_KUHN, lively_weights, make_plan, play
 
 

@@ -1,17 +1,18 @@
+"""How values and settings files are read."""
+
 import json
 import math
 
 import pytest
 
-from learner.setup.resolve import resolve, sized
-from protocols import codec
-from protocols.checkpoint import Checkpoint
-from protocols.errors import InputError
-from protocols.messages import Weights
-from protocols.settings import Settings
-from protocols.settings.files import for_json, read_settings, settings_text
-from protocols.settings.values import convert
-from protocols.specs import GameSpec
+from sparring.protocols import codec
+from sparring.protocols.checkpoint import Checkpoint
+from sparring.protocols.errors import InputError
+from sparring.protocols.messages import Weights
+from sparring.protocols.settings import Settings
+from sparring.protocols.settings.files import for_json, read_settings, settings_text
+from sparring.protocols.settings.values import convert
+from sparring.protocols.specs import GameSpec
 
 TEXT = "game: kitchen\nsteps: 5e6\nlearning-rate: 3e-4\nhidden: [32, 16]\n"
 MEANING = {"game": "kitchen", "steps": 5_000_000, "learning_rate": 3e-4, "hidden": (32, 16)}
@@ -40,6 +41,7 @@ def test_numbers_as_people_write_them(text):
         ({"encoder": "lstm"}, "one of recall, mean, gru"),
         ({"greedy": "maybe"}, "true or false"),
         ({"game_args": ["size"]}, "KEY=VALUE"),
+        ({"shards": "auto"}, "--shards is auto unless you set it"),
         ({"stesp": 1}, "Did you mean steps"),
         ({"lr": 1, "learning-rate": 2}, "set twice"),
     ],
@@ -82,7 +84,7 @@ def test_game_arguments_become_what_they_look_like_unless_quoted(tmp_path):
         ("seed: 1\nseed: 2", "set twice, again on line 2"),
         ("seed: [1", "not valid YAML"),
         ("- seed", "key: value"),
-        ("format_version: 2", "Upgrade"),
+        ("format_version: 3", "Upgrade"),
         ("seed: " + "[" * 5000, "nest 16 deep"),
         ("game_args: &a {a: *a}", "nest 16 deep"),
         ("#" * 2**21, "1,048,576 bytes"),
@@ -96,51 +98,8 @@ def test_bad_files_are_refused(tmp_path, content, message):
 
 def test_written_settings_read_back_the_same(tmp_path):
     odd = {"a": "5", "b": "none", "c": "1e3", "d": "yes", "e": 1e-7, "f": [None, "é\tx"]}
-    settings = resolve(None, {"game_args": odd, "bonus_weight": "inf", "encoder": "none"})
+    settings = Settings(game_args=odd, bonus_weight=math.inf, encoder="none")
     assert Settings(**read(tmp_path, settings_text(settings))) == settings
-
-
-def test_files_are_also_found_beside_the_settings_file(tmp_path):
-    (tmp_path / "a.py").touch()
-    read(tmp_path, "opponents: ['a.py:f@3', 'x=a.py:f+y=b.py:g']")
-    wanted = f"{tmp_path}/a.py:f@3", f"x={tmp_path}/a.py:f+y=b.py:g"
-    assert resolve(tmp_path / "my settings.yaml", {}).opponents == wanted
-
-
-@pytest.mark.parametrize(
-    ("named", "games", "passes"),
-    [
-        ({"game": "tests.games:Bandit"}, 128, 100),
-        ({"game": "tests.games:Bandit", "steps": 20_000}, 128, 100),
-        ({"game": "tests.games:Endless"}, 39, 8),
-        ({"game": "tests.games:Heavy"}, 16, 8),
-        ({"game": "tests.games:Heavy", "games_per_shard": 3, "test_pass": 2}, 3, 2),
-        ({"game": "kuhn"}, 400, 100),
-    ],
-)
-def test_sizes_that_are_left_open_fit_the_game(named, games, passes):
-    settings = sized(None, named)
-    assert (settings.games_per_shard, settings.test_pass) == (games, passes)
-
-
-def test_flags_beat_the_file_which_beats_the_presets(tmp_path):
-    read(tmp_path, "algo: ppo\npasses: 7\nseed: 5\ngame_args: {a: 1}")
-    settings = resolve(tmp_path / "my settings.yaml", {"seed": "6", "game_arg": ["b=2"]})
-    assert (settings.seed, settings.passes, settings.lag, settings.history_size) == (6, 7, 0, 100)
-    assert settings.game_args == {"a": 1, "b": 2}
-
-
-def test_a_presets_schedules_shrink_with_a_short_run():
-    full = resolve(None, {"game": "predator-prey"})
-    short = resolve(None, {"game": "predator-prey", "steps": full.steps // 5})
-    assert 5 * short.warm_up_steps == full.warm_up_steps
-    assert 5 * short.bonus_steps == full.bonus_steps
-    assert resolve(None, {"steps": 10, "warm_up_steps": 7}).warm_up_steps == 7
-
-
-def test_a_preset_mixes_only_the_games_own_opponents():
-    assert resolve(None, {}).mixed_trials > 0
-    assert resolve(None, {"opponents": "random"}).mixed_trials == 0
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,14 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.released.using import command, last_scrapes, output, read_json, rows, settings_of
 
-COMMANDS = "train test check watch report pool exploit record estimate clone"
+COMMANDS = "train test check watch report pool exploit record estimate clone experiment export"
 FUNCTIONS = [
-    *("learner:train", "learner:test", "learner.main:sparring"),
-    *("actors:load_agent", "actors:Agent.act", "actors:Agent.reset"),
-    "learner.vtrace:from_importance_weights",
-    "learner.vtrace:from_logits",
-    "learner.vtrace:log_probs_from_logits_and_actions",
-    *(f"learner.offline.{name}:{name}" for name in ("record", "estimate", "clone")),
-    *("envs.as_pettingzoo:parallel_env", "envs.as_pettingzoo:pettingzoo_env"),
+    *(f"sparring:{name}" for name in COMMANDS.split() if name != "watch"),
+    *("sparring:load_agent", "sparring:Agent.act", "sparring:Agent.reset", "sparring:make_env"),
+    "sparring.vtrace:from_importance_weights",
+    "sparring.vtrace:from_logits",
+    "sparring.vtrace:log_probs_from_logits_and_actions",
+    "sparring.learner.main:sparring",
 ]
 SMALL = (
     "--actors 0 --metrics-port 0 --shards 1 --games-per-shard 8 --minibatches 1 --hidden 4 "
@@ -52,9 +51,9 @@ def python():
         "from_logits": (logits, logits, step, step, step, step, step[0]),
     }
     for name, arguments in returns.items():
-        fields = resolve_name(f"learner.vtrace:{name}")(*arguments)._fields
-        found[f"learner.vtrace:{name}"].add(f"returns {' '.join(fields)}")  # They may be unpacked.
-    spec, error = "protocols.specs:ObservationSpec", "protocols.errors:InputError"
+        fields = resolve_name(f"sparring.vtrace:{name}")(*arguments)._fields
+        found[f"sparring.vtrace:{name}"].add(f"returns {' '.join(fields)}")  # Users unpack them.
+    spec, error = "sparring:ObservationSpec", "sparring:InputError"
     found[spec] = {field.name for field in dataclasses.fields(resolve_name(spec))}
     found[spec] |= {name for name in dir(resolve_name(spec)) if not name.startswith("_")}
     found[error] = {base.__name__ for base in resolve_name(error).__mro__}

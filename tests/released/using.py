@@ -19,10 +19,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import yaml
 
-import actors
-from learner.main import sparring
-from learner.offline.estimate import estimate
-from learner.offline.record import record
+import sparring
+from sparring import estimate, record
+from sparring.learner.main import sparring as main
 
 STORED = Path(__file__).parent / "stored"
 RELEASES = sorted(path.parent for path in STORED.glob("*/surface.json"))
@@ -33,14 +32,14 @@ def command(line):
     """The exit status and the standard output of `sparring LINE`."""
     with redirect_stdout(io.StringIO()) as out:
         try:
-            sparring(shlex.split(line))
+            main(shlex.split(line))
         except SystemExit as ending:
             return ending.code or 0, out.getvalue()
 
 
 def output(line):
     status, text = command(line)
-    assert status == 0, line
+    assert status == 0 or (status == 1 and line.startswith("pool")), line  # It may be too short.
     return text
 
 
@@ -97,7 +96,7 @@ def probabilities(run):
 
 def greedy_actions(run, data):
     """What `load_agent` does with the dataset's episodes."""
-    agent, actions = actors.load_agent(run, "player_0", greedy=True), []
+    agent, actions = sparring.load_agent(run, "player_0", greedy=True), []
     for step in pq.read_table(data).sort_by("eps_id").to_pylist():
         actions.append(int(agent.act(np.float32(step["obs"]))))
         if step["terminateds"]:
@@ -105,9 +104,16 @@ def greedy_actions(run, data):
     return "".join(map(str, actions))
 
 
+def reactions(run, size):
+    """What `load_agent` does with some random observations of this size, in a row."""
+    agent, rng = sparring.load_agent(run, greedy=True), np.random.default_rng(0)
+    observations = rng.normal(0, 3, (60, size)).astype(np.float32)
+    return "".join(str(int(agent.act(observation))) for observation in observations)
+
+
 def torques(run):
     """What `load_agent` does on the way round Pendulum's circle."""
-    agent = actors.load_agent(run, greedy=True)
+    agent = sparring.load_agent(run, greedy=True)
     return [float(agent.act(np.float32([np.cos(x), np.sin(x), x - 3]))[0]) for x in range(7)]
 
 

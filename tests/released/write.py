@@ -13,7 +13,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-import learner
+import sparring
+from sparring.protocols.checkpoint import read_checkpoint
 from tests.released import surface, using
 from tests.released.using import STORED, TRIAL, output
 
@@ -41,6 +42,24 @@ RUNS = {
     "unfinished": f"{UNFINISHED} --optimiser soap",
     "league": f"{UNFINISHED} --opponents league --snapshot-every 2",
 }
+# One update more is enough to show that each of these resumes.
+TEAM = f"{TINY} --game mpe/simple_spread-v4 --game-arg N=2 max_cycles=3 --games-per-shard 4"
+REPLAY = "--steps 150 --replay-size 1024 --replay-ratio 8 --lr 0.001"
+METHODS = {
+    "recall": f"{KUHN} --encoder recall --recall-window 4",
+    **{name: f"{BRIEF} --algo {name} --lr 0.05" for name in ("impala", "ppo", "a2c")},
+    **{name: f"{BRIEF} --algo {name} {REPLAY}" for name in ("dqn", "apex")},
+    **{name: f"{TEAM} --algo {name} {REPLAY}" for name in ("vdn", "qmix")},
+    "central-critic": f"{TEAM} --central-critic --steps 60",
+    "segments": f"{TINY} --game CartPole-v1 --games-per-shard 2 --segment-length 8 --steps 40",
+    "validated": f"{BRIEF} --evaluators 1 --opponents kuhn:0,0 --validation-opponents kuhn:1,1",
+}
+EXPERIMENT = """\
+games: [kuhn]
+methods: {plain: {}}
+seeds: 2
+settings: {steps: 60, history_size: 2, hidden: [4], history_width: 4, test_pass: 2, shards: 1}
+"""
 CLONE = "--steps 900 --batch-size 16 --hidden 6 --history-width 4 --lr 0.03 --offline-every 1k"
 STOPPED_AT = 2  # updates
 SITUATIONS = 8  # for each episode of a trial
@@ -49,7 +68,7 @@ SITUATIONS = 8  # for each episode of a trial
 def write_runs():
     for name, flags in RUNS.items():
         output(f"train --out {name} {flags}")
-    output(f"pool --out pool {BRIEF} --seeds 2 --stages 1 --temperatures 0.5")
+    write_elsewhere("pool", f"pool {BRIEF} --seeds 2 --stages 1 --temperatures 0.5")
     output("record mean --out data --episodes 60 --actors 0")
     output(f"clone data --out clone {CLONE}")
 
@@ -68,6 +87,38 @@ def write_runs():
     return finished
 
 
+def write_others(runs):
+    """Train each, keep its last checkpoint, and return how it plays."""
+    found = {}
+    for name, flags in runs.items():
+        output(f"train --out {name} {flags}")
+        for path in sorted(Path(name, "checkpoints").glob("update-*"))[:-1]:
+            path.unlink()
+        (policy, *_) = read_checkpoint(name).weights.specs.values()
+        size = policy.seat.observation.floats
+        found[name] = {"size": size, "reactions": using.reactions(name, size)}
+    return found
+
+
+def write_elsewhere(folder, line):
+    """For a command that stores absolute paths, which should not be those of the checkout."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with chdir(scratch):
+            Path("experiment.yaml").write_text(EXPERIMENT)
+            output(f"{line} --out {folder}")
+        shutil.move(Path(scratch, folder), folder)
+
+
+def write_experiment():
+    Path("experiment.yaml").write_text(EXPERIMENT)
+    write_elsewhere("experiment", "experiment experiment.yaml --actors 0")
+    shutil.rmtree("experiment/report-figures")
+    Path("experiment/report.html").unlink()
+    for folder in Path("experiment").rglob("checkpoints"):
+        for path in sorted(folder.iterdir())[:-1]:
+            path.unlink()
+
+
 def likeliest(run):
     """The mean probability of passing in the situations that come up most."""
     found, chosen = using.probabilities(run), []
@@ -78,7 +129,7 @@ def likeliest(run):
 
 
 def tested(run):
-    result = learner.test(run, test_pass=2000)
+    result = sparring.test(run, test_pass=2000)
     return {name: result[name] for name in ("reward", "reward_stderr")}
 
 
@@ -98,7 +149,7 @@ def expectations():
 
 def main(commit):
     folder = STORED / commit
-    if Path(learner.__file__).is_relative_to(Path(__file__).parents[2]):
+    if Path(sparring.__file__).is_relative_to(Path(__file__).parents[2]):
         sys.exit("This is the working tree. Put the release's checkout first in PYTHONPATH.")
     folder.mkdir()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
@@ -108,9 +159,10 @@ def main(commit):
         }
     with chdir(folder), using.last_scrapes():
         with patch.object(Path, "absolute", lambda path: path):  # No file names this machine.
-            finished = write_runs()
-        expected = expectations() | {"finished": finished}
-        for tests in list(Path().rglob("tests")):
+            finished, others = write_runs(), write_others(METHODS)
+            write_experiment()
+        expected = expectations() | {"finished": finished, "others": others}
+        for tests in list(Path().glob("*/tests")):
             shutil.rmtree(tests)
         for lock in list(Path().rglob(".lock")):
             lock.unlink()

@@ -1,5 +1,8 @@
-"""History encoders: each sums up a history in a latent z. protocols/registries.py names ours."""
+"""History encoders. Each sums up a history in one vector, the latent.
 
-from actors.policy.encoders.base import Encoder, Sizes
+To add one, subclass `Encoder` in a file here, and name it in ENCODERS in protocols/registries.py.
+"""
 
-__all__ = ["Encoder", "Sizes"]
+from sparring.actors.policy.encoders.base import CurrentStep, Encoder, Sizes
+
+__all__ = ["CurrentStep", "Encoder", "Sizes"]

@@ -1,5 +1,5 @@
 """The fused path: small networks run forwards and backwards in compiled code, without torch.
 
-A whole network is one call. The layers, encoders and terms are the plain path's own: they are
-handed `Packed` weights to act with, and `Taped` ones to learn with.
+A whole network is one compiled call. Layers, encoders and terms are the same code as on the torch
+path. They are handed `FlatWeights` to act with, and `TapedWeights` to learn with.
 """

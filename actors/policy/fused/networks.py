@@ -1,33 +1,44 @@
-"""A stack of linear layers, forwards and backwards, on one flat vector of weights.
+"""Runs a stack of linear layers forwards and backwards, on one flat vector of weights.
 
-`table` [layers, 5] has a row for each layer: where its weights and its biases begin, its inputs,
-its outputs, and whether a ReLU follows. `hidden` [N, any] holds all but the last layer's outputs.
+`table` [layers, 5] has a row for each layer: where its weights begin, where its biases begin, its
+inputs, its outputs, and whether a ReLU follows. `hidden` [N, any] holds the outputs of all layers
+but the last, side by side.
 """
 
 import numpy as np
 
-from actors.policy.fused.products import NO_FLOOR, NOTHING, matrix, multiply, turned
-from actors.policy.kernels import kernel
-from protocols.arrays import Floats, Ints
+from sparring.actors.policy.fused.jit import kernel
+from sparring.actors.policy.fused.matmul import NO_FLOOR, NO_MATRIX, matrix_at, multiply, transposed
+from sparring.protocols.arrays import Floats, Ints
 
-BLOCK = 96  # rows that pass through all layers together, so that they stay in the nearest cache
+# So many rows pass through all layers together, so that they stay in the fastest cache.
+BLOCK = 96
 ZERO = np.float32(0)
 
 
 @kernel
 def forward(flat: Floats, table: Ints, x: Floats, hidden: Floats, out: Floats) -> None:
-    span = hidden.shape[1]
+    """Write the network's outputs for `x` to `out`, and its activations to `hidden`."""
+    hidden_size = hidden.shape[1]
     for row in range(0, len(x), BLOCK):
-        rows, source, place = min(BLOCK, len(x) - row), matrix(x, row * x.shape[1], x.shape[1]), 0
+        rows, source, column = (
+            min(BLOCK, len(x) - row),
+            matrix_at(x, row * x.shape[1], x.shape[1]),
+            0,
+        )
         for i in range(len(table)):
             inputs, outputs = table[i, 2], table[i, 3]
-            target = matrix(out, row * outputs, outputs)
+            target = matrix_at(out, row * outputs, outputs)
             if i < len(table) - 1:
-                target = matrix(hidden, row * span + place, span)
-            weight, bias = matrix(flat, table[i, 0], outputs), matrix(flat, table[i, 1], 0 * i)
+                target = matrix_at(hidden, row * hidden_size + column, hidden_size)
+            # The bias is a matrix whose rows are 0 floats apart, and so all the same.
+            weight, bias = (
+                matrix_at(flat, table[i, 0], outputs),
+                matrix_at(flat, table[i, 1], 0 * i),
+            )
             floor = ZERO if table[i, 4] else NO_FLOOR
-            multiply(target, source, weight, (rows, inputs, outputs), bias, floor, NOTHING)
-            source, place = target, place + outputs
+            multiply(target, source, weight, (rows, inputs, outputs), bias, floor, NO_MATRIX)
+            source, column = target, column + outputs
 
 
 @kernel
@@ -40,58 +51,64 @@ def backward(
     d_flat: Floats,
     d_x: Floats,
     first: int,
-    turns: Floats,
+    transposes: Floats,
     deltas: Floats,
 ) -> None:
-    """Adds to `d_flat`, and writes `d_x` for the columns of `x` from `first` on.
+    """Add the weights' gradient to `d_flat`, and write the inputs' gradient to `d_x`.
 
-    `d_out` has passed the last layer's ReLU already. `turns` has room for the layers' weights, and
-    `deltas` for BLOCK rows of `hidden`.
+    `d_x` covers the columns of `x` from `first` on. `d_out` is the gradient before the last layer's
+    ReLU, if it has one. The last two arguments are scratch space: `transposes` for the layers'
+    transposed weights, and `deltas` for the gradient of BLOCK rows of `hidden`.
     """
-    span, last, size = hidden.shape[1], len(table) - 1, 0
+    hidden_size, last, size = hidden.shape[1], len(table) - 1, 0
     for i in range(last + 1):
-        skipped, wanted = (0, table[i, 2]) if i else (first, d_x.shape[1])
-        turn(flat[table[i, 0] + skipped * table[i, 3] :], turns[size:], wanted, table[i, 3])
-        size += wanted * table[i, 3]
+        skipped, d_columns = (0, table[i, 2]) if i else (first, d_x.shape[1])
+        transpose_into(
+            flat[table[i, 0] + skipped * table[i, 3] :], transposes[size:], d_columns, table[i, 3]
+        )
+        size += d_columns * table[i, 3]
 
     for row in range(0, len(x), BLOCK):
-        rows, place, end = min(BLOCK, len(x) - row), span, size
-        own = matrix(d_out, row * d_out.shape[1], d_out.shape[1])
+        rows, column, end = min(BLOCK, len(x) - row), hidden_size, size
+        d_layer = matrix_at(d_out, row * d_out.shape[1], d_out.shape[1])
         for i in range(last, -1, -1):
             inputs, outputs = table[i, 2], table[i, 3]
             d_bias = d_flat[table[i, 1] :]
             for n in range(rows):
-                delta = d_out[row + n] if i == last else deltas[n, place:]
+                delta = d_out[row + n] if i == last else deltas[n, column:]
                 for j in range(outputs):
                     d_bias[j] += delta[j]
-            place -= inputs
+            column -= inputs
             if i:
-                source, wanted = matrix(hidden, row * span + place, span), inputs
-                target, gate = matrix(deltas, place, span), source
+                source, d_columns = (
+                    matrix_at(hidden, row * hidden_size + column, hidden_size),
+                    inputs,
+                )
+                target, gate = matrix_at(deltas, column, hidden_size), source
             else:
-                source, wanted = matrix(x, row * inputs, inputs), d_x.shape[1]
-                target, gate = matrix(d_x, row * wanted, wanted), NOTHING
-            d_weight, end = matrix(d_flat, table[i, 0], outputs), end - wanted * outputs
+                source, d_columns = matrix_at(x, row * inputs, inputs), d_x.shape[1]
+                target, gate = matrix_at(d_x, row * d_columns, d_columns), NO_MATRIX
+            d_weight, end = matrix_at(d_flat, table[i, 0], outputs), end - d_columns * outputs
             shape = inputs, rows, outputs
-            multiply(d_weight, turned(source), own, shape, d_weight, NO_FLOOR, NOTHING)
-            weight = matrix(turns, end, wanted)
-            multiply(target, own, weight, (rows, outputs, wanted), NOTHING, NO_FLOOR, gate)
-            own = target
+            multiply(d_weight, transposed(source), d_layer, shape, d_weight, NO_FLOOR, NO_MATRIX)
+            weight = matrix_at(transposes, end, d_columns)
+            multiply(target, d_layer, weight, (rows, outputs, d_columns), NO_MATRIX, NO_FLOOR, gate)
+            d_layer = target
 
 
 @kernel
-def gated(gradient: Floats, result: Floats) -> Floats:
-    """[N] the gradient before a ReLU, from that after it and its result."""
+def relu_backward(gradient: Floats, result: Floats) -> Floats:
+    """Return the gradient [N] before a ReLU, given the gradient after it and its result."""
     before = np.empty_like(gradient)
     for i in range(len(gradient)):
-        slope = gradient[i]  # Loaded whatever the result, or the loop would branch.
+        slope = gradient[i]  # It is loaded in either case, so that the loop has no branch.
         before[i] = slope if result[i] > 0 else ZERO
     return before
 
 
 @kernel
-def turn(source: Floats, target: Floats, rows: int, columns: int) -> None:
-    """Transposes the matrix at the start of `source`."""
+def transpose_into(source: Floats, target: Floats, rows: int, columns: int) -> None:
+    """Write the transpose of the matrix at the start of `source` to the start of `target`."""
     for column in range(columns):
         for row in range(rows):
             target[np.uint64(column * rows + row)] = source[np.uint64(row * columns + column)]

@@ -1,32 +1,39 @@
 """Reverse-mode gradients on NumPy, for the few coarse operations that our networks are made of.
 
+A tape is the list of the results that depend on the weights, in the order of their computation.
 Values without a gradient stay plain arrays, so nothing is recorded for them.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from protocols.arrays import Array, Ints
+from sparring.protocols.arrays import Array, Floats, Ints
 
 Tape = list["Traced"]
-Backward = Callable[[Array], Sequence[Array]]  # from a result's gradient to its parents'
+Backward = Callable[[Array], Sequence[Array]]  # maps a result's gradient to its parents' gradients
+# A compiled function takes contiguous float32 arrays, and returns its result and its `Backward`.
+CompiledFunction = Callable[..., tuple[Floats, Backward]]
 
 
 class Traced:
-    """An array that depends on the weights. Of a joined one, only the `live` columns do."""
+    """An array that depends on the weights, with the means to pass a gradient to its parents.
 
-    __slots__ = ("backward", "gradient", "live", "parents", "tape", "value")
-    __array_ufunc__ = None  # so that array + traced comes here
+    Where traced and plain arrays were concatenated, the gradient covers only `gradient_columns`.
+    """
+
+    __slots__ = ("backward", "gradient", "gradient_columns", "parents", "tape", "value")
+    __array_ufunc__ = None  # NumPy then leaves `array + traced` to this class.
 
     def __init__(
         self, value: Array, tape: Tape, parents: Sequence["Traced"], backward: Backward
     ) -> None:
         self.value, self.tape, self.parents, self.backward = value, tape, parents, backward
         self.gradient: Array | None = None
-        self.live = range(value.shape[1] if value.ndim == 2 else 0)
+        self.gradient_columns = range(value.shape[1] if value.ndim == 2 else 0)
         tape.append(self)
 
     @property
@@ -37,21 +44,25 @@ class Traced:
         return len(self.value)
 
     def derive(self, value: Array, backward: Callable[[Array], Array]) -> "Traced":
-        assert self.value.ndim != 2 or len(self.live) == self.shape[1]
+        """Return `value` as a traced function of this array alone, with the given backward pass."""
+        assert self.value.ndim != 2 or len(self.gradient_columns) == self.shape[1]
         return Traced(value, self.tape, [self], lambda gradient: [backward(gradient)])
 
     def __add__(self, other: Any) -> "Traced":
-        """Only an operand without a gradient may be broadcast."""
+        """Add. An operand may be broadcast only if it has no gradient."""
         if isinstance(other, Traced):
             return Traced(self.value + other.value, self.tape, [self, other], lambda g: [g, g])
         return self.derive(self.value + other, lambda g: g)
 
     def __mul__(self, other: Any) -> "Traced":
-        """Two that are traced must have as many axes."""
+        """Multiply. Two traced operands must have the same number of axes."""
         if isinstance(other, Traced):
             x, y = self.value, other.value
             return Traced(
-                x * y, self.tape, [self, other], lambda g: [_fit(g * y, x), _fit(g * x, y)]
+                x * y,
+                self.tape,
+                [self, other],
+                lambda g: [_sum_to_shape(g * y, x), _sum_to_shape(g * x, y)],
             )
         return self.derive(self.value * other, lambda g: g * other)
 
@@ -67,7 +78,7 @@ class Traced:
         return self.__mul__(1 / other)
 
     def __getitem__(self, index: Any) -> "Traced":
-        """No element may be picked twice."""
+        """Index as NumPy does, except that no element may be picked twice."""
 
         def backward(gradient: Array) -> Array:
             whole = np.zeros_like(self.value)
@@ -97,7 +108,7 @@ class Traced:
         return self.derive(self.value.reshape(shape), lambda g: g.reshape(self.shape))
 
     def take(self, rows: Ints) -> "Traced":
-        """No row may be taken twice."""
+        """Return the given rows, which must all differ."""
 
         def backward(gradient: Array) -> list[Array]:
             whole = np.zeros((len(self), *gradient.shape[1:]), np.float32)
@@ -105,42 +116,87 @@ class Traced:
             return [whole]
 
         taken = Traced(self.value.take(rows, 0), self.tape, [self], backward)
-        taken.live = self.live
+        taken.gradient_columns = self.gradient_columns
         return taken
 
 
-def _fit(gradient: Array, x: Array) -> Array:
-    """Summed over the axes along which `x` was broadcast."""
+def _sum_to_shape(gradient: Array, x: Array) -> Array:
+    """Sum `gradient` over the axes along which `x` was broadcast."""
     axes = tuple(axis for axis, size in enumerate(x.shape) if size != gradient.shape[axis])
     return gradient.sum(axes, keepdims=True) if axes else gradient
 
 
-def plain(x: Any) -> Any:
+def value_of(x: Any) -> Any:
+    """Return the array of a traced value, or any other value as it is."""
     return x.value if isinstance(x, Traced) else x
 
 
-def join(parts: Sequence[Any]) -> Traced:
-    """Side by side. One of them at least is traced."""
+def concat_traced(parts: Sequence[Any]) -> Traced:
+    """Concatenate along axis 1. At least one of the parts must be traced."""
     starts = accumulate((part.shape[1] for part in parts), initial=0)
     traced = [(x, start) for x, start in zip(parts, starts, strict=False) if isinstance(x, Traced)]
-    spans = [(start + x.live.start, start + x.live.stop) for x, start in traced]
+    spans = [
+        (start + x.gradient_columns.start, start + x.gradient_columns.stop) for x, start in traced
+    ]
     first = spans[0][0]
 
     def backward(gradient: Array) -> list[Array]:
         return [gradient[:, start - first : stop - first] for start, stop in spans]
 
-    value = np.concatenate([plain(part) for part in parts], 1)
+    value = np.concatenate([value_of(part) for part in parts], 1)
     joined = Traced(value, traced[0][0].tape, [x for x, _ in traced], backward)
-    joined.live = range(first, spans[-1][1])
+    joined.gradient_columns = range(first, spans[-1][1])
     return joined
 
 
 def run_backwards(loss: Traced) -> None:
-    """Empties the tape as it goes, so that each array is freed once it has been used."""
+    """Backpropagate from `loss`. The tape is emptied on the way, to free each array early."""
     loss.gradient, tape = np.ones((), np.float32), loss.tape
     while tape:
         node = tape.pop()
         if node.gradient is not None:
-            for parent, more in zip(node.parents, node.backward(node.gradient), strict=False):
-                parent.gradient = more if parent.gradient is None else parent.gradient + more
+            for parent, gradient in zip(node.parents, node.backward(node.gradient), strict=False):
+                parent.gradient = (
+                    gradient if parent.gradient is None else parent.gradient + gradient
+                )
             node.gradient = None
+
+
+def call_compiled(function: CompiledFunction, *arguments: Any) -> Any:
+    """Call a compiled function, and make its hand-written gradient known to the tape or to torch.
+
+    The arguments must be all arrays, all traced, or all tensors on the CPU.
+    """
+    if isinstance(arguments[0], np.ndarray):
+        return function(*map(np.ascontiguousarray, arguments))[0]
+    if not isinstance(arguments[0], Traced):
+        return _autograd_function().apply(function, *arguments)
+    result, backward = function(*(np.ascontiguousarray(x.value) for x in arguments))
+    return Traced(
+        result,
+        arguments[0].tape,
+        arguments,
+        lambda gradient: backward(np.ascontiguousarray(gradient, np.float32)),
+    )
+
+
+@cache
+def _autograd_function() -> Any:
+    """Define the class on first use, because most processes never import torch."""
+    import torch
+
+    class Compiled(torch.autograd.Function):
+        @staticmethod
+        def forward(
+            context: Any, function: CompiledFunction, *arguments: torch.Tensor
+        ) -> torch.Tensor:
+            arrays = (x.detach().contiguous().numpy() for x in arguments)
+            result, context.gradients = function(*arrays)
+            # Copy into torch's own memory, because BLAS's rounding depends on the alignment.
+            return torch.tensor(result)
+
+        @staticmethod
+        def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+            return None, *map(torch.tensor, context.gradients(gradients[0].contiguous().numpy()))
+
+    return Compiled

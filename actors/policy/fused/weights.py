@@ -1,4 +1,4 @@
-"""Weights in one flat vector. A layer that is handed them runs compiled."""
+"""Weights in one flat vector. A layer that is called with them runs as compiled code."""
 
 import ctypes
 from collections.abc import Hashable, Mapping, Sequence
@@ -7,58 +7,65 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from actors.policy.fused import networks
-from actors.policy.fused.tape import Tape, Traced, plain
-from protocols.arrays import Array, Floats, Ints
+from sparring.actors.policy.fused import networks
+from sparring.actors.policy.fused.tape import Tape, Traced, value_of
+from sparring.protocols.arrays import Array, Floats, Ints
 
 
-class Dense(Protocol):
+class LinearLayer(Protocol):
+    """What the compiled code needs to know of a `Linear`."""
+
     weight: str
     bias: str
     shape: tuple[int, int]
 
 
-class Stack(NamedTuple):
-    """Where a network's layers lie."""
+class NetworkLayout(NamedTuple):
+    """Says where a network's layers lie in the flat vector."""
 
-    table: Ints  # as networks.py says
-    hidden: int
+    table: Ints  # as networks.py describes it
+    hidden: int  # the widths of all layers but the last, summed
     outputs: int
-    size: int
+    size: int  # the number of weights, without the biases
 
 
-class Packed(dict[str, Any]):
-    """For acting. Each array is a view of `flat`, in which they lie in the order given."""
+class FlatWeights(dict[str, Any]):
+    """Weights for acting. Each array is a view of `flat`, in which they lie in the given order."""
 
     def __init__(self, arrays: Mapping[str, Floats]) -> None:
-        self.flat = aligned(sum(array.size for array in arrays.values()))
+        self.flat = aligned_zeros(sum(array.size for array in arrays.values()))
         np.concatenate([array.ravel() for array in arrays.values()], out=self.flat)
         starts = accumulate((array.size for array in arrays.values()), initial=0)
         self.starts = dict(zip(arrays, starts, strict=False))
         self.shapes = {name: array.shape for name, array in arrays.items()}
-        self.stacks: dict[Hashable, Stack] = {}
+        self.layouts: dict[Hashable, NetworkLayout] = {}
         super().__init__(self.views(self.flat))
 
     def views(self, flat: Floats) -> dict[str, Floats]:
+        """Return, by name, the views of any vector that is laid out as `self.flat` is."""
         stops = [*self.starts.values(), len(flat)][1:]
         parts = zip(self.starts.items(), stops, self.shapes.values(), strict=True)
         return {name: flat[start:stop].reshape(shape) for (name, start), stop, shape in parts}
 
-    def run(self, layers: Sequence[Dense], activated: int, x: Any) -> Any:
-        """The first `activated` layers are followed by a ReLU."""
-        return self._forward(self._stack(layers, activated), np.ascontiguousarray(x, np.float32))[1]
+    def run(self, layers: Sequence[LinearLayer], activated: int, x: Any) -> Any:
+        """Apply `layers` to `x`. The first `activated` of them are followed by a ReLU."""
+        return self._forward(self._layout(layers, activated), np.ascontiguousarray(x, np.float32))[
+            1
+        ]
 
-    def _forward(self, stack: Stack, x: Floats) -> tuple[Floats, Floats]:
-        if x.shape[1] != stack.table[0, 2]:  # The compiled code would read past its end.
-            raise ValueError(f"a layer of {stack.table[0, 2]} inputs was given {x.shape[1]}")
-        hidden = np.empty((len(x), stack.hidden), np.float32)
-        out = np.empty((len(x), stack.outputs), np.float32)
-        networks.forward(self.flat, stack.table, x, hidden, out)
+    def _forward(self, layout: NetworkLayout, x: Floats) -> tuple[Floats, Floats]:
+        if x.shape[1] != layout.table[0, 2]:  # The compiled code would read past its end.
+            raise ValueError(f"a layer of {layout.table[0, 2]} inputs was given {x.shape[1]}")
+        hidden = np.empty((len(x), layout.hidden), np.float32)
+        out = np.empty((len(x), layout.outputs), np.float32)
+        networks.forward(self.flat, layout.table, x, hidden, out)
         return hidden, out
 
-    def _stack(self, layers: Sequence[Dense], activated: int) -> Stack:
-        if (key := (layers[0].weight, len(layers), activated)) not in self.stacks:
+    def _layout(self, layers: Sequence[LinearLayer], activated: int) -> NetworkLayout:
+        if (key := (layers[0].weight, len(layers), activated)) not in self.layouts:
             for layer in layers:
+                if layer.weight not in self.shapes:
+                    raise KeyError(f"{layer.weight} has no weights. List its layer in `layers`.")
                 shapes = self.shapes[layer.weight], self.shapes[layer.bias]
                 if shapes != (layer.shape, layer.shape[1:]):
                     raise ValueError(f"{layer.weight} must have shape {layer.shape}")
@@ -67,17 +74,20 @@ class Packed(dict[str, Any]):
                 for i, layer in enumerate(layers)
             ]
             hidden, size = sum(row[3] for row in rows[:-1]), sum(row[2] * row[3] for row in rows)
-            self.stacks[key] = Stack(np.array(rows, np.int64), hidden, rows[-1][3], size)
-        return self.stacks[key]
+            self.layouts[key] = NetworkLayout(np.array(rows, np.int64), hidden, rows[-1][3], size)
+        return self.layouts[key]
 
 
-class Taped(Packed):
-    """For one gradient, which gathers in `gradient`. The `fixed` arrays have none."""
+class TapedWeights(FlatWeights):
+    """Weights that record their use on a tape, for one backward pass.
 
-    def __init__(self, weights: Packed, fixed: Mapping[str, Floats], tape: Tape) -> None:
+    That pass adds their gradient to the flat vector `gradient`. The `fixed` arrays get none.
+    """
+
+    def __init__(self, weights: FlatWeights, fixed: Mapping[str, Floats], tape: Tape) -> None:
         dict.__init__(self, fixed)
         vars(self).update(vars(weights))
-        self.weights, self.gradient, self.tape = weights, aligned(len(self.flat)), tape
+        self.weights, self.gradient, self.tape = weights, aligned_zeros(len(self.flat)), tape
 
     def __missing__(self, name: str) -> Traced:
         start, value = self.starts[name], self.weights[name]
@@ -88,28 +98,31 @@ class Taped(Packed):
 
         return Traced(value, self.tape, [], backward)
 
-    def run(self, layers: Sequence[Dense], activated: int, x: Any) -> Traced:
-        stack, inputs = self._stack(layers, activated), np.ascontiguousarray(plain(x), np.float32)
-        hidden, out = self._forward(stack, inputs)
-        parents, live = ([x], x.live) if isinstance(x, Traced) else ([], range(0))
+    def run(self, layers: Sequence[LinearLayer], activated: int, x: Any) -> Traced:
+        layout, inputs = (
+            self._layout(layers, activated),
+            np.ascontiguousarray(value_of(x), np.float32),
+        )
+        hidden, out = self._forward(layout, inputs)
+        parents, columns = ([x], x.gradient_columns) if isinstance(x, Traced) else ([], range(0))
 
         def backward(gradient: Array) -> list[Array]:
             d_out = np.ascontiguousarray(gradient, np.float32)
             assert d_out.shape == out.shape
             if activated == len(layers):
-                d_out = networks.gated(d_out.ravel(), out.ravel()).reshape(out.shape)
-            d_x = np.empty((len(out), len(live)), np.float32)
-            turns = np.empty(stack.size, np.float32)
-            deltas = np.empty((networks.BLOCK, stack.hidden), np.float32)
-            kept = self.flat, stack.table, inputs, hidden
-            networks.backward(*kept, d_out, self.gradient, d_x, live.start, turns, deltas)
+                d_out = networks.relu_backward(d_out.ravel(), out.ravel()).reshape(out.shape)
+            d_x = np.empty((len(out), len(columns)), np.float32)
+            transposes = np.empty(layout.size, np.float32)
+            deltas = np.empty((networks.BLOCK, layout.hidden), np.float32)
+            saved = self.flat, layout.table, inputs, hidden
+            networks.backward(*saved, d_out, self.gradient, d_x, columns.start, transposes, deltas)
             return [d_x]
 
         return Traced(out, self.tape, parents, backward)
 
 
-def aligned(size: int) -> Floats:
-    """Zeros that begin a cache line. A load across two lines costs twice as much."""
-    room = np.zeros(size + 16, np.float32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) % 64 // 4
-    return room[start : start + size]
+def aligned_zeros(size: int) -> Floats:
+    """Return zeros that start on a cache line, as a load across two lines costs twice as much."""
+    memory = np.zeros(size + 16, np.float32)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64 // 4
+    return memory[start : start + size]

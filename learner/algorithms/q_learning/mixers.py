@@ -1,52 +1,61 @@
-"""A team's value from its seats' utilities: VDN (Sunehag et al., 2018), QMIX (Rashid et al., 2018).
+"""Mixers, which make a team's action value from its seats' utilities.
 
-Either grows with each utility, so the seats' own best actions are the team's best too.
+A mixer rises with each utility, so the seats' own best actions are also the team's best.
 """
 
-from actors.policy import ops
-from actors.policy.layers import Mlp
-from actors.policy.ops import Params, Values
-from actors.policy.policy import Policy
-from learner.algorithms.minibatch import Minibatch
-from learner.algorithms.q_learning.dqn import Dqn
-from protocols.arrays import Floats
-from protocols.settings.schema import QSettings
+from sparring.actors.policy import ops
+from sparring.actors.policy.layers import Mlp
+from sparring.actors.policy.ops import Params, Values
+from sparring.actors.policy.policy import Policy
+from sparring.learner.algorithms.q_learning.dqn import Dqn
+from sparring.protocols.arrays import Floats
+from sparring.protocols.settings.schema import QSettings
 
 WIDTH = 32  # of QMIX's hidden layer
 
 
 class Vdn(Dqn):
-    joint = True
+    """Value decomposition (Sunehag et al., 2018): the team's value is the sum of the utilities."""
 
-    def host_arrays(self, batch: Minibatch) -> None:
-        """The links are the team's."""
+    trains_team = True
 
-    def mix(self, params: Params, utilities: Values, world: Floats) -> Values:
-        """[N] from utilities [N, S], which are 0 for a seat that has ended."""
+    def mix(self, params: Params, utilities: Values, global_state: Floats) -> Values:
+        """Return the team's values [N] from `utilities` [N, S], which are 0 for an ended seat."""
         return utilities.sum(1)
 
 
 class Qmix(Vdn):
+    """QMIX (Rashid et al., 2018): a network with non-negative weights mixes the utilities.
+
+    A hypernetwork makes those weights from the global state.
+    """
+
     def __init__(self, policy: Policy, settings: QSettings) -> None:
         super().__init__(policy, settings)
-        self.sizes = [(1 + len(policy.spec.others)) * WIDTH, WIDTH, WIDTH, 1]
-        self.hyper = Mlp("mixer", [policy.spec.world, 2 * WIDTH, sum(self.sizes)], head_gain=0.3)
-        self.layers = [self.hyper]
+        seats = 1 + len(policy.spec.others)
+        self.sizes = [seats * WIDTH, WIDTH, WIDTH, 1]  # of the mixer's two weights and biases
+        widths = [policy.spec.world, 2 * WIDTH, sum(self.sizes)]
+        self.hypernetwork = Mlp("mixer", widths, head_gain=0.3)
+        self.layers = [self.hypernetwork]
 
-    def mix(self, params: Params, utilities: Values, world: Floats) -> Values:
-        """A layer whose weights follow from the world, and are never negative."""
-        made = ops.single(self.hyper(params, self.policy.world(params, world)))
-        first, bias, second, offset = ops.split(made, self.sizes)
-        weights = _size(first).reshape(len(world), -1, WIDTH)
-        hidden = _elu((utilities.reshape(len(world), -1, 1) * weights).sum(1) + bias)
-        return (hidden * _size(second)).sum(1) + offset.reshape(-1)
+    def mix(self, params: Params, utilities: Values, global_state: Floats) -> Values:
+        count = len(global_state)
+        mixer = ops.to_float32(
+            self.hypernetwork(params, self.policy.normalise_global_state(params, global_state))
+        )
+        weight_1, bias_1, weight_2, bias_2 = ops.split(mixer, self.sizes)
+        weight_1 = _abs(weight_1).reshape(count, -1, WIDTH)
+        hidden = _elu((utilities.reshape(count, -1, 1) * weight_1).sum(1) + bias_1)
+        return (hidden * _abs(weight_2)).sum(1) + bias_2.reshape(-1)
 
 
-def _size(x: Values) -> Values:
-    """|x|"""
+# These two are made of the few operations that both engines can differentiate.
+
+
+def _abs(x: Values) -> Values:
     return x * (ops.detach(x) > 0) - x * (ops.detach(x) < 0)
 
 
 def _elu(x: Values) -> Values:
-    rising = x * (ops.detach(x) > 0)
-    return rising + ops.exp(x - rising) - 1
+    positive = x * (ops.detach(x) > 0)
+    return positive + ops.exp(x - positive) - 1

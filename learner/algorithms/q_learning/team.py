@@ -1,56 +1,49 @@
-"""Trains all of a team's policies on one loss, from one replay of whole games.
+"""The learner of VDN and QMIX, which trains all of a team's policies on one loss."""
 
-The replay and the mixer are those of the first policy's algorithm.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from actors.policy import ops
-from actors.policy.ops import Params, Values
-from learner.algorithms.learner import Learner, PolicyLearner
-from learner.algorithms.minibatch import Minibatch
-from learner.algorithms.objective import Unrolled, detached
-from learner.algorithms.q_learning.dqn import Links, Regression
-from learner.algorithms.q_learning.mixers import Vdn
-from learner.algorithms.q_learning.replay import Replay
-from learner.algorithms.schedules import Schedule
-from learner.algorithms.seams import Figures
-from protocols.arrays import Floats, Ints
-from protocols.messages import Weights
-from protocols.trajectory import Trajectory
+from sparring.actors.policy import ops
+from sparring.actors.policy.ops import Params, Values
+from sparring.learner.algorithms.engine import Metrics
+from sparring.learner.algorithms.learner import Learner, PolicyLearner
+from sparring.learner.algorithms.minibatch import Minibatch
+from sparring.learner.algorithms.objective import detach_metrics
+from sparring.learner.algorithms.q_learning.dqn import ActionValues, ReplaySteps
+from sparring.learner.algorithms.q_learning.mixers import Vdn
+from sparring.learner.algorithms.q_learning.replay import Replay
+from sparring.learner.algorithms.schedules import Schedule
+from sparring.protocols.arrays import Floats, Ints
+from sparring.protocols.messages import Weights
+from sparring.protocols.trajectory import Trajectory
+
+TIME_BITS = 44  # A joint state's key holds its time in these bits, and its item above them.
 
 
-class Moments(NamedTuple):
-    """The J moments at which some seats of a game have a value: all move at once, or all end."""
+class JointStates(NamedTuple):
+    """The J times in a sample at which some of a game's S seats have a value."""
 
-    cells: list[Ints]  # for each policy, [V] moment · S + seat
-    world: Floats  # [J, any]
-    links: Links  # among the moments
-
-
-class Joint(NamedTuple):
-    """A team's minibatch."""
-
-    batches: dict[str, Minibatch]  # by policy
-    cells: list[Ints]  # as in `Moments`
-    step_cells: list[Ints]  # the same for the Q steps
-    world: Floats
-    links: Regression
+    cells: list[Ints]  # for each policy, [V] where its values lie in a flattened table [J, S]
+    global_state: Floats  # [J, any]
+    steps: ReplaySteps  # the team's steps, from one joint state to another
 
 
 class TeamLearner(Learner):
+    """The first policy leads: its algorithm holds the team's replay and mixer."""
+
     def __init__(self, weights: Weights, policies: Mapping[str, PolicyLearner], seed: int) -> None:
         super().__init__(weights, policies, seed)
-        self.first, self.seats = next(iter(policies)), len(weights.game.seats)
+        self.seats = len(weights.game.seats)
         self.algorithms = {
-            n: p.algorithm for n, p in policies.items() if isinstance(p.algorithm, Vdn)
+            name: learner.algorithm
+            for name, learner in policies.items()
+            if isinstance(learner.algorithm, Vdn)
         }
-        self.lead = self.algorithms[self.first]
+        self.lead_name = next(iter(policies))
+        self.lead = self.algorithms[self.lead_name]
         self.lead.replay = Replay(self.lead.settings, self.seats)
 
     def _learn(
@@ -59,98 +52,94 @@ class TeamLearner(Learner):
         if not data:
             return {}
         with ExitStack() as stack:
-            for name, own in self.policies.items():
-                stack.enter_context(own.updating(data.get(name), schedule, self.weights.version))
-            joints: Iterable[Joint]
-            joints = (self._joint(sample, schedule) for sample in self.lead.draw(data, rng))
-            if self.policies[self.first].stages:
-                joints = self._staged(list(joints))
-            for joint in joints:
-                params: dict[str, Params] = {}
-                for name, own in self.policies.items():
-                    params[name] = own.engine.params(params.get(self.first))
-                with own.engine.precision():
-                    total, figures = self._loss(params, joint, schedule)
-                gradients = {
-                    n: p.engine.gradient(params[n], total) for n, p in self.policies.items()
-                }
-                for name, own in self.policies.items():
-                    own.step(gradients[name], figures, schedule)
-        return {name: own.figures for name, own in self.policies.items()}
+            for name, learner in self.policies.items():
+                stack.enter_context(
+                    learner.updating(data.get(name), schedule, self.weights.version)
+                )
+            for sample in self.lead.add_and_sample(data, rng):
+                self._step(sample, schedule)
+        return {name: learner.metrics for name, learner in self.policies.items()}
 
-    def _joint(self, data: Mapping[str, Trajectory], schedule: Schedule) -> Joint:
+    def _step(self, sample: Mapping[str, Trajectory], schedule: Schedule) -> None:
+        """Take one gradient step for every policy."""
+        policies = self.policies
         batches = {
-            name: own.objective.minibatch(data[name], schedule, own.statistics)
-            for name, own in self.policies.items()
-            if name in data
+            name: learner.objective.make_minibatch(sample[name], schedule, learner.statistics)
+            for name, learner in policies.items()
+            if name in sample
         }
-        cells, world, links = line_up(list(batches.values()), self.seats)
-        steps = [own[batch.steps.step] for own, batch in zip(cells, batches.values(), strict=True)]
-        return Joint(batches, cells, steps, world, self.lead.regression(links))
-
-    def _staged(self, joints: list[Joint]) -> list[Joint]:
-        """As staging.py's."""
-        from actors.policy.upload import upload
-
-        arrays = [
-            {name: self.policies[name].objective.host_arrays(x) for name, x in own.batches.items()}
-            for own in joints
-        ]
-        joints, arrays = upload((joints, arrays), self.device)
-        for joint, ahead in zip(joints, arrays, strict=True):
-            joint.batches.update({k: replace(x, ahead=ahead[k]) for k, x in joint.batches.items()})
-        return joints
+        params: dict[str, Params] = {}
+        for name, learner in policies.items():
+            params[name] = learner.engine.params(joint_with=params.get(self.lead_name))
+        with policies[self.lead_name].engine.autocast():
+            loss, metrics = self._loss(params, batches, schedule)
+        # No weight may change until every gradient is known.
+        gradients = {name: policies[name].engine.gradient(params[name], loss) for name in policies}
+        for name, learner in policies.items():
+            learner.step(gradients[name], metrics, schedule)
 
     def _loss(
-        self, params: Mapping[str, Params], moments: Joint, schedule: Schedule
-    ) -> tuple[Values, Figures]:
-        parts: dict[str, Unrolled] = {
-            name: self.policies[name].objective.unroll(params[name], batch)
-            for name, batch in moments.batches.items()
+        self, params: Mapping[str, Params], batches: Mapping[str, Minibatch], schedule: Schedule
+    ) -> tuple[Values, Metrics]:
+        """Return the TD loss of the mixed values, plus each policy's loss terms."""
+        joint = align_seats(list(batches.values()), self.seats)
+        passes = {
+            name: self.policies[name].objective.forward(params[name], batch)
+            for name, batch in batches.items()
         }
-        size, sums = len(moments.world) * self.seats, list[list[Values]]()
-        for i, (name, part) in enumerate(parts.items()):
-            own = self.algorithms[name].action_values(part.batch, part.out)
-            paid = ops.place(part.reward, moments.step_cells[i], size)
-            sums.append([*(ops.place(x, moments.cells[i], size) for x in own), paid])
-        values, taken, best, paid = (
-            sum(x[1:], x[0]).reshape(-1, self.seats) for x in zip(*sums, strict=True)
+        # Each policy fills its seats' cells of four tables: three of action values, one of rewards.
+        size = len(joint.global_state) * self.seats
+        tables = []
+        for cells, (name, batch) in zip(joint.cells, batches.items(), strict=True):
+            values = self.algorithms[name].action_values(batch, passes[name].out)
+            reward = ops.scatter(passes[name].reward, cells[batch.steps.value_index], size)
+            tables.append([*(ops.scatter(x, cells, size) for x in values), reward])
+        online_taken, target_taken, target_greedy, reward = (
+            sum(parts[1:], parts[0]).reshape(-1, self.seats) for parts in zip(*tables, strict=True)
         )
 
-        scale = self.seats * float(self.policies[self.first].statistics["reward_scale"][0])
-        total, figures = self.lead.regress(
-            self.lead.mix(params[self.first], values, moments.world),
-            self.lead.mix(self.lead.target.params, taken, moments.world),
-            self.lead.mix(self.lead.target.params, best, moments.world),
-            ops.take(paid.sum(1), moments.links.step) / scale,
-            moments.links,
+        lead, state = self.lead, joint.global_state
+        team_values = ActionValues(
+            lead.mix(params[self.lead_name], online_taken, state),
+            lead.mix(lead.target.params, target_taken, state),
+            lead.mix(lead.target.params, target_greedy, state),
         )
-        for name, part in parts.items():
-            total = self.policies[name].objective.total(total, part.losses, schedule)
-        return total, detached(figures)
+        scale = self.seats * float(self.policies[self.lead_name].statistics["reward_scale"][0])
+        team_reward = ops.take(reward.sum(1), joint.steps.value_index) / scale
+        loss, metrics = lead.td_loss(team_values, team_reward, joint.steps)
+        for name, forward in passes.items():
+            objective = self.policies[name].objective
+            loss = objective.add_term_losses(loss, forward.term_losses, schedule)
+        return loss, detach_metrics(metrics)
 
 
-def line_up(batches: list[Minibatch], seats: int) -> Moments:
-    """A team's step leads to the next moment at which any of its seats goes on."""
-    keys, places, worlds, links, count = [], [], [], [], 0
+def align_seats(batches: Sequence[Minibatch], seats: int) -> JointStates:
+    """Match up the rows of the policies' minibatches that are from the same game and time."""
+    keys, row_seats, states, links = [], [], [], []
+    offset = 0
     for batch in batches:
-        data, steps, rows = batch.trajectory, batch.steps, batch.steps.valued
+        data, steps, rows = batch.trajectory, batch.steps, batch.steps.value_rows
         column = np.repeat(np.arange(len(data.lengths)), data.lengths)[rows]
-        # An episode's ending has the tick of the next one's first step, and comes before it.
+        # An episode's ending has the tick of the next one's first step, and must come before it.
         time = 2 * data.entries.tick[rows] + ~data.entries.is_ending[rows]
-        keys.append((data.game[column] << 44) + time)
-        places.append(data.seat[column])
-        worlds.append(data.entries.world.take(rows, 0))
-        links.append((count + steps.step, count + steps.following, steps.discount))
-        count += len(rows)
-    known, firsts, moment = np.unique(np.concatenate(keys), True, True)
-    step, following, discount = (np.concatenate(part) for part in zip(*links, strict=True))
-    step, following = moment[step], moment[following]
+        keys.append((data.game[column] << TIME_BITS) + time)
+        row_seats.append(data.seat[column])
+        states.append(data.entries.world.take(rows, 0))
+        links.append((offset + steps.value_index, offset + steps.next_index, steps.discount))
+        offset += len(rows)
+    joint_keys, first_rows, joint_index = np.unique(
+        np.concatenate(keys), return_index=True, return_inverse=True
+    )
+    index, next_index, discount = (np.concatenate(part) for part in zip(*links, strict=True))
+    index, next_index = joint_index[index], joint_index[next_index]
 
-    order = np.lexsort((following, discount == 0, step))
-    chosen = order[np.diff(step[order], prepend=-1) > 0]
-    step, following, discount = step[chosen], following[chosen], discount[chosen]
-    truncated = (discount > 0) & (following != np.append(step[1:], -1))
-    cells = np.split(moment * seats + np.concatenate(places), np.cumsum([*map(len, keys)])[:-1])
-    joint = Links(step, following, discount, truncated, known[step] >> 44)
-    return Moments(cells, np.concatenate(worlds)[firsts], joint)
+    # Of the seats' steps from one joint state, the team takes the one that goes on soonest.
+    order = np.lexsort((next_index, discount == 0, index))
+    chosen = order[np.diff(index[order], prepend=-1) > 0]
+    index, next_index, discount = index[chosen], next_index[chosen], discount[chosen]
+    truncated = (discount > 0) & (next_index != np.append(index[1:], -1))
+    team_steps = ReplaySteps(index, next_index, discount, truncated, joint_keys[index] >> TIME_BITS)
+
+    policy_ends = np.cumsum([len(policy_keys) for policy_keys in keys])
+    cells = np.split(joint_index * seats + np.concatenate(row_seats), policy_ends[:-1])
+    return JointStates(cells, np.concatenate(states)[first_rows], team_steps)

@@ -5,39 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from actors.fleet import Cluster, Shared
-from learner.setup.plan import Plan
-from protocols import codec
-from protocols.arrays import Doubles, Ints
-from protocols.messages import Assignment, Lineup, Rollout, Weights, sources_in
-from protocols.rows import Row
-from protocols.settings.fields import part
-from protocols.settings.schema import PlaySettings
-from protocols.streams import Purpose, stream
-from protocols.trajectory import Trajectory
+from sparring.actors.fleet import Cluster, Shared
+from sparring.learner.config.plan import Plan
+from sparring.learner.training.matchmaking.curriculum import Curriculum
+from sparring.protocols import codec
+from sparring.protocols.arrays import Doubles, Ints
+from sparring.protocols.messages import Assignment, Lineup, Rollout, Weights, weight_sources
+from sparring.protocols.partners import drawn_kind
+from sparring.protocols.rows import Row
+from sparring.protocols.settings.fields import part
+from sparring.protocols.settings.schema import PlaySettings
+from sparring.protocols.streams import Purpose, stream
+from sparring.protocols.trajectory import Trajectory
 
 
-def spread(weights: Doubles, count: int, rng: np.random.Generator) -> Ints:
-    """`count` indices in random order, each as near to its share of the weights as can be."""
+def stratified_sample(weights: Doubles, count: int, rng: np.random.Generator) -> Ints:
+    """Return `count` indices in random order, each as near to its share of `weights` as can be."""
     edges = np.cumsum(weights) / weights.sum()
     points = (np.arange(count) + rng.random()) / count
     return rng.permutation(np.searchsorted(edges[:-1], points, side="right"))
 
 
-def recombined(
+def mix_lineups(
     games: Sequence[Lineup], share: float, held_out: Set[tuple[int, ...]], rng: np.random.Generator
 ) -> list[Lineup]:
-    """This share of the games trade opponents seat by seat, but never for held-out labels.
+    """Shuffle the opponents of this `share` of the games, seat by seat.
 
-    One opponent then says nothing about the next, so the agent must get to know each of them.
+    One opponent then says nothing about the others, so the agent must get to know each of them.
+    A game keeps its line-up if the new one's labels are `held_out` for the test.
     """
-    sides: dict[tuple[bool, ...], list[int]] = {}
+    by_learning_seats: dict[tuple[bool, ...], list[int]] = {}
     for game in np.flatnonzero(rng.random(len(games)) < share).tolist():
-        sides.setdefault(tuple(games[game].learning), []).append(game)
+        by_learning_seats.setdefault(tuple(games[game].learning), []).append(game)
     result = list(games)
-    for learning, traders in sides.items():
-        donors = np.transpose([rng.permutation(traders) for _ in learning])  # [traders, S]
-        for game, row in zip(traders, donors, strict=True):
+    for learning, group in by_learning_seats.items():
+        donors = np.transpose([rng.permutation(group) for _ in learning])  # [group, S]
+        for game, row in zip(group, donors, strict=True):
             occupants = tuple(games[donor].occupants[seat] for seat, donor in enumerate(row))
             labels = tuple(games[donor].labels[seat] for seat, donor in enumerate(row))
             if labels not in held_out:
@@ -46,14 +49,19 @@ def recombined(
 
 
 class Matchmaker:
-    """Spreads the games evenly over a fixed pool."""
+    """Spreads the games over a fixed pool by its weights, which a curriculum may move."""
 
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
         self.settings = part(PlaySettings, plan.settings)
         self.train, self.test = plan.train, plan.test
         self._saved = {key: cluster.share(codec.encode(w)) for key, w in plan.saved.items()}
+        self.curriculum = None
+        if any(map(drawn_kind, self.train)):
+            games = self.settings.shards, self.settings.games_per_shard
+            self.curriculum = Curriculum(self.train, games)
 
     def assign(self, update: int, weights_version: int) -> list[Assignment]:
+        """Return the update's assignment for each shard."""
         assignments = []
         for shard, games in enumerate(self.draw(update)):
             numbers: dict[Lineup, int] = {}
@@ -64,31 +72,36 @@ class Matchmaker:
         return assignments
 
     def draw(self, update: int) -> list[list[Lineup]]:
-        """Each game's line-up, by shard."""
+        """Return each game's line-up, by shard."""
         settings, pool = self.settings, self.train
         rng = stream(settings.seed, Purpose.MATCHMAKING, update)
-        drawn = spread(np.array([lineup.weight for lineup in pool]), settings.games_per_update, rng)
+        weights = np.array([lineup.weight for lineup in pool])
+        weights = self.curriculum.weights() if self.curriculum else weights
+        drawn = stratified_sample(weights, settings.games_per_update, rng)
         shards = [[pool[i] for i in games] for games in np.split(drawn, settings.shards)]
         held_out = {lineup.labels for lineup in self.test} - {lineup.labels for lineup in pool}
-        return [recombined(games, settings.mixed_lineups, held_out, rng) for games in shards]
+        return [mix_lineups(games, settings.mixed_lineups, held_out, rng) for games in shards]
 
     def saved(self, lineups: Sequence[Lineup]) -> dict[str, Shared[codec.Packet]]:
-        """The weights of these line-ups' saved opponents."""
-        return {key: self.shared(key) for key in sources_in(lineups, "saved")}
+        """Return the weights of these line-ups' saved opponents, by source, ready for a job."""
+        return {key: self._shared_weights(key) for key in weight_sources(lineups)}
 
-    def shared(self, source: str) -> Shared[codec.Packet]:
+    def _shared_weights(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
 
-    def paid(self, rollout: Rollout, trajectory: Trajectory) -> Trajectory:
-        """One of the rollout's trajectories, with the rewards that it is to be trained on."""
+    def shape_rewards(self, rollout: Rollout, trajectory: Trajectory) -> Trajectory:
+        """Return one of the rollout's trajectories with the rewards that it is to be trained on."""
         return trajectory
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
-        """Take in an update's results and the weights after it. Returns rows to report."""
-        return []
+        """Take in an update's results and the weights after it. Return rows to report."""
+        return [*self.curriculum.record(rollouts)] if self.curriculum else []
 
     def state(self) -> dict[str, Any]:
-        return {}
+        """Return what a checkpoint must hold. A fixed pool has no state."""
+        return {"curriculum": self.curriculum.state()} if self.curriculum else {}
 
     def load(self, state: dict[str, Any]) -> None:
-        """A fixed pool has no state."""
+        """Restore the result of `state`."""
+        if self.curriculum:
+            self.curriculum.load(state["curriculum"])

@@ -1,1 +1,1 @@
-"""What is done now and then, between updates."""
+"""The work between updates: online tests, validation and callbacks."""

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from learner.training.periodic.base import Periodic
-from protocols.errors import InputError
-from protocols.rows import Row
+from sparring.learner.training.periodic.base import Periodic
+from sparring.protocols.errors import InputError
+from sparring.protocols.rows import Row
 
 Callback = Callable[[Row], object]
 
 
 class Callbacks(Periodic):
-    error: Exception | None = None  # The first, which is raised again once all is saved.
+    # The first error that a callback raised. It is raised again once the run is saved.
+    error: Exception | None = None
 
     def __init__(self, functions: Callback | Iterable[Callback]) -> None:
         self._functions = list(functions) if isinstance(functions, Iterable) else [functions]
@@ -22,12 +23,13 @@ class Callbacks(Periodic):
                 raise InputError(f"A callback must be a function of the row, not {function!r}.")
 
     def record(self, row: Row) -> None:
+        """Give each function a copy of the row. One that returns True or raises ends the run."""
         for function in () if self.error else self._functions:
             try:
                 answer = function(copy.deepcopy(row))
             except Exception as error:
-                self.error, self.stop = error, "callback"
+                self.error, self.stop_reason = error, "callback"
                 return
-            # Not any true value: a callback may well end with file.write(...).
+            # Other true values do not count, since a callback may return file.write(...).
             if isinstance(answer, bool | np.bool_) and answer:
-                self.stop = "callback"
+                self.stop_reason = "callback"

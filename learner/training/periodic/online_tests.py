@@ -4,55 +4,67 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from actors.fleet import Cluster, Job
-from actors.workers.online_test.examiner import TEST, Exam, Examiner
-from learner.setup.plan import Plan
-from learner.training.matchmaking.fixed import Matchmaker
-from learner.training.periodic.base import Update
-from learner.training.periodic.evaluations import BACKLOG, Evaluations
-from protocols.checkpoint import PendingTest, Progress, TrainingState
-from protocols.messages import Weights
-from protocols.results import TestResult
-from protocols.rows import Row, TestRow
-from protocols.settings.fields import part
-from protocols.settings.run import MachineSettings, RunSettings
-from protocols.settings.schema import EvaluatorSettings
+from sparring.actors.fleet import Cluster, Job
+from sparring.actors.workers.online_test.evaluator import TEST, EvaluationSpec, EvaluatorWorker
+from sparring.learner.config.plan import Plan
+from sparring.learner.config.provenance import identify
+from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.learner.training.periodic.base import Update
+from sparring.learner.training.periodic.evaluations import MAX_BACKLOG, Evaluations
+from sparring.protocols.checkpoint import PendingTest, Progress, TrainingState
+from sparring.protocols.messages import Weights
+from sparring.protocols.results import TestResult
+from sparring.protocols.rows import Row, TestRow
+from sparring.protocols.settings.fields import part
+from sparring.protocols.settings.run import MachineSettings, RunSettings
+from sparring.protocols.settings.schema import EvaluatorSettings
 
-STOP_DELAY = 4  # With --stop-reward, version v's result is awaited after update v + this.
+# With --stop-reward, the result for version v is awaited after update v + STOP_DELAY. A fixed delay
+# makes the run stop at the same update, however fast the evaluators are.
+STOP_DELAY = 4
 
 
 class OnlineTests(Evaluations[TestResult]):
+    """Tests the weights every --test-every steps, and ends the run at --stop-reward."""
+
     name = "evaluator"
-    reached: tuple[int, float] | None = None  # the first test at --stop-reward: version and reward
+    # The version and the reward of the first test that reached --stop-reward.
+    reached: tuple[int, float] | None = None
 
     def __init__(
-        self, cluster: Cluster, plan: Plan, matchmaker: Matchmaker, others: Mapping[str, Exam]
+        self,
+        cluster: Cluster,
+        plan: Plan,
+        matchmaker: Matchmaker,
+        others: Mapping[str, EvaluationSpec],
     ) -> None:
-        """Its fleet can hold the `others` too."""
-        own, machines = part(EvaluatorSettings, plan.settings), part(MachineSettings, plan.settings)
+        """`others` are further exams, such as validation, that the same actors must run."""
+        evaluator = part(EvaluatorSettings, plan.settings)
+        machines = part(MachineSettings, plan.settings)
         self.run, self.size = part(RunSettings, plan.settings), machines.evaluators
-        # A test is many assignments' worth of play, and its deadline grows with it.
-        exams = {TEST: Exam(own, plan.test), **others}
+        self._with_opponents = sum(bool(identify(plan.game, lineup)) for lineup in plan.test)
+        exams = {TEST: EvaluationSpec(evaluator, plan.test), **others}
         trials = max(settings.test_pass * len(lineups) for settings, lineups in exams.values())
-        deadline_s = machines.deadline_s * max(trials / own.games_per_shard, 1)
-        fleet = cluster.fleet(self.name, partial(Examiner, exams), self.size, deadline_s=deadline_s)
+        # A test plays as much as many assignments do, so its deadline grows with its size.
+        deadline_s = machines.deadline_s * max(trials / evaluator.games_per_shard, 1)
+        fleet = cluster.fleet(
+            self.name, partial(EvaluatorWorker, exams), self.size, deadline_s=deadline_s
+        )
         super().__init__(cluster, fleet, matchmaker.saved(plan.test), TEST)
 
     def begin(self, weights: Weights, state: TrainingState | None) -> None:
         for test in state.tests if state else ():
             self.submit(test)
-        if state and state.reached and self._suffices(state.reached[1]):
+        if state and state.reached and self._reaches_goal(state.reached[1]):
             self.reached = state.reached
 
-    def recall(self, row: Row, stopped_by: str | None) -> None:
-        """Take in a row of an earlier start. Older checkpoints do not say why that ended."""
+    def restore_from_row(self, row: Row) -> None:
+        """Take in a row from before a resume, so that no weights are tested a second time."""
         if row["kind"] == "test":
             self.newest = max(self.newest or 0, row["weights_version"])
-            if stopped_by == "reward" and not self.reached and self._suffices(row["reward"]):
-                self.reached = row["weights_version"], row["reward"]
 
     def catch_up(self, progress: Progress) -> Iterator[Row]:
-        return self._due(progress.update) if self.run.stop_reward is not None else iter(())
+        return self._due_rows(progress.update) if self.run.stop_reward is not None else iter(())
 
     def store(self, state: TrainingState) -> TrainingState:
         return replace(state, tests=[test for test, _ in self.pending], reached=self.reached)
@@ -64,18 +76,21 @@ class OnlineTests(Evaluations[TestResult]):
     def _wants(self, update: Update) -> bool:
         return self.size > 0 and update.crosses(self.run.test_every)
 
-    def _due(self, version: int) -> Iterator[Row]:
-        yield from super()._due(version)
-        # A run that ends for another reason hears of its tests early. Resumed, it must still go on.
+    def _due_rows(self, version: int) -> Iterator[Row]:
+        yield from super()._due_rows(version)
+        # A run that stopped for another reason has read its results early. After a resume it must
+        # still train up to the update at which an unbroken run would have stopped.
         if self.reached and version >= self.reached[0] + STOP_DELAY:
-            self.stop = "reward"
+            self.stop_reason = "reward"
 
     def _row(self, result: TestResult, test: PendingTest) -> Row:
-        if not (self.reached or test.last) and self._suffices(result["reward"]):
+        if not (self.reached or test.last) and self._reaches_goal(result["reward"]):
             self.reached = test.weights.version, result["reward"]
+        if self.reached:  # The pool has decided when the run ends, and so is no stranger to it.
+            result["opponents_in_training"] = self._with_opponents
         return TestRow(kind="test", steps=test.steps, **result)
 
-    def _suffices(self, reward: float | None) -> bool:
+    def _reaches_goal(self, reward: float | None) -> bool:
         return (
             self.run.stop_reward is not None
             and reward is not None
@@ -84,7 +99,7 @@ class OnlineTests(Evaluations[TestResult]):
 
     def _is_behind(self) -> bool:
         """No test is skipped if the run's end may depend on it."""
-        return len(self.pending) >= BACKLOG * self.size and self.run.stop_reward is None
+        return len(self.pending) >= MAX_BACKLOG * self.size and self.run.stop_reward is None
 
     def _is_due(self, test: PendingTest, job: Job, version: int) -> bool:
         if self.run.stop_reward is None:

@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
-from actors.fleet import Interrupted, connect
-from actors.fleet.interface import Notices, User
-from protocols.errors import InputError
+from sparring.actors.fleet import Interrupted, connect
+from sparring.actors.fleet.interface import Notices, User
+from sparring.protocols.errors import InputError
 from tests.actors.fleet.toys import Caller, fail
 
 
@@ -54,7 +54,7 @@ def test_a_topic_is_repeated_ever_more_rarely(monkeypatch):
     heard = []
     notices = Notices(User(heard.append, lambda: False))
     for now in range(0, 500, 10):
-        monkeypatch.setattr("actors.fleet.interface.time.monotonic", lambda now=now: now)
+        monkeypatch.setattr("sparring.actors.fleet.interface.time.monotonic", lambda now=now: now)
         notices.post("slow", now)
     notices.post("another", "news")
     notices.deliver()

@@ -10,7 +10,7 @@ import pytest
 from ray import _raylet
 from ray._private import node, services, worker
 
-from actors.fleet import internals
+from sparring.actors.fleet import internals
 
 FILE = Path(internals.__file__)
 OVERRIDDEN = [

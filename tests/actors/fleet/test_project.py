@@ -1,7 +1,7 @@
 import pytest
 
-from actors.fleet import project
-from actors.fleet.project import describe_project
+from sparring.actors.fleet import project
+from sparring.actors.fleet.project import describe_project
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_a_link_to_a_parent_is_not_followed(sent, tmp_path):
 
 
 def test_named_files_come_first_and_the_rest_is_not_left_out_silently(sent, monkeypatch):
-    monkeypatch.setattr(project, "MOST_BYTES", 15)
+    monkeypatch.setattr(project, "MAX_BYTES", 15)
     files, (notice,) = sent({"here/a.py", "here/z.py"}, named=["here/z.py"])
     assert files == {"here/z.py"}
     assert "a.py" in notice

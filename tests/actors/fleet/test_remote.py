@@ -13,10 +13,12 @@ import pytest
 from ray.exceptions import RayError
 from threadpoolctl import threadpool_info
 
-from actors.fleet import Interrupted, connect, remote
-from protocols.errors import InputError, RunError, UserCodeError
+from sparring.actors.fleet import Interrupted, connect, remote
+from sparring.protocols.errors import InputError, RunError, UserCodeError
 from tests.actors.fleet import toys
 from tests.actors.fleet.toys import Caller, Diarist, fail, wait_for
+
+pytestmark = pytest.mark.slow
 
 user = SimpleNamespace(heard=[], stopping=False)
 
@@ -176,8 +178,8 @@ def test_the_deadline_leaves_out_starting_and_queueing(new_fleet):
     [((toys.signal_self, signal.SIGKILL), "crashes"), ((time.sleep, 1000), "hangs")],
 )
 def test_a_job_that_always_costs_its_actor_ends_alone(new_fleet, monkeypatch, call, cause):
-    monkeypatch.setattr(remote, "MOST_CRASHES", 2)
-    monkeypatch.setattr(remote, "MOST_TIMEOUTS", 2)
+    monkeypatch.setattr(remote, "MAX_CRASHES", 2)
+    monkeypatch.setattr(remote, "MAX_TIMEOUTS", 2)
     fleet = new_fleet(deadline_s=1)
     deadly, innocent = fleet.submit(*call, home=0), fleet.submit(abs, -1, home=0)
     with pytest.raises(RunError, match=f"cost 2 actors.*{cause}"):
@@ -186,7 +188,7 @@ def test_a_job_that_always_costs_its_actor_ends_alone(new_fleet, monkeypatch, ca
 
 
 def test_losses_of_different_jobs_never_add_up(new_fleet, monkeypatch, tmp_path):
-    monkeypatch.setattr(remote, "MOST_CRASHES", 2)
+    monkeypatch.setattr(remote, "MAX_CRASHES", 2)
     calls = [(toys.signal_first_attempt, signal.SIGKILL, tmp_path / name) for name in "abc"]
     assert len(set(new_fleet().map(calls))) == 3
 
@@ -199,7 +201,7 @@ def test_a_worker_that_cannot_be_made_fails_every_job(new_fleet):
 
 
 def test_actors_that_always_die_while_starting_end_the_fleet(new_fleet, monkeypatch):
-    monkeypatch.setattr(remote, "MOST_CRASHES", 1)
+    monkeypatch.setattr(remote, "MAX_CRASHES", 1)
     fleet = new_fleet(partial(toys.signal_self, signal.SIGKILL))
     with pytest.raises(RunError, match="actor will start"):
         fleet.result(fleet.submit())

@@ -15,18 +15,17 @@ from textwrap import dedent
 import psutil
 import pytest
 
-from actors.fleet import connect
-from actors.fleet.startup import find_cluster
-from protocols.errors import InputError
-from protocols.imports import OUR_ROOT
+from sparring.actors.fleet import connect
+from sparring.actors.fleet.startup import find_cluster
+from sparring.protocols.errors import InputError
 from tests.actors.fleet.toys import wait_for
 
+ROOT = Path(__file__).parents[3]
 PRELUDE = """
 import os, signal, sys, threading, time
 from pathlib import Path
-from protocols.imports import add_project, load
-add_project(Path.cwd())
-from actors.fleet import Interrupted, connect
+from sparring.protocols.user_code import load
+from sparring.actors.fleet import Interrupted, connect
 from tests.actors.fleet.toys import Caller, wait_for
 """
 
@@ -36,6 +35,10 @@ class Machine:
         self.home, self.temp, self.project = root / "home", root / "tmp", root / "my project"
         for folder in (self.home, self.temp, self.project):
             folder.mkdir()
+        # Only `tests` is lent to the drivers, since the checkout's root has an `envs` too.
+        self.library = root / "library"
+        self.library.mkdir()
+        (self.library / "tests").symlink_to(ROOT / "tests")
         self.drivers = []
 
     def write(self, files):
@@ -45,7 +48,7 @@ class Machine:
 
     def start(self, script, *wrapper, **variables):
         environment = {name: value for name, value in os.environ.items() if "RAY_" not in name}
-        environment |= {"HOME": self.home, "TMPDIR": self.temp, "PYTHONPATH": OUR_ROOT}
+        environment |= {"HOME": self.home, "TMPDIR": self.temp, "PYTHONPATH": self.library}
         driver = subprocess.Popen(
             [*wrapper, sys.executable, "-uc", PRELUDE + dedent(script)],
             cwd=self.project,
@@ -75,6 +78,7 @@ def machine():
             driver.communicate()
 
 
+@pytest.mark.slow
 def test_inline_fleets_need_neither_ray_nor_torch(machine):
     output, _ = machine.run("""
         assert not {"ray", "torch"} & sys.modules.keys()
@@ -85,6 +89,7 @@ def test_inline_fleets_need_neither_ray_nor_torch(machine):
     assert output == "3\n"
 
 
+@pytest.mark.slow
 def test_private_instances_leave_no_trace_in_the_process_or_on_disk(machine):
     (machine.temp / "ray").mkdir()
     (machine.temp / "ray" / "ray_current_cluster").write_text("127.0.0.1:1")  # A stale one.
@@ -112,12 +117,12 @@ def test_private_instances_leave_no_trace_in_the_process_or_on_disk(machine):
     assert [*machine.home.iterdir(), *machine.temp.iterdir()] == [machine.temp / "ray"]
 
 
-@pytest.mark.parametrize("ending", ["Ctrl-C", "kill", "exception"])
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_driver(machine, ending):
     driver = machine.start("""
         stop = []
         signal.signal(signal.SIGINT, lambda *_: stop.append(True))
-        signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
         with connect(inline=False, interrupted=lambda: bool(stop)) as cluster:
             fleet = cluster.fleet("toy", Caller, 1, deadline_s=600)
             print(fleet.result(fleet.submit(os.getpid)))
@@ -127,19 +132,20 @@ def test_nothing_outlives_the_driver(machine, ending):
                 Path("go").touch()
                 stop.clear()
                 print(fleet.result(fleet.submit(os.getpid)))
+                raise RuntimeError("The actor outlived Ctrl-C, and must not outlive this.")
     """)
     worker = driver.stdout.readline()
     family = psutil.Process(driver.pid).children(recursive=True)
     assert int(worker) in [process.pid for process in family]
-    numbers = {"Ctrl-C": signal.SIGINT, "kill": signal.SIGKILL, "exception": signal.SIGUSR1}
-    os.killpg(driver.pid, numbers[ending])
+    os.killpg(driver.pid, ending)
     output, errors = driver.communicate()
-    assert output == (worker if ending == "Ctrl-C" else "")
+    assert output == (worker if ending == signal.SIGINT else "")
     assert not re.search(r"\braylet", errors)  # A traceback may pass through Ray's _raylet.pyx.
     wait_for(lambda: not any(map(is_alive, family)))
     assert not list(machine.temp.iterdir())
 
 
+@pytest.mark.slow
 def test_a_driver_that_dies_with_its_raylet_says_why(machine):
     driver = machine.start("""
         import psutil
@@ -160,6 +166,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_a_private_instance_speaks_to_loopback_only(machine):
     tools = all(map(shutil.which, ["strace", "ip", "unshare"]))
     if not tools or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
@@ -200,14 +207,15 @@ LOOPBACK = {
 }
 
 
+@pytest.mark.slow
 def test_a_cluster_that_grows_and_shrinks_and_lacks_the_users_files(machine):
     machine.write(PROJECT | {"../home/ray_bootstrap_config.yaml": "{}"})
     output, errors = machine.run(
         """
         import ray
         from ray.cluster_utils import Cluster
-        from actors.fleet import remote
-        from protocols.errors import InputError
+        from sparring.actors.fleet import remote
+        from sparring.protocols.errors import InputError
         remote.PATIENCE_S = 1
         bot = Path.cwd().parent / "elsewhere" / "bot.py"
         small = dict(object_store_memory=80 << 20, include_dashboard=False)
@@ -215,7 +223,7 @@ def test_a_cluster_that_grows_and_shrinks_and_lacks_the_users_files(machine):
         heard = []
 
         def make(name):
-            import envs.kuhn
+            import sparring.envs.games.kuhn
             return load(name)()
 
         with connect(inline=False, files=[bot], announce=heard.append) as cluster:
@@ -260,6 +268,7 @@ def test_a_cluster_that_grows_and_shrinks_and_lacks_the_users_files(machine):
     assert output.splitlines() == ["7 True", "8 True", "9 True", "[None, None] True", "3"], errors
 
 
+@pytest.mark.slow
 def test_a_cluster_started_with_a_temp_dir_is_found(machine):
     machine.write({"../home/ray_bootstrap_config.yaml": "{}"})
     output, _ = machine.run(
@@ -282,13 +291,14 @@ def test_a_cluster_started_with_a_temp_dir_is_found(machine):
     assert output == "None None 3\n"
 
 
+@pytest.mark.slow
 def test_each_run_gets_a_gpu_of_its_own_node_or_waits(machine):
     """The GPUs are only Ray's count."""
     machine.write({"../home/ray_bootstrap_config.yaml": "{}"})
     output, errors = machine.run(
         """
         from ray.cluster_utils import Cluster
-        from actors.fleet import interface
+        from sparring.actors.fleet import interface
         small = dict(object_store_memory=80 << 20, include_dashboard=False, num_cpus=0, num_gpus=2)
         nodes = Cluster(initialize_head=True, head_node_args=small)
         nodes.add_node(**small)
@@ -322,18 +332,6 @@ def test_each_run_gets_a_gpu_of_its_own_node_or_waits(machine):
     assert hidden.startswith("No GPU is reserved")
 
 
-def test_the_users_envs_package_works_in_private_workers(machine):
-    machine.write(PROJECT | {"actors.py": "raise SystemExit('ours must win')"})
-    output, _ = machine.run("""
-        def make():
-            import envs.kuhn
-            return load("envs.maze:make")()
-        with connect(inline=False) as cluster:
-            print(*cluster.fleet("toy", Caller, 1, deadline_s=60).map([(make,)]), make())
-    """)
-    assert output == "{0} {0}\n".format((7, str(machine.project / "envs" / "maze.py")))
-
-
 @pytest.mark.parametrize("address", ["head", "head:port", "http://127.0.0.1:1", "127.0.0.1:99999"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(InputError, match="HOST:PORT"):
@@ -344,14 +342,14 @@ def test_ray_client_is_refused_with_the_remedy(monkeypatch):
     with pytest.raises(InputError, match=r"Ray Client.*ray exec"):
         find_cluster("ray://127.0.0.1:1")
     monkeypatch.setattr("ray.is_initialized", lambda: True)
-    monkeypatch.setattr("actors.fleet.internals.is_client", lambda: True)
+    monkeypatch.setattr("sparring.actors.fleet.internals.is_client", lambda: True)
     with pytest.raises(InputError, match=r"Ray Client.*ray exec"), connect(inline=False):
         pass
 
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_address_without_ray_is_refused(listens, monkeypatch):
-    monkeypatch.setattr("actors.fleet.startup.PROBE_S", 0.1)
+    monkeypatch.setattr("sparring.actors.fleet.startup.PROBE_S", 0.1)
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         if listens:

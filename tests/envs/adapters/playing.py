@@ -1,12 +1,12 @@
-"""Drives batches as the play loop does, and writes down what each seat met."""
+"""Drives batches as the play loop does, and records each seat's episode."""
 
 from dataclasses import dataclass, field
 
 import gymnasium
 import numpy as np
 
-from envs.adapters.random_play import act_at_random
-from envs.catalogue import load_game
+from sparring.envs.catalogue import load_game
+from sparring.envs.randomness import act_at_random
 
 TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi-"))  # as installed
 

@@ -337,3 +337,9 @@ class Hand(Echo):
 
     def seen(self):
         return (1,) * self.cue
+
+
+def unforkable(pid):
+    if os.getpid() != pid:
+        raise RuntimeError("Cannot re-initialize CUDA in forked subprocess.")
+    return VagueMask()

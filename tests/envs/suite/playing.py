@@ -1,4 +1,4 @@
-"""Plain players, which know only what their seat is shown and paid, and trials to put them in."""
+"""Plain players that know only their seat's observations and rewards, and a loop to play them."""
 
 from functools import cache
 from itertools import combinations, permutations
@@ -6,11 +6,11 @@ from math import comb
 
 import numpy as np
 
-from tests.envs.built_in.driving import reset, start
+from tests.envs.games.driving import reset, start
 
 
 def mean_return(game, pool, player, trials=4000):
-    """The mean episode return through the real batch, and its standard error.
+    """Return the mean episode return through the real batch, and its standard error.
 
     `player(game, width)` is a generator. It yields actions, and is sent (observation, reward) at
     each episode's start and after each step. What it yields at an episode's end is not used.
@@ -36,7 +36,7 @@ def mean_return(game, pool, player, trials=4000):
 
 
 def best(values):
-    """The best of each row, with ties broken at random."""
+    """Return the argmax of each row, with ties broken at random."""
     rng = np.random.default_rng(int(abs(values).sum() * 1000))
     return (values + 1e-9 * rng.random(values.shape)).argmax(1)
 
@@ -63,7 +63,7 @@ def gifts(game, width):
 def dilemma(game, width):
     @cache
     def values(step, last, record):
-        """Of cooperating and of defecting, by a search over whole records."""
+        """Return the values of cooperating and of defecting, by searching whole records."""
         if step == game.rounds * game.trial_length:
             return 0, 0
         if step % game.rounds == 0:
@@ -213,7 +213,7 @@ def ultimatum(game, width):
 
     @cache
     def value(left, low, high):
-        """Times the width of the range."""
+        """Return the best total of the episodes left, times the width of the range."""
         return left and high - low and sum(max(values(left, low, high, p)) for p in pots) / 6
 
     low, high = np.full(width, 0), np.full(width, 2520)
@@ -246,7 +246,7 @@ def walk(room, move):
 def hideout(game, width):
     @cache
     def search(left, room, unseen):
-        """The return summed over the rooms not yet seen, and the route that gets it."""
+        """Return the best total over the rooms not yet seen, and the route that gets it."""
         if not left or not unseen:
             return 0, (0,) * left
         episodes, moves = divmod(left - 1, 6)

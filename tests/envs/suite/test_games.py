@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 from pettingzoo.test import api_test, parallel_api_test
 
-import learner
+import sparring
 from benchmarks import suite as benchmark
-from envs.as_pettingzoo import parallel_env, pettingzoo_env
-from envs.catalogue import load_game
-from envs.check import act_at_random, check_game
-from envs.suite import NAMES
-from envs.suite.episode import Episode
-from learner.jobs.watch.match import make_match
-from learner.jobs.watch.trial import play
-from learner.offline.record import record
-from protocols.errors import InputError
-from tests.envs.built_in.driving import reset, start, step
+from sparring import make_env, record
+from sparring.envs.catalogue import load_game
+from sparring.envs.check.full import check_game
+from sparring.envs.randomness import act_at_random
+from sparring.envs.suite import NAMES
+from sparring.envs.suite.episode import Episode
+from sparring.learner.watch.match import make_match
+from sparring.learner.watch.trial import play_trial
+from sparring.protocols.errors import InputError
+from tests.envs.games.driving import reset, start, step
 from tests.support import train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # Its advice on style.
@@ -27,11 +27,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # Its
 MANUAL = (Path(__file__).parents[3] / "docs/suite.md").read_text()
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=NAMES, scope="module")
 def game(request):
     return load_game(f"suite/{request.param}")
 
 
+@pytest.mark.slow
 def test_pools_stay_apart_and_follow_their_seed(game):
     pools = game.pools
     if game.eval_pool_size is None:
@@ -41,17 +42,18 @@ def test_pools_stay_apart_and_follow_their_seed(game):
         assert load_game(game.spec.name, {"pool_seed": 2}).pools["test"] != pools["test"]
 
 
-def test_the_manual_gives_the_trial_the_pools_and_the_marks(game):
+@pytest.mark.slow
+def test_the_manual_gives_the_trial_the_pools_and_the_reference_scores(game):
     [row] = re.findall(rf"^\| `{game.spec.name}` \|.*\| (.* × .*) \|$", MANUAL, re.MULTILINE)
-    trial, pools, *marks = row.replace("−", "-").split(" | ")
+    trial, pools, *scores = row.replace("−", "-").split(" | ")
     assert trial == f"{game.trial_length} × {game.rounds}"
     assert pools == f"{len(game.pools['train'])}, {len(game.pools['test'])}"
     known = list(game.limits["reward"].values())
-    assert [float(mark.split()[0]) for mark in marks] == pytest.approx(known, rel=2e-3)
+    assert [float(score.split()[0]) for score in scores] == pytest.approx(known, rel=2e-3)
 
 
-def same_luck(game, seed=7):
-    """A game for each training opponent, all with the same seed."""
+def same_seed(game, seed=7):
+    """Start a game against each training opponent, all with the same seed."""
     batch = start(game, game.pools["train"])
     games = np.arange(len(batch.view.over))
     batch.reset(games, np.full(len(games), seed, np.uint64))
@@ -59,7 +61,7 @@ def same_luck(game, seed=7):
 
 
 def test_an_episode_begins_alike_whoever_the_opponent_is(game):
-    obs = same_luck(game).obs[0]
+    obs = same_seed(game).obs[0]
     heard = {"suite/naming": 6, "suite/advisers": 8}.get(game.spec.name, 0)  # These speak first.
     assert (obs[:, heard:] == obs[0, heard:]).all()
 
@@ -67,7 +69,7 @@ def test_an_episode_begins_alike_whoever_the_opponent_is(game):
 @pytest.mark.parametrize("name", ["gifts", "doors"])
 def test_only_the_reward_tells_these_opponents_apart(name):
     game = load_game(f"suite/{name}")
-    batches = [same_luck(game, seed) for seed in range(10)]
+    batches = [same_seed(game, seed) for seed in range(10)]
     assert sum(step(batch, 2)[0] for batch in batches).argmax() == 2
     assert all((batch.obs[0] == batch.obs[0, 0]).all() for batch in batches)
 
@@ -97,13 +99,19 @@ def test_the_merchant_keeps_to_its_mask_and_the_trader_is_held_to_its_own():
         assert legal[1, np.arange(60), batch.view.action[1, :, 0].astype(int)].all()
 
 
-def test_luck_is_uniform_and_independent_even_for_neighbouring_seeds():
+def test_random_numbers_are_uniform_and_independent_even_for_neighbouring_seeds():
     episode = Episode(2, 20_000, 2, 1)
     episode.seed[:] = np.arange(20_000)
-    luck = [episode.dealt(2), episode.rolled(2), episode.rolled(2, 1)]
+    uniforms = [
+        episode.episode_uniforms(2),
+        episode.round_uniforms(2),
+        episode.round_uniforms(2, 1),
+    ]
     episode.round += 1
-    assert (episode.dealt(2) == luck[0]).all()
-    assert np.cov(np.vstack([*luck, episode.rolled(2)])) == pytest.approx(np.eye(8) / 12, abs=0.003)
+    assert (episode.episode_uniforms(2) == uniforms[0]).all()
+    assert np.cov(np.vstack([*uniforms, episode.round_uniforms(2)])) == pytest.approx(
+        np.eye(8) / 12, abs=0.003
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,12 +137,13 @@ def test_it_passes_the_check(game):
     assert check_game(game, seconds=0.05).breaches == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scripted", [False, True])
 def test_pettingzoo_accepts_it(game, scripted):
     arguments = game.spec.name, game.pools["test"][0] if scripted else None
-    api_test(pettingzoo_env(*arguments), num_cycles=12)
+    api_test(make_env(*arguments), num_cycles=12)
     if not game.turn_based:
-        parallel_api_test(parallel_env(*arguments), num_cycles=12)
+        parallel_api_test(make_env(*arguments, api="parallel"), num_cycles=12)
 
 
 def test_the_picture_follows_the_game(game):
@@ -144,16 +153,17 @@ def test_the_picture_follows_the_game(game):
     assert before.shape == batch.render(0).shape and (before != batch.render(0)).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["naming", "doors", "market", "barter", "catch"])
 def test_it_is_trained_tested_watched_and_recorded_with_any_opponents(name, tmp_path):
     game, run = load_game(f"suite/{name}"), tmp_path / "run"
     opponents = [game.pools["train"][0], "random", "self"]
     tiny = {"history_size": 2, "steps": 40, "shards": 1, "games_per_shard": 8, "test_pass": 1}
     train(run, game=game.spec.name, opponents=opponents, evaluators=0, **tiny)
-    assert learner.test(run)["opponents"] == list(game.pools["test"])
-    assert learner.test(run, opponents=["random"])["episode_length"] == game.rounds
-    moments = list(play(make_match(run, {}), pictures=True))
-    assert sum(moment.over for moment in moments) == 2 and moments[-1].picture is not None
+    assert sparring.test(run)["opponents"] == list(game.pools["test"])
+    assert sparring.test(run, opponents=["random"])["episode_length"] == game.rounds
+    frames = list(play_trial(make_match(run, {}), render=True))
+    assert sum(frame.done for frame in frames) == 2 and frames[-1].image is not None
     record(run, tmp_path / "data", episodes=4, actors=0)
     assert len(pd.read_parquet(tmp_path / "data")) == 4 * game.rounds
 
@@ -202,6 +212,7 @@ def test_the_benchmark_gives_the_later_games_a_mean_of_their_own(capsys, monkeyp
     ]
 
 
+@pytest.mark.slow
 def test_the_benchmark_prints_each_share_and_passes_flags_on(capsys):
     flags = ["--steps", "100", "--metrics-port", "0"]
     benchmark.main(["doors", "suite/naming", "--seeds", "1", "2", *flags])

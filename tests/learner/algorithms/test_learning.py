@@ -2,11 +2,15 @@
 
 import pytest
 
-import learner
+import sparring
+from sparring.learner.storage.run_folder import read_metrics
+from tests.learner.algorithms.cases import toy
 from tests.support import CONSTANTS, train
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"shards": 1, "games_per_shard": 64, "minibatches": 2, "lr": 5e-3, "test_pass": 200}
-GUESS = QUICK | {"game": "tests.games:Guess", "seat": "guesser", "opponents": CONSTANTS}
+GUESS = QUICK | toy("Guess") | {"seat": "guesser", "opponents": CONSTANTS}
 
 
 @pytest.mark.parametrize(
@@ -14,7 +18,7 @@ GUESS = QUICK | {"game": "tests.games:Guess", "seat": "guesser", "opponents": CO
 )
 def test_history_learns_a_hidden_move_and_nothing_leaks_between_trials(tmp_path, settings):
     train(tmp_path, **GUESS, history_size=3, steps=8000, evaluators=0, **settings)
-    result = learner.test(tmp_path, test_episodes=6)
+    result = sparring.test(tmp_path, test_episodes=6)
     first, second, third, *next_trial = result["cur_reward"]
     assert [first, next_trial[0]] == pytest.approx([0.5, 0.5], abs=0.1)
     assert min(second, third, *next_trial[1:]) > 0.95
@@ -45,23 +49,22 @@ def test_without_history_the_hidden_move_stays_a_guess(tmp_path):
     ids=str,
 )
 def test_it_learns(tmp_path, game, steps, at_least, settings):
-    game = f"tests.games:{game}"
-    summary = train(tmp_path, game=game, steps=steps, greedy=True, **QUICK | settings)
+    summary = train(tmp_path, **toy(game), steps=steps, greedy=True, **QUICK | settings)
     assert summary["test"]["reward"] >= at_least
 
 
 def test_a_policy_trains_beside_a_frozen_one(tmp_path):
-    roles = QUICK | {"game": "tests.games:Roles", "steps": 6000}
+    roles = QUICK | toy("Roles", steps=6000)
     train(tmp_path / "first", **roles)
     second = train(tmp_path / "second", **roles, frozen={"small": tmp_path / "first"})
-    rows = list(learner.storage.run_folder.read_metrics(tmp_path / "second"))
+    rows = list(read_metrics(tmp_path / "second"))
     assert list(rows[0]["policies"]) == ["large"]
     assert rows[0]["seat_rewards"][0] > 0.9 > rows[0]["seat_rewards"][1]
     assert second["test"]["reward"] > 0.9
 
 
 def test_training_goes_on_from_another_runs_weights(tmp_path):
-    scales = QUICK | {"game": "tests.games:HugeScales"}
+    scales = QUICK | toy("HugeScales")
     train(tmp_path / "first", **scales, steps=3000)
     second = train(tmp_path / "second", **scales, steps=1, start_from=tmp_path / "first")
     assert second["test"]["reward"] > 90_000

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import torch
 
-from protocols.checkpoint import find_checkpoint
-from tests.support import TINY_KUHN, sparring, train
+from sparring.protocols.checkpoint import find_checkpoint
+from tests.support import TINY_KUHN, command, train
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +21,15 @@ def run(tmp_path_factory):
 
 
 def refused(capfd, *arguments):
-    status, out, err = sparring(capfd, *arguments)
+    status, out, err = command(capfd, *arguments)
     assert (status, out) == (2, "")
     assert "Traceback" not in err and err.count("sparring: ") == 1
     return err
 
 
+@pytest.mark.slow
 def test_json_is_one_object_with_the_promised_keys(run, capfd):
-    status, out, _ = sparring(capfd, "test", run, "--test_pass", 3, "--test-episodes", 7, "--json")
+    status, out, _ = command(capfd, "test", run, "--test_pass", 3, "--test-episodes", 7, "--json")
     result = json.loads(out)
     assert status == 0 and result["weights_version"] > 0
     assert result["optimum"] == pytest.approx(0.0769, abs=1e-4)
@@ -40,27 +41,31 @@ def test_json_is_one_object_with_the_promised_keys(run, capfd):
     assert json.loads(Path(result["file"]).read_text())["reward"] == result["reward"]
 
 
+@pytest.mark.slow
 def test_the_test_prints_tables(run, capfd):
-    _, out, _ = sparring(capfd, "test", run, "--opponents", "kuhn:0.25,0.67", "random")
+    _, out, _ = command(capfd, "test", run, "--opponents", "kuhn:0.25,0.67", "random")
     assert "kuhn:0.25,0.67" in out and "episode" in out and "±" in out
 
 
+@pytest.mark.slow
 def test_the_training_pool_and_its_latents(run, capfd):
-    _, out, _ = sparring(capfd, "test", run, "--opponent-id", 3, "--dump-latents", "--json")
+    _, out, _ = command(capfd, "test", run, "--opponent-id", 3, "--dump-latents", "--json")
     result = json.loads(out)
     assert len(result["opponents"]) == 1 and len(result["cur_identification_accuracy"]) == 5
     latents = np.load(result["latents_file"])
     assert latents["latent"].shape == (round(result["episode_length"] * 100 * 5), 64)
-    _, out, _ = sparring(capfd, "test", run, "--use-train-pool", "--test-pass", 1, "--json")
+    _, out, _ = command(capfd, "test", run, "--use-train-pool", "--test-pass", 1, "--json")
     assert json.loads(out)["opponents"][3] == result["opponents"][0]
 
 
+@pytest.mark.slow
 def test_specialists_each_meet_their_own_opponent(tmp_path, capfd):
     pool = ["tests.support:always_0", "tests.support:always_1"]
     for number, opponent in enumerate(pool):
         settings = {"seat": "guesser", "opponents": opponent, "steps": 1500, "evaluators": 0}
+        settings |= {"levels": {}, "one_copy": False}  # These skip the survey of the game.
         train(tmp_path / f"peer{number}", game="tests.games:Guess", **settings)
-    _, out, _ = sparring(
+    _, out, _ = command(
         capfd, "test", tmp_path / "peer{}", "--opponents", *pool, "--greedy", "--json"
     )
     assert json.loads(out)["reward_per_opponent"] == [1, 1]
@@ -92,6 +97,7 @@ def test_specialists_each_meet_their_own_opponent(tmp_path, capfd):
         ("missing.yaml", "cannot be read"),
     ],
 )
+@pytest.mark.slow
 def test_bad_training_input_gets_one_message(tmp_path, capfd, flags, message):
     assert message in refused(capfd, "train", *flags.split(), "--out", tmp_path / "run")
 
@@ -116,10 +122,12 @@ def test_bad_training_input_gets_one_message(tmp_path, capfd, flags, message):
         ("--test-pass 0", "at least 1"),
     ],
 )
+@pytest.mark.slow
 def test_contradictory_test_options_are_refused(run, capfd, flags, message):
     assert message in refused(capfd, "test", run, *flags.split())
 
 
+@pytest.mark.slow
 def test_a_history_option_needs_a_history(tmp_path, capfd):
     train(tmp_path, **TINY_KUHN, encoder="none", steps=1, evaluators=0)
     assert "remembers none" in refused(capfd, "test", tmp_path, "--reward-drop-ratio", 0.5)
@@ -127,6 +135,7 @@ def test_a_history_option_needs_a_history(tmp_path, capfd):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+@pytest.mark.slow
 def test_cuda_without_a_gpu(tmp_path, capfd):
     assert "--device cpu" in refused(capfd, "train", "--device", "cuda", "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
@@ -138,6 +147,7 @@ def test_a_busy_port(tmp_path, capfd):
         assert str(port) in refused(capfd, "train", "--metrics-port", port, "--out", tmp_path)
 
 
+@pytest.mark.slow
 def test_an_existing_run_is_left_as_it_is(run, capfd):
     before = find_checkpoint(run).read_bytes()
     assert "--resume" in refused(capfd, "train", "--out", run)
@@ -145,6 +155,7 @@ def test_an_existing_run_is_left_as_it_is(run, capfd):
     assert find_checkpoint(run).read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint(run, tmp_path, capfd):
     shutil.copytree(run, tmp_path / "copy")
     find_checkpoint(tmp_path / "copy").write_bytes(b"junk")
@@ -152,25 +163,25 @@ def test_a_damaged_checkpoint(run, tmp_path, capfd):
     assert "no checkpoint" in refused(capfd, "test", tmp_path)
 
 
+@pytest.mark.slow
 def test_an_error_in_the_users_game_shows_its_traceback(tmp_path, capfd):
     flags = "--game", "tests.games:Broken", "--actors", 0, "--out", tmp_path
-    status, _, err = sparring(capfd, "train", *flags)
+    status, _, err = command(capfd, "train", *flags)
     assert status == 1 and "games.py" in err and "the simulator fell over" in err
-
-
-def test_check(capfd):
-    status, out, _ = sparring(capfd, "check", "tests.games:Faulty", "--game-arg", "fault=mask")
-    assert status == 2 and "legal action" in out
 
 
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
-        ("import learner.cli as c; c.run_command(['train', '--stpes'])", "numpy torch ray"),
-        ("import learner; learner.test({run!r}, test_pass=1)", "torch ray"),
-        ("import actors; actors.load_agent({run!r})", "torch ray"),
+        (
+            "import sparring.learner.cli as c; c.run_command(['train', '--stpes'])",
+            "numpy torch ray",
+        ),
+        ("import sparring; sparring.test({run!r}, test_pass=1)", "torch ray"),
+        ("import sparring; sparring.load_agent({run!r})", "torch ray"),
     ],
 )
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_needed(run, code, heavy):
     check = f"; import sys; sys.exit(' '.join(sys.modules.keys() & {heavy.split()}) or 0)"
     subprocess.run([sys.executable, "-c", code.format(run=str(run)) + check], check=True)

@@ -22,7 +22,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 port = int(os.environ[os.path.basename(sys.argv[0]).upper() + "_PORT"])
 server = http.server.HTTPServer(("127.0.0.1", port), Handler)
 
-# A process that ends loses its arguments before its port. This draws that moment out.
+# A process that ends loses its arguments before it frees its port. This prolongs that moment.
 server.socket.set_inheritable(True)
 linger = [sys.executable, "-c", "import time; time.sleep(0.5)"]
 signal.signal(signal.SIGTERM, lambda *_: os.execv(sys.executable, linger))
@@ -50,6 +50,8 @@ def free_ports(count):
 
 
 class Scrape:
+    """The samples of one scrape. Metrics are named without their prefix."""
+
     def __init__(self, text):
         families = text_string_to_metric_families(text)
         self.samples = [sample for family in families for sample in family.samples]

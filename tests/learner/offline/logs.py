@@ -9,10 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from envs.catalogue import load_game
-from learner.storage.data.dataset import Dataset
-from learner.storage.data.steps import Steps
-from protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
+from benchmarks import offline as benchmark
+from sparring.envs.catalogue import load_game
+from sparring.learner.config.stored import record_use
+from sparring.learner.offline.datasets.dataset import Dataset
+from sparring.learner.offline.datasets.steps import Steps
+from sparring.protocols.checkpoint import Checkpoint, checkpoint_path, write_checkpoint
+from tests.learner.evaluation.agents import NO_SURVEY
 from tests.support import lively_weights, make_plan
 
 FIXTURES = Path(__file__).parent / "data"
@@ -20,10 +23,19 @@ TWO_STEPS = {"game": "benchmarks.offline:Delayed", "game_args": {"length": 2}}
 
 
 def lively_run(path, **settings):
-    plan = make_plan(**settings)
+    """Save a run whose untrained policy acts far from uniformly, and return its folder."""
+    is_built_in = settings.get("game", "kuhn") == "kuhn"
+    plan = make_plan(**settings if is_built_in else settings | NO_SURVEY)
+    record_use(plan.settings)  # Training would do so, and thereby trust the game.
     checkpoint = Checkpoint(asdict(plan.settings), lively_weights(plan))
     write_checkpoint(checkpoint_path(path, 0), checkpoint)
     return path
+
+
+def tabular_run(path, observations, probabilities, **settings):
+    """Save a run that takes action 1 with probabilities[k] at observations[k]."""
+    record_use(make_plan(**settings | NO_SURVEY).settings)
+    return benchmark.tabular_run(path, observations, probabilities, **settings | NO_SURVEY)
 
 
 def two_step_rows(episodes=8):
@@ -62,14 +74,15 @@ def without(rows, *names):
 
 
 def read(source, game, *, seat=None, history_size=1, **options):
+    """Return one seat's assembled steps."""
     game = load_game(game, {}, None)
     dataset = Dataset(source, game, {seat or game.spec.seat_names[0]: history_size}, **options)
     return Steps.join([steps for _, steps in dataset])
 
 
-def points(result):
+def point_estimates(result):
     return {name: estimate["value"] for name, estimate in result["estimates"].items()}
 
 
-def returns(steps):
+def episode_returns(steps):
     return np.add.reduceat(steps.reward, np.flatnonzero(steps.t == 0))

@@ -1,26 +1,28 @@
+"""The off-policy estimators, against their textbook formulas and numbers worked by hand."""
+
 import math
 
 import numpy as np
 import pytest
 
-from learner.estimation.fitted_q import BellmanSystem
-from learner.estimation.importance import GROUPS, ImportanceSums
+from sparring.learner.offline.estimators.fitted_q import BellmanSystem
+from sparring.learner.offline.estimators.importance_sampling import GROUPS, ImportanceSums
 
 ONCE = np.ones((1, GROUPS))
 NAMES = ("is", "pdis", "wis", "wpdis", "dr")
 
 
-def summed(histories):
+def importance_sums(histories):
     """A history is a list of episodes, and an episode one of (ratio, reward, V, Q)."""
     sums = ImportanceSums(max(map(len, histories)))
     for group, history in enumerate(histories):  # One by one, so that the scales must move.
         rows = [(e, t, *step) for e, steps in enumerate(history) for t, step in enumerate(steps)]
-        place, t, ratio, reward, value, action_value = np.array(rows, float).T
+        index, t, ratio, reward, value, action_value = np.array(rows, float).T
         with np.errstate(divide="ignore"):
             log_ratio = np.log(ratio)
         sums.add(
             group=np.full(len(t), group),
-            place=place.astype(int),
+            episode=index.astype(int),
             t=t.astype(int),
             log_ratio=log_ratio,
             reward=reward,
@@ -31,27 +33,29 @@ def summed(histories):
 
 
 def estimates(histories, counts=ONCE):
-    return {name: values[0] for name, values in summed(histories).estimates(counts).items()}
+    return {
+        name: values[0] for name, values in importance_sums(histories).estimates(counts).items()
+    }
 
 
-def transcription(histories):
+def textbook_estimates(histories):
     """The textbook's formulas, a number at a time."""
 
-    def weight(history, place, t):
-        steps = [step for episode in history[:place] for step in episode] + history[place][: t + 1]
+    def weight(history, index, t):
+        steps = [step for episode in history[:index] for step in episode] + history[index][: t + 1]
         return math.prod(step[0] for step in steps)
 
     total = dict.fromkeys(NAMES, 0.0)
-    for place in range(max(map(len, histories))):
-        there = [history for history in histories if len(history) > place]
-        final = [weight(h, place, len(h[place])) for h in there]
-        gain = sum(w * sum(s[1] for s in h[place]) for w, h in zip(final, there, strict=True))
+    for index in range(max(map(len, histories))):
+        reaching = [history for history in histories if len(history) > index]
+        final = [weight(h, index, len(h[index])) for h in reaching]
+        gain = sum(w * sum(s[1] for s in h[index]) for w, h in zip(final, reaching, strict=True))
         total["is"] += gain
         total["wis"] += gain / np.mean(final)
-        for t in range(max(len(h[place]) for h in there)):
-            gain = sum(weight(h, place, t) * h[place][t][1] for h in there if t < len(h[place]))
+        for t in range(max(len(h[index]) for h in reaching)):
+            gain = sum(weight(h, index, t) * h[index][t][1] for h in reaching if t < len(h[index]))
             total["pdis"] += gain
-            total["wpdis"] += gain / np.mean([weight(h, place, t) for h in there])
+            total["wpdis"] += gain / np.mean([weight(h, index, t) for h in reaching])
     for history in histories:
         later = 0.0  # Jiang and Li's recursion
         for ratio, reward, value, action_value in [s for e in history for s in e][::-1]:
@@ -71,21 +75,21 @@ def random_histories(ratios=(0.2, 2.5)):
 
 def test_estimators_match_a_slow_transcription():
     histories = random_histories()
-    assert estimates(histories) == pytest.approx(transcription(histories))
+    assert estimates(histories) == pytest.approx(textbook_estimates(histories))
 
 
 def test_a_resample_is_the_estimate_of_the_resampled_data():
     histories, counts = random_histories(), np.zeros_like(ONCE)
     counts[0, :11] = times = [2, 0, 1, 3, 0, 0, 1, 1, 2, 0, 1]
     drawn = [history for history, n in zip(histories, times, strict=True) for _ in range(n)]
-    assert estimates(histories, counts) == pytest.approx(transcription(drawn))
+    assert estimates(histories, counts) == pytest.approx(textbook_estimates(drawn))
 
 
 def test_on_policy_importance_estimates_are_the_mean_return():
     histories = random_histories(ratios=(1, 1))
     mean = np.mean([sum(step[1] for step in episode) for h in histories for episode in h])
     assert [estimates(histories)[name] for name in NAMES[:4]] == pytest.approx([mean] * 4)
-    assert summed(histories).effective_sample_size == pytest.approx(11)
+    assert importance_sums(histories).effective_sample_size == pytest.approx(11)
 
 
 def test_two_episodes_by_hand():
@@ -100,7 +104,7 @@ def test_two_episodes_by_hand():
             "dr": (1 + 2 * (1 + 3 - 2) + 3 * (4 - 3) + 1 + 0.5 * 2) / 2,
         }
     )
-    assert summed(histories).effective_sample_size == pytest.approx(3.5**2 / 9.25)
+    assert importance_sums(histories).effective_sample_size == pytest.approx(3.5**2 / 9.25)
 
 
 @pytest.mark.filterwarnings("error")
@@ -114,11 +118,11 @@ def test_long_episodes_neither_overflow_nor_vanish(ratio):
 @pytest.mark.filterwarnings("error")
 def test_an_impossible_step_takes_the_weight_of_all_that_follows():
     histories = [[[(1, 1, 0, 0), (0, 5, 0, 0), (2, 7, 0, 0)]], [[(1, 3, 0, 0)]]]
-    assert estimates(histories) == pytest.approx(transcription(histories))
-    assert summed([[[(0, 1, 0, 0)]]]).effective_sample_size == 0
+    assert estimates(histories) == pytest.approx(textbook_estimates(histories))
+    assert importance_sums([[[(0, 1, 0, 0)]]]).effective_sample_size == 0
 
 
-def fit(first, reward, taken, expected, cut):
+def solve_bellman(first, reward, taken, expected, cut):
     system = BellmanSystem(taken.shape[1])
     fold = np.cumsum(first) % 2
     for rows in (slice(cut), slice(cut, None)):
@@ -136,17 +140,17 @@ def test_the_fit_is_where_fitted_q_iteration_ends():
     for _ in range(100):
         following = np.append((expected @ weights * ~first)[1:], 0)
         weights = np.linalg.lstsq(taken, reward + following)[0]
-    found = fit(first, reward, taken, expected, cut=451)
+    found = solve_bellman(first, reward, taken, expected, cut=451)
     assert found.whole == pytest.approx(weights, rel=1e-4)
 
     # The influence says what a change in one reward does to the estimate.
-    nudged = fit(first, reward + (np.arange(900) == 7), taken, expected, cut=451)
+    nudged = solve_bellman(first, reward + (np.arange(900) == 7), taken, expected, cut=451)
     change = first @ expected @ (nudged.whole - found.whole)
     assert change == pytest.approx(taken[7] @ found.influence)
 
 
 def test_q_of_a_chain_by_hand():
     first, states = np.array([True, False] * 2), np.eye(2)[[0, 1, 0, 1]]
-    found = fit(first, np.array([1.0, 2, 1, 4]), states, states, cut=1)
+    found = solve_bellman(first, np.array([1.0, 2, 1, 4]), states, states, cut=1)
     assert found.whole == pytest.approx([4, 3], rel=0.01)
     assert found.held_out.T.ravel() == pytest.approx([3, 2, 5, 4], rel=0.01)

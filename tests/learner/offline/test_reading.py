@@ -1,3 +1,5 @@
+"""Reading datasets: layouts, bad rows, RLlib's files and stored versions."""
+
 import base64
 import gzip
 import importlib
@@ -9,20 +11,19 @@ import msgspec
 import numpy as np
 import pytest
 
-import learner.storage.data
-from learner.offline.estimate import estimate
-from protocols.errors import InputError
+from sparring import estimate
+from sparring.protocols.errors import InputError
 from tests.learner.offline.logs import (
     FIXTURES,
+    episode_returns,
     lively_run,
-    points,
+    point_estimates,
     read,
-    returns,
     two_step_rows,
     without,
     write,
 )
-from tests.support import sparring
+from tests.support import command
 
 ROWS = two_step_rows()
 EXACT = pytest.approx(dict.fromkeys(["is", "pdis", "wis", "wpdis", "fqe", "dr"], 0.9), abs=0.01)
@@ -52,6 +53,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet", "csv"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_the_answer_across_shards(tmp_path, two_step_run, layout, suffix):
@@ -59,7 +61,7 @@ def test_every_layout_gives_the_answer_across_shards(tmp_path, two_step_run, lay
     for number, start in enumerate(range(0, len(rows), 5)):
         write(tmp_path / f"part-{8 + number}.{suffix}", rows[start : start + 5])
     result = estimate(two_step_run, tmp_path, batch_size=3, estimators=["pdis", "wis", "fqe"])
-    assert list(points(result).values()) == pytest.approx([0.9] * 3, abs=0.01)
+    assert list(point_estimates(result).values()) == pytest.approx([0.9] * 3, abs=0.01)
     assert (result["steps"], result["episodes"]) == (16, 8)
 
 
@@ -67,13 +69,13 @@ def test_every_layout_gives_the_answer_across_shards(tmp_path, two_step_run, lay
 def test_json_lines_as_windows_saves_them(tmp_path, two_step_run, encoding):
     text = "\r\n\r\n".join(json.dumps(row) for row in two_step_rows(400))
     (tmp_path / "log.jsonl.gz").write_bytes(gzip.compress(text.encode(encoding)))
-    assert points(estimate(two_step_run, tmp_path)) == EXACT
+    assert point_estimates(estimate(two_step_run, tmp_path)) == EXACT
 
 
 def test_one_json_array_is_read_with_its_line_numbers(tmp_path, two_step_run):
     path = tmp_path / "log.json"
     path.write_text("# exported\n" + json.dumps(two_step_rows(400)))
-    assert points(estimate(two_step_run, path)) == EXACT
+    assert point_estimates(estimate(two_step_run, path)) == EXACT
     path.write_text("[\n" + ",\n".join(map(json.dumps, ROWS)))
     with pytest.raises(InputError, match=r"line 17: .*cut off"):
         estimate(two_step_run, path)
@@ -82,7 +84,7 @@ def test_one_json_array_is_read_with_its_line_numbers(tmp_path, two_step_run):
 def test_a_batch_on_each_line(tmp_path, two_step_run):
     rows = two_step_rows(400)
     batch = {name: [row[name] for row in rows] for name in rows[0]} | {"type": "SampleBatch"}
-    assert points(estimate(two_step_run, write(tmp_path / "old.json", [batch]))) == EXACT
+    assert point_estimates(estimate(two_step_run, write(tmp_path / "old.json", [batch]))) == EXACT
 
 
 BAD_ROWS = {
@@ -98,7 +100,8 @@ BAD_ROWS = {
     "unfinished": changed(5, terminateds=False),
     "t is 2 where 1 is due": changed(5, t=2),
     "no behaviour probability.*fqe and the loss still work": changed(5, action_prob=None),
-    "newer than we know": [row | {"format_version": 1 + (i == 5)} for i, row in enumerate(ROWS)],
+    "newer than we know": [row | {"format_version": 2 + (i == 5)} for i, row in enumerate(ROWS)],
+    "damaged": [row | {"format_version": 2 - (i == 5) / 2} for i, row in enumerate(ROWS)],
 }
 
 
@@ -115,7 +118,7 @@ def test_a_cut_off_shard_is_named(tmp_path, two_step_run, capfd, suffix):
     write(tmp_path / f"a.{suffix}", ROWS)
     cut = write(tmp_path / f"b.{suffix}", ROWS)
     cut.write_bytes(cut.read_bytes()[:-20])
-    status, out, error = sparring(capfd, "estimate", two_step_run, tmp_path)
+    status, out, error = command(capfd, "estimate", two_step_run, tmp_path)
     assert (status, out) == (2, "")
     assert str(cut) in error and "cut off" in error and "Traceback" not in error
 
@@ -174,10 +177,17 @@ def test_reals_in_the_games_units_take_their_density_along(tmp_path):
 def test_rllibs_own_files_in_both_layouts(tmp_path):
     names = ("rllib-episodes", "rllib-steps.parquet")
     for name in names:
-        assert sorted(returns(read(FIXTURES / name, "CartPole-v1"))) == [12, 17, 20, 22, 24, 38]
+        assert sorted(episode_returns(read(FIXTURES / name, "CartPole-v1"))) == [
+            12,
+            17,
+            20,
+            22,
+            24,
+            38,
+        ]
     run = lively_run(tmp_path, game="CartPole-v1")
     first, second = (estimate(run, FIXTURES / name, estimators=["wpdis"]) for name in names)
-    assert points(first) == pytest.approx(points(second))
+    assert point_estimates(first) == pytest.approx(point_estimates(second))
 
 
 def test_version_1_keeps_opening():
@@ -191,4 +201,4 @@ def test_version_1_keeps_opening():
 def test_a_missing_pyarrow_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(InputError, match=r"pip install '\.\[offline\]'"):
-        importlib.reload(learner.storage.data)
+        importlib.reload(importlib.import_module("sparring.learner.offline.datasets"))

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pytest
 from gymnasium import spaces
 
-from envs.adapters.spaces import SeatCodec
-from envs.catalogue import load_game
-from learner.offline.estimate import estimate
-from learner.storage.data.dataset import Dataset
-from learner.storage.data.steps import Steps
-from protocols.errors import InputError
-from tests.learner.offline.logs import TWO_STEPS, points, returns, without, write
+from sparring import estimate
+from sparring.envs.catalogue import load_game
+from sparring.envs.spaces.codec import SeatCodec
+from sparring.learner.offline.datasets.dataset import Dataset
+from sparring.learner.offline.datasets.steps import Steps
+from sparring.protocols.errors import InputError
+from tests.learner.offline.logs import TWO_STEPS, episode_returns, point_estimates, without, write
 
 FORMATS = pytest.mark.parametrize("suffix", ["jsonl", "parquet", "csv"])
 RETURNS = [0.5, 2.5, 4.5, 6.5]
@@ -47,10 +47,10 @@ def read(source, game=None, seats=None):
     )
 
 
-def outcome(source):
+def returns_and_warnings(source):
     seats, warnings = read(source)
     [steps] = seats.values()
-    return returns(steps).tolist(), warnings
+    return episode_returns(steps).tolist(), warnings
 
 
 def renamed(rows, **names):
@@ -73,7 +73,7 @@ def renamed(rows, **names):
     ],
 )
 def test_the_usual_names_of_endings(tmp_path, endings, suffix):
-    assert outcome(write(tmp_path / f"a.{suffix}", rows_of(*endings))) == (RETURNS, "")
+    assert returns_and_warnings(write(tmp_path / f"a.{suffix}", rows_of(*endings))) == (RETURNS, "")
 
 
 @FORMATS
@@ -86,12 +86,14 @@ def test_another_ending_is_never_passed_over(tmp_path, name, suffix):
         read(write(path, [row | {"eps_id": i // 2} for i, row in enumerate(rows)]))
     with pytest.raises(InputError, match=f"terminateds.*If {name} does"):
         read(write(path, without(rows, "terminateds")))
-    assert name in outcome(write(path, [row | {"truncateds": False} for row in rows]))[1]
+    assert (
+        name in returns_and_warnings(write(path, [row | {"truncateds": False} for row in rows]))[1]
+    )
 
 
 def test_a_start_after_no_end_is_refused(tmp_path):
     rows = [row | {"episode_starts": row["obs"] == [0]} for row in ROWS]
-    assert outcome(write(tmp_path / "a.jsonl", rows)) == (RETURNS, "")
+    assert returns_and_warnings(write(tmp_path / "a.jsonl", rows)) == (RETURNS, "")
     with pytest.raises(InputError, match="line 2: episode_starts looks like"):
         read(write(tmp_path / "a.jsonl", without(rows, "truncateds")))
 
@@ -100,7 +102,7 @@ def test_a_start_after_no_end_is_refused(tmp_path):
 def test_columns_that_only_sound_like_endings_or_seats_are_left_alone(tmp_path, suffix):
     others = {"last_action": 1, "timeout": 30, "end": "noon", "not_done": 1, "player": "kim"}
     rows = [row | others | {"side": "ab"[i % 2]} for i, row in enumerate(ROWS)]
-    assert outcome(write(tmp_path / f"a.{suffix}", rows)) == (RETURNS, "")
+    assert returns_and_warnings(write(tmp_path / f"a.{suffix}", rows)) == (RETURNS, "")
 
 
 def test_an_episode_longer_than_the_game_allows_is_pointed_out(tmp_path):
@@ -120,7 +122,7 @@ def test_a_vector_envs_games_are_not_taken_for_one(tmp_path, suffix):
     apart = sorted(ticks, key=lambda row: row["env_id"])
     counted = [row | {"episode": i // 4} for i, row in enumerate(ticks)]
     for rows in (apart, counted):
-        found, warnings = outcome(write(tmp_path / f"a.{suffix}", rows))
+        found, warnings = returns_and_warnings(write(tmp_path / f"a.{suffix}", rows))
         assert (sorted(found), warnings) == ([0.5 + 2 * e for e in range(8)], "")
 
 
@@ -128,7 +130,7 @@ def test_d4rls_columns(tmp_path):
     rows = renamed(rows_of("terminals", "timeouts"), obs="observations")
     path = write(tmp_path / "a.parquet", [row | {"infos/action_log_probs": -0.5} for row in rows])
     [steps] = read(path)[0].values()
-    assert (returns(steps).tolist(), set(steps.behaviour_log_prob)) == (RETURNS, {-0.5})
+    assert (episode_returns(steps).tolist(), set(steps.behaviour_log_prob)) == (RETURNS, {-0.5})
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
@@ -139,14 +141,14 @@ def test_minaris_episodes_in_rows(tmp_path, suffix):
         for e in range(4)
     ]
     path = write(tmp_path / f"a.{suffix}", episodes)
-    assert outcome(path) == (RETURNS, "")
+    assert returns_and_warnings(path) == (RETURNS, "")
     with pytest.raises(
         InputError, match=r"but must be true|does not fit|no number"
     ):  # one tick of two seats
         read(write(path, [row | {"observations": [[0], [1]]} for row in episodes]))
 
 
-def seated(column, names):
+def rows_with_seats(column, names):
     row = {"obs": 2, "actions": 0, "dones": True}
     return [row | {"rewards": k, column: name} for k, name in enumerate(names)] * 3
 
@@ -158,26 +160,29 @@ def test_the_usual_names_of_seats(tmp_path, column, by_number, suffix):
     game = load_game("tests.games:Guess", {}, None)
     names = game.spec.seat_names
     seats, warnings = read(
-        write(tmp_path / f"a.{suffix}", seated(column, (0, 1) if by_number else names)), game
+        write(tmp_path / f"a.{suffix}", rows_with_seats(column, (0, 1) if by_number else names)),
+        game,
     )
-    assert [returns(seats[name]).tolist() for name in names] == [[0] * 3, [1] * 3]
+    assert [episode_returns(seats[name]).tolist() for name in names] == [[0] * 3, [1] * 3]
     assert not warnings
 
 
 def test_seats_are_never_guessed(tmp_path):
     game, path = load_game("tests.games:Guess", {}, None), tmp_path / "a.jsonl"
     with pytest.raises(InputError, match=r"player is 2, no seat.*agent_id"):
-        read(write(path, seated("player", (1, 2))), game)
+        read(write(path, rows_with_seats("player", (1, 2))), game)
     with pytest.raises(InputError, match=r"agent_id.*role does not.*--seat"):
-        read(write(path, seated("role", "XO")), game)
-    seats, warnings = read(write(path, seated("player", ["kim", "lee"])), game, ["guesser"])
+        read(write(path, rows_with_seats("role", "XO")), game)
+    seats, warnings = read(
+        write(path, rows_with_seats("player", ["kim", "lee"])), game, ["guesser"]
+    )
     assert (
         len(seats["guesser"]) == 6 and "player does not, so all rows count as guesser's" in warnings
     )
-    assert "no column agent_id" in read(write(path, seated("colour", "XO")), game)[1]
+    assert "no column agent_id" in read(write(path, rows_with_seats("colour", "XO")), game)[1]
 
 
-PACKERS = {
+COMPRESSORS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
     "xz": lzma.compress,
@@ -185,12 +190,12 @@ PACKERS = {
 }
 
 
-@pytest.mark.parametrize("packing", PACKERS)
+@pytest.mark.parametrize("compression", COMPRESSORS)
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])
-def test_packed_files(tmp_path, packing, suffix):
-    content = PACKERS[packing](write(tmp_path / f"a.{suffix}", ROWS).read_bytes())
-    (path := tmp_path / f"b.{suffix}.{packing}").write_bytes(content)
-    assert outcome(tmp_path) == (RETURNS * 2, "")
+def test_compressed_files(tmp_path, compression, suffix):
+    content = COMPRESSORS[compression](write(tmp_path / f"a.{suffix}", ROWS).read_bytes())
+    (path := tmp_path / f"b.{suffix}.{compression}").write_bytes(content)
+    assert returns_and_warnings(tmp_path) == (RETURNS * 2, "")
     path.write_bytes(content[:-9])
     with pytest.raises(InputError, match=f"{path.name}.*cut off"):
         read(tmp_path)
@@ -200,7 +205,7 @@ def test_packed_files(tmp_path, packing, suffix):
 def test_a_rotated_log_is_read_from_its_oldest_part(tmp_path, older):
     for ending, rows in zip((*older, ""), (ROWS[:3], ROWS[3:5], ROWS[5:]), strict=True):
         write(tmp_path / "new.jsonl", rows).rename(tmp_path / f"log.jsonl.{ending}".rstrip("."))
-    found, warnings = outcome(tmp_path)
+    found, warnings = returns_and_warnings(tmp_path)
     assert found == RETURNS and "go on with the episode" in warnings
 
 
@@ -210,7 +215,7 @@ def test_links_are_followed_and_no_file_counts_twice(tmp_path):
     (folder / "last-week").symlink_to("../archive")
     (folder / "circle").symlink_to(".")
     (folder / "a.jsonl").symlink_to("b.jsonl")
-    found, warnings = outcome(folder)
+    found, warnings = returns_and_warnings(folder)
     assert (len(found), found[:4]) == (8, RETURNS)
     assert "a.jsonl (the same file as b.jsonl)" in warnings
 
@@ -222,7 +227,7 @@ def test_every_file_that_is_not_read_is_named(tmp_path):
         write(tmp_path / name, ROWS)
     write(tmp_path / "monitor.csv", [{"episode": 0, "reward": 1}])
     (tmp_path / "gone").symlink_to("nowhere")
-    found, warnings = outcome(tmp_path)
+    found, warnings = returns_and_warnings(tmp_path)
     assert found == RETURNS
     assert all(name in warnings for name in [*unread, "monitor.csv", "gone"])
     assert "_SUCCESS" not in warnings and "DS_Store" not in warnings
@@ -248,7 +253,7 @@ def test_an_estimate_from_csv_carries_the_folders_warnings(tmp_path, two_step_ru
     write(tmp_path / "a.csv", rows)
     write(tmp_path / "b.txt", rows)
     result = estimate(two_step_run, tmp_path, estimators=["is"])
-    assert points(result) == pytest.approx({"is": 0.9})
+    assert point_estimates(result) == pytest.approx({"is": 0.9})
     assert "b.txt" in result["warnings"][0]
 
 
@@ -298,10 +303,10 @@ def test_doubtful_csv_is_refused(tmp_path, text, cause):
 
 def test_a_file_with_decimal_commas_has_them_before_three_digits_too(tmp_path):
     (tmp_path / "a.csv").write_text("obs;actions;rewards;dones\n0;0;−1,125;1\n0;0;0,5;1\n")
-    assert outcome(tmp_path) == ([-1.125, 0.5], "")
+    assert returns_and_warnings(tmp_path) == ([-1.125, 0.5], "")
 
 
-def observed(path, space):
+def read_observations(path, space):
     """The policy's rows for a log of a game with this observation space."""
     game = load_game("CartPole-v1", {}, None)
     game.codec = lambda seat: SeatCodec(seat, space, spaces.Discrete(2))
@@ -328,7 +333,7 @@ STEP = {"actions": 0, "rewards": 0, "dones": True}
 )
 def test_vectors_as_pandas_prints_them_in_a_cell(tmp_path, value, space):
     pd.DataFrame([STEP | {"obs": value}]).to_csv(tmp_path / "a.csv")
-    assert observed(tmp_path, space) == [pytest.approx(VECTOR, rel=1e-6, abs=0)]
+    assert read_observations(tmp_path, space) == [pytest.approx(VECTOR, rel=1e-6, abs=0)]
 
 
 @FORMATS
@@ -336,6 +341,6 @@ def test_vectors_as_pandas_prints_them_in_a_cell(tmp_path, value, space):
 def test_a_vector_in_numbered_columns(tmp_path, name, first, suffix):
     row = dict(sorted((name.format(first + k), k) for k in range(12))) | STEP
     space, path = spaces.Box(0, 20, (12,)), tmp_path / f"a.{suffix}"
-    assert observed(write(path, [row]), space) == [list(range(12))]
+    assert read_observations(write(path, [row]), space) == [list(range(12))]
     with pytest.raises(InputError, match="obs"):
-        observed(write(path, without([row], name.format(5))), space)
+        read_observations(write(path, without([row], name.format(5))), space)

@@ -1,177 +1,183 @@
-"""The encoder: cases in, a layer, the search, another layer."""
+"""Recall's layers, and how entries become cases.
 
-import math
+The attention between the layers runs compiled wherever it can: on NumPy arrays, and for learning on
+a CPU. A GPU and an export use plain.py, which is imported only then, because it needs torch.
+"""
+
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from actors.policy import derived, ops
-from actors.policy.encoders.base import LaidOutEncoder, Moment, Sizes
-from actors.policy.encoders.recall import compiled
-from actors.policy.encoders.recall.layout import EMBEDDED, FOUND, LOOKBACKS, RING, H, K
-from actors.policy.kernels import kernel
-from actors.policy.layers import Linear, Mlp
-from actors.policy.ops import Params, Values
-from protocols.arrays import Array, Floats, Ints
-from protocols.settings import PolicySettings
-from protocols.trajectory import STEP, Trajectory
+from sparring.actors.policy import ops
+from sparring.actors.policy.encoders.base import CurrentStep, Encoder, Sizes
+from sparring.actors.policy.encoders.recall.fused import kernels
+from sparring.actors.policy.encoders.recall.layout import (
+    CASE_SIZE,
+    KV_SIZE,
+    LOOKBACKS,
+    OUT_SIZE,
+    STATE_RING,
+    H,
+    K,
+)
+from sparring.actors.policy.fused.tape import call_compiled
+from sparring.actors.policy.layers import Linear, Mlp
+from sparring.actors.policy.ops import Params, Values
+from sparring.protocols.arrays import Floats, Ints
+from sparring.protocols.settings import PolicySettings
+from sparring.protocols.trajectory import STEP, Trajectory
 
-PACE = 4.0  # The heads' numbers are stored as logarithms over this, so that they learn faster.
-NO_CASES = np.zeros((0, EMBEDDED), np.float32)
-
-
-class Search(NamedTuple):
-    """Among M cases, in B columns."""
-
-    state: Floats  # [B, any]
-    window: int
-    lengths: Ints  # [B]
-    earlier: Ints  # [M] the count of cases before each in its history
-
-    def __call__(self, cue: Values, embedded: Values, heads: Values) -> Values:
-        """[M, FOUND] as `compiled.search`, with gradients."""
-        return derived.apply(self._forward, cue, embedded, heads)
-
-    def _forward(
-        self, cue: Floats, embedded: Floats, heads: Floats
-    ) -> tuple[Floats, derived.Gradients]:
-        state = np.ascontiguousarray(self.state)
-        columns = compiled.Columns(state, np.arange(len(state)), *self[1:])
-        kept = compiled.search(columns, cue, embedded, heads)
-        return kept.found, partial(compiled.gradients, columns, embedded, heads, kept)
-
-    def for_device(self) -> object:
-        from actors.policy.encoders.recall.plain import plain_search
-
-        return plain_search(*self)
+# The heads' parameters are stored as their logarithms divided by this, so that they learn faster.
+HEAD_LOG_SCALE = 4.0
+TIME_FEATURES = 3
+NO_CASES = np.zeros((0, CASE_SIZE), np.float32)
 
 
-class Cases(NamedTuple):
-    step: Ints  # [M] each case's row
-    outcome: Ints  # [M] the row that it led to
-    search: Search
-    rows: Ints  # [Q] that are read
-    read: Ints | None  # [Q] their cases, unless that is all of them
-    time: Floats  # [Q, 3]
+class RecallEncoder(Encoder):
+    """A step becomes a case only once its outcome is known. Until then it is *pending*."""
 
-
-class RecallEncoder(LaidOutEncoder[Cases]):
-    tapes = standardises_rewards = True
+    supports_fused = standardises_rewards = True
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         width = self.latent_size = settings.history_width
-        case = sizes.entry + sizes.features + 1 + sizes.action
-        self.embed = Mlp("encoder.embed", [case, width, EMBEDDED], head_gain=1)
-        self.cue = Linear("encoder.cue", sizes.features, H * K, gain=1)
-        self.summarise = Mlp("encoder.summarise", [sizes.features + FOUND + 3, self.latent_size])
-        self.layers = [self.embed, self.cue, self.summarise]
-        # Behind the ring lie a flag and the entry of a step that still awaits its outcome.
+        case_size = sizes.entry + sizes.features + 1 + sizes.action
+        self.embed = Mlp("encoder.embed", [case_size, width, CASE_SIZE], head_gain=1)
+        self.obs_key = Linear("encoder.cue", sizes.features, H * K, gain=1)
+        self.summarise = Mlp(
+            "encoder.summarise", [sizes.features + OUT_SIZE + TIME_FEATURES, width]
+        )
+        self.layers = [self.embed, self.obs_key, self.summarise]
         self.window = settings.recall_window
-        self.waits = RING + self.window * 2 * H * K
-        self.state_size = self.waits + 1 + sizes.entry
+        # Behind the ring buffer, a state holds whether a step is pending, and that step's entry.
+        self.is_pending = STATE_RING + self.window * KV_SIZE
+        self.pending = slice(self.is_pending + 1, None)
+        self.state_size = self.is_pending + 1 + sizes.entry
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
         params = super().initial(rng)
-        params[self.cue.bias][:] = 0.02 * rng.standard_normal(H * K)  # A blank sight has a key too.
-        heads = (
-            np.log(
-                [
-                    4 + 2 * LOOKBACKS,
-                    np.full(H, 0.01),
-                    np.full(H, 0.5),
-                ]
-            )
-            / PACE
-        )
+        # With a bias, an observation of all zeros has a key too.
+        params[self.obs_key.bias][:] = 0.02 * rng.standard_normal(H * K)
+        sharpness, fading, doubt = 4 + 2 * LOOKBACKS, np.full(H, 0.01), np.full(H, 0.5)
+        heads = np.log([sharpness, fading, doubt]) / HEAD_LOG_SCALE
         return params | {"encoder.heads": heads.ravel().astype(np.float32)}
 
-    def add_step(self, params: Params, state: Floats, slots: Ints, entry: Floats) -> None:
-        self._settle(params, state, slots, entry[:, : self.sizes.features])
-        state[slots, self.waits], state[slots, self.waits + 1 :] = 1, entry
+    def add_step(self, params: Params, state: Values, slots: Values, entry: Values) -> None:
+        self._complete_pending(params, state, slots, entry[:, : self.sizes.features])
+        state[slots, self.is_pending], state[slots, self.pending] = 1, entry
 
     def add_ending(
-        self, params: Params, state: Floats, slots: Ints, entry: Floats, clock: Array
+        self, params: Params, state: Values, slots: Values, entry: Values, clock: Values
     ) -> None:
-        # An episode in which the seat never moved is a case of its own.
-        step = np.where(clock[:, None] > 0, state[slots, self.waits + 1 :], entry)
-        self._add(params, state, slots, step, entry)
+        # If the seat never moved in this episode, the ending is a case of its own.
+        step = ops.where(clock[:, None] > 0, state[slots, self.pending], entry)
+        self._add_case(params, state, slots, step, entry)
 
-    def read(self, params: Params, state: Floats, slots: Ints, now: Moment) -> Floats:
-        self._settle(params, state, slots, now.features)
-        ones, count = np.ones(len(slots), np.int64), state[slots, 0].astype(np.int64)
-        columns = compiled.Columns(state, slots, self.window, ones, count)
-        cue, heads = self.cue(params, now.features), self._heads(params)
-        found = compiled.search(columns, cue, NO_CASES, heads).found
-        time = self._time(now.episode, now.clock)
-        return np.asarray(self._latent(params, now.features, found, time))
+    def read(self, params: Params, state: Values, slots: Values, now: CurrentStep) -> Values:
+        self._complete_pending(params, state, slots, now.features)
+        obs_key, heads = self.obs_key(params, now.features), self._heads(params)
+        if isinstance(state, np.ndarray):
+            ones, counts = np.ones(len(slots), np.int64), state[slots, 0].astype(np.int64)
+            columns = kernels.Columns(state, slots, self.window, ones, counts)
+            readout: Values = kernels.attend(columns, obs_key, NO_CASES, heads).readout
+        else:
+            from sparring.actors.policy.encoders.recall import plain
 
-    def lay_out(self, trajectory: Trajectory, rows: Ints) -> Cases:
-        # A row that is read but is no case is the last of its history, so no other row sees it.
-        entries, state, starts = trajectory.entries, trajectory.state, trajectory.starts
-        used = ~entries.is_ending | (entries.clock == 0)
-        used[rows] = True
-        own, lengths = np.flatnonzero(used), np.add.reduceat(used, starts, dtype=np.int64)
-        # Each case is counted from its history's first, or on from its column's state.
-        index, begins = np.arange(len(own)), entries.is_first[own]
-        before, firsts = np.zeros(len(own), np.int64), np.cumsum(lengths) - lengths
-        before[firsts], begins[firsts] = state[:, 0], True
-        origin = np.maximum.accumulate(index * begins)
-        count = index - origin + before[origin]
-        return Cases(
-            step=own,
-            outcome=own + (entries.kind[own] == STEP),
-            search=Search(state, self.window, lengths, count),
-            rows=rows,
-            read=np.searchsorted(own, rows) if len(rows) < len(own) else None,
-            time=self._time(entries.episode[rows], entries.clock[rows]),
-        )
+            readout = plain.attend_step(state[slots], self.window, obs_key, heads)
+        return self._latent(params, now, readout)
 
-    def follow(self, params: Params, entry: Values, features: Values, layout: Cases) -> Values:
-        step, outcome = ops.take(entry, layout.step), ops.take(entry, layout.outcome)
-        seen = step[:, : self.sizes.features]
-        cue, embedded = self.cue(params, seen), self._embed(params, step, outcome)
-        found = layout.search(ops.single(cue), ops.single(embedded), self._heads(params))
-        if layout.read is not None:
-            seen, found = ops.take(features, layout.rows), ops.take(found, layout.read)
-        return self._latent(params, seen, found, layout.time)
+    def unroll(
+        self, params: Params, entry: Values, features: Values, trajectory: Trajectory, rows: Ints
+    ) -> Values:
+        entries = trajectory.entries
+        case_rows, lengths, counts = _find_cases(trajectory, rows)
+        outcome_rows = case_rows + (entries.kind[case_rows] == STEP)
+        step, outcome = ops.take(entry, case_rows), ops.take(entry, outcome_rows)
+        step_features = step[:, : self.sizes.features]
+        obs_key, embedded = self.obs_key(params, step_features), self._embed(params, step, outcome)
+        inputs = ops.to_float32(obs_key), ops.to_float32(embedded), self._heads(params)
 
-    def _settle(self, params: Params, state: Floats, slots: Ints, features: Floats) -> None:
-        """The steps that await their outcome have led to `features`."""
-        if len(waits := state[slots, self.waits].nonzero()[0]):
-            outcome = np.zeros((len(waits), self.sizes.entry), np.float32)
-            outcome[:, : self.sizes.features] = features[waits]
-            self._add(params, state, slots[waits], state[slots[waits], self.waits + 1 :], outcome)
+        state = np.ascontiguousarray(trajectory.state)
+        if ops.on_cpu(entry):
+            columns = kernels.Columns(state, np.arange(len(state)), self.window, lengths, counts)
+            readout = call_compiled(partial(kernels.attend_with_backward, columns), *inputs)
+        else:
+            from sparring.actors.policy.encoders.recall import plain
 
-    def _add(
-        self, params: Params, state: Floats, slots: Ints, step: Floats, outcome: Floats
+            readout = plain.attend_sequence(state, self.window, lengths, counts, *inputs)
+        if len(rows) < len(case_rows):
+            step_features = ops.take(features, rows)
+            readout = ops.take(readout, np.searchsorted(case_rows, rows))
+        now = CurrentStep(step_features, entries.episode[rows], entries.clock[rows])
+        return self._latent(params, now, readout)
+
+    def _complete_pending(
+        self, params: Params, state: Values, slots: Values, features: Values
     ) -> None:
-        cue = self.cue(params, step[:, : self.sizes.features])
-        compiled.add(state, slots, self.window, cue, self._embed(params, step, outcome))
-        state[slots, self.waits] = 0
+        """Store each pending step as a case, whose outcome is the given `features` [N, F]."""
+        if not isinstance(state, np.ndarray):
+            # An exported graph cannot leave out rows, so it completes all and keeps those it needs.
+            before, size = state[slots], (features.shape[0], self.sizes.entry - self.sizes.features)
+            outcome = ops.concat([features, features.new_zeros(size)])
+            self._add_case(params, state, slots, before[:, self.pending], outcome)
+            state[slots] = ops.where(before[:, self.is_pending, None] > 0, state[slots], before)
+        elif len(pending := state[slots, self.is_pending].nonzero()[0]):
+            outcome = np.zeros((len(pending), self.sizes.entry), np.float32)
+            outcome[:, : self.sizes.features] = features[pending]
+            slots = slots[pending]
+            self._add_case(params, state, slots, state[slots, self.pending], outcome)
+
+    def _add_case(
+        self, params: Params, state: Values, slots: Values, step: Values, outcome: Values
+    ) -> None:
+        """Store the case that the entries `step` and `outcome` [N, entry size] make up."""
+        obs_key = self.obs_key(params, step[:, : self.sizes.features])
+        embedded = self._embed(params, step, outcome)
+        if isinstance(state, np.ndarray):
+            kernels.store_cases(state, slots, self.window, obs_key, embedded)
+        else:
+            from sparring.actors.policy.encoders.recall import plain
+
+            state[slots] = plain.store_cases(state[slots], self.window, obs_key, embedded)
+        state[slots, self.is_pending] = 0
 
     def _embed(self, params: Params, step: Values, outcome: Values) -> Values:
-        """Of the entry, the next observation, whether that is the last, and action × reward."""
-        seen, reward = self.sizes.features, self.sizes.features + self.sizes.action
-        paid, ended = step[:, seen:reward] * step[:, reward, None], outcome[:, reward + 1, None]
-        return self.embed(params, ops.concat([step, outcome[:, :seen], ended, paid]))
+        """Embed the step's entry, the next features, their end flag, and action × reward."""
+        action, reward = self.sizes.features, self.sizes.features + self.sizes.action
+        action_reward = step[:, action:reward] * step[:, reward, None]
+        ended = outcome[:, reward + 1, None]
+        return self.embed(params, ops.concat([step, outcome[:, :action], ended, action_reward]))
 
     def _heads(self, params: Params) -> Values:
-        """[3, H] how sharply each matches, how fast cases fade, and the weight of "this is new"."""
-        return ops.exp(PACE * params["encoder.heads"]).reshape(3, H)
+        """Return each head's sharpness, fading and doubt: [3, H]."""
+        return ops.exp(HEAD_LOG_SCALE * params["encoder.heads"]).reshape(3, H)
 
-    def _time(self, episode: Array, clock: Array) -> Floats:
-        time = np.empty((len(episode), 3), np.float32)
-        _tell_time(episode, clock, self.settings.history_size, time)
-        return time
+    def _latent(self, params: Params, now: CurrentStep, readout: Values) -> Values:
+        """Return the latents [N, W], given what was read from the earlier cases [N, OUT_SIZE]."""
+        if isinstance(now.episode, np.ndarray):
+            time: Values = np.empty((len(now.episode), TIME_FEATURES), np.float32)
+            kernels.write_time_features(now.episode, now.clock, self.settings.history_size, time)
+        else:
+            from sparring.actors.policy.encoders.recall import plain
 
-    def _latent(self, params: Params, features: Values, found: Values, time: Floats) -> Values:
-        return self.summarise(params, ops.concat([features, found, ops.like(found, time)]))
+            time = plain.time_features(now.episode, now.clock, self.settings.history_size)
+        return self.summarise(params, ops.concat([now.features, readout, ops.like(readout, time)]))
 
 
-@kernel
-def _tell_time(episode: Array, clock: Array, history_size: int, time: Floats) -> None:
-    for n in range(len(time)):
-        time[n, 0], time[n, 1] = min(episode[n] / history_size, 1.0), 1 / (1 + episode[n])
-        time[n, 2] = math.log(np.float32(1 + clock[n])) / math.log(50)
+def _find_cases(trajectory: Trajectory, rows: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the rows of the M cases, the cases in each column [B], and the count before each [M].
+
+    The `rows` whose latents are wanted count as cases too. One that is no real case is the last of
+    its history, so no other row attends to it.
+    """
+    entries = trajectory.entries
+    is_case = ~entries.is_ending | (entries.clock == 0)
+    is_case[rows] = True
+    case_rows = np.flatnonzero(is_case)
+    lengths = np.add.reduceat(is_case, trajectory.starts, dtype=np.int64)
+    # The count starts at 0 where a history begins, and at the state's count where a column does.
+    index, restarts = np.arange(len(case_rows)), entries.is_first[case_rows]
+    start_count, column_starts = np.zeros(len(case_rows), np.int64), np.cumsum(lengths) - lengths
+    start_count[column_starts], restarts[column_starts] = trajectory.state[:, 0], True
+    last_restart = np.maximum.accumulate(index * restarts)
+    return case_rows, lengths, index - last_restart + start_count[last_restart]

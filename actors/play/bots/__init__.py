@@ -1,0 +1,1 @@
+"""What `CodePlayer` needs to play users' bots as a plain PettingZoo loop would."""

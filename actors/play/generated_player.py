@@ -1,0 +1,100 @@
+"""Plays generated partners of every kind as one batch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sparring.actors.partners.flaws import FLAWS, spoil_actions
+from sparring.actors.partners.generator import PARTNER, Generator
+from sparring.actors.partners.scripts import SCRIPT, end_episodes, follow_scripts
+from sparring.actors.play.player import Player
+from sparring.actors.play.slots import HELD_OUT, KIND, NUMBER, SlotBuffers
+from sparring.actors.policy.fused import action_distribution
+from sparring.protocols.arrays import Array, Bools, Doubles, Floats, Ints
+
+
+class GeneratedPlayer(Player):
+    """Each slot's partner follows from a seed: its trial's, or the number in its name."""
+
+    def __init__(self, buffers: SlotBuffers, generator: Generator) -> None:
+        self.buffers, self.generator, self.spec = buffers, generator, generator.seat.action
+        self.obs, count = buffers.obs(generator.seat), buffers.count
+        self.partners, self.scripts, self.flaws = (
+            np.zeros(count, dtype) for dtype in (PARTNER, SCRIPT, FLAWS)
+        )
+        self.clock = np.zeros(count, np.int64)  # its steps in this episode
+        self.strategy = np.zeros((count, generator.population.strategy_size), np.float32)
+
+    def reset(self, slots: Ints) -> None:
+        name, partners = self.buffers.partner[slots], self.partners
+        partners["seat"][slots], games = np.divmod(slots, self.buffers.width)
+        partners["trial_seed"][slots] = drawn = self.buffers.trial_seed[games]
+        number = name[:, NUMBER]
+        partners["seed"][slots] = np.where(number < 0, drawn, number.astype(np.uint64))
+        partners["kind"][slots], partners["held_out"][slots] = name[:, KIND], name[:, HELD_OUT]
+        partners["episode"][slots] = self.clock[slots] = 0
+        self._draw(slots)
+
+    def act(self, slots: Ints, rng: np.random.Generator) -> None:
+        action, is_script = self.buffers.action, self.partners["is_script"][slots]
+        for follow, own in (self._script_actions, is_script), (self._network_actions, ~is_script):
+            if len(chosen := slots[own]):
+                action[chosen, : self.spec.size] = follow(chosen, rng)
+        self.buffers.log_prob[slots] = np.nan
+        self.clock[slots] += 1
+
+    def finish(self, slots: Ints, scores: Doubles) -> None:
+        partners, scripted = self.partners, slots[self.partners["is_script"][slots]]
+        end_episodes(self.scripts, scripted, self._situations(scripted), self.generator.variables)
+        self.clock[slots] = 0
+        partners["episode"][slots] += 1
+        if len(replaced := slots[partners["episode"][slots] == partners["leaves"][slots]]):
+            self._draw(replaced)
+
+    def state(self, slots: Ints) -> dict[str, Array]:
+        return {name: array[slots] for name, array in self._slot_bytes().items()}
+
+    def load(self, slots: Ints, state: Mapping[str, Array]) -> None:
+        for name, array in self._slot_bytes().items():
+            array[slots] = state[name]
+        self.strategy[slots] = self.generator.strategies(self.partners[slots])
+
+    def _slot_bytes(self) -> dict[str, Array]:
+        names, count = ("partners", "scripts", "flaws", "clock"), self.buffers.count
+        return {name: getattr(self, name).view(np.uint8).reshape(count, -1) for name in names}
+
+    def _draw(self, slots: Ints) -> None:
+        self.generator.draw(self.partners, self.scripts, self.flaws, slots)
+        if len(members := slots[~self.partners["is_script"][slots]]):
+            self.strategy[members] = self.generator.strategies(self.partners[members])
+
+    def _legal(self, slots: Ints) -> Bools:
+        return np.ascontiguousarray(self.buffers.legal.take(slots, 0)[:, : self.spec.options])
+
+    def _situations(self, slots: Ints) -> Floats:
+        """Return rows as `Sample.situations` has them."""
+        floats, clock = self.generator.seat.observation.split(self.obs[slots])[0], self.clock[slots]
+        last = np.where(clock[:, None] > 0, self.buffers.action[slots, : self.spec.size], -1)
+        reward = self.buffers.reward[slots] * (clock > 0)
+        return np.concatenate([floats, last, reward[:, None], clock[:, None]], 1, dtype=np.float32)
+
+    def _script_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
+        actions, generator = np.zeros((len(slots), self.spec.size), np.float32), self.generator
+        seen = self._situations(slots), self._legal(slots)
+        follow_scripts(self.scripts, slots, *seen, generator.variables, generator.choices, actions)
+        return actions
+
+    def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
+        generator, strategy, legal = self.generator, self.strategy[slots], self._legal(slots)
+        policy, params = generator.policy, generator.params
+        flags = np.tile(policy.spec.seat_flags(generator.seat.name), (len(slots), 1))
+        outputs = policy.actor(params, policy.features(params, self.obs[slots], flags), strategy)
+        actions, _ = action_distribution.sample(self.spec, outputs, params["log_std"], legal, rng)
+        if (rows := np.flatnonzero(self.partners["is_flawed"][slots])).size:
+            slots, intended = slots[rows], actions[rows]
+            last = self.buffers.action[slots, : self.spec.size]
+            last = np.where(self.clock[slots, None] > 0, last, intended)
+            rest = legal[rows], generator.idle, generator.choices
+            spoil_actions(self.flaws, slots, last, *rest, intended)
+            actions[rows] = intended
+        return actions

@@ -1,0 +1,1 @@
+"""Recall in compiled code, for acting and for learning on a CPU."""

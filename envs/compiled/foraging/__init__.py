@@ -1,0 +1,1 @@
+"""Level-based foraging: its twin, and scripted strangers for the twin and the original."""

@@ -1,0 +1,1 @@
+"""Twins of the multi-agent particle environments (MPE)."""

@@ -1,0 +1,1 @@
+"""Small OpenSpiel games as explicit trees, for their twin and for exact best responses."""

@@ -1,0 +1,1 @@
+"""Converts between Gymnasium's spaces and the flat rows that policies read and write."""

@@ -1,1 +1,0 @@
-"""Rewards that training adds to the game's own. Reported rewards never include them."""

@@ -1,1 +1,0 @@
-"""What a policy would earn, estimated from another's play."""

@@ -1,0 +1,1 @@
+"""`sparring experiment`: trains and tests games × methods × seeds, and tabulates the results."""

@@ -1,1 +1,0 @@
-"""`sparring experiment`: from one file to runs, statistics, tables and a report."""

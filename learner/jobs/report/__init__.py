@@ -1,1 +1,0 @@
-"""The report: what runs have learned, as one HTML file and its figures."""

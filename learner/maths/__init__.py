@@ -1,1 +1,0 @@
-"""Pure functions, with no settings, files or Ray."""

@@ -1,0 +1,1 @@
+"""Off-policy estimators: importance sampling, fitted-Q evaluation and doubly robust."""

@@ -1,0 +1,1 @@
+"""Pools of partners and rivals: the recipes that train them, cross-play, and the verdict."""

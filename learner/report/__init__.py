@@ -1,0 +1,1 @@
+"""`sparring report`: one HTML page, with its plots, about runs and experiments."""

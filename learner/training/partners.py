@@ -1,0 +1,186 @@
+"""Makes a run's generated partners, before the agent trains with them.
+
+A population learns the game by self-play in one network, by the same loop as any run. Meanwhile a
+sample is kept of what each seat saw, from which scripts learn what they can react to.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from sparring.actors.fleet import Cluster
+from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
+from sparring.learner.config.generated import needs_skill, own_kinds
+from sparring.learner.config.plan import Plan
+from sparring.learner.config.probe import measure_game
+from sparring.learner.metrics.terminal import Terminal
+from sparring.learner.storage.run_folder import RunFolder
+from sparring.learner.training.fleets import start_rollouts
+from sparring.learner.training.learners import make_learner
+from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.learner.training.trainer import Trainer
+from sparring.protocols.arrays import Floats, Ints
+from sparring.protocols.checkpoint import (
+    Checkpoint,
+    TrainingState,
+    checkpoints_of,
+    read_checkpoint,
+    write_checkpoint,
+)
+from sparring.protocols.messages import Rollout, Weights
+from sparring.protocols.origin import PARTNERS_FILE
+from sparring.protocols.partners import Sample
+from sparring.protocols.rows import Row
+from sparring.protocols.settings.fields import part
+from sparring.protocols.settings.learning import ScheduleSettings
+from sparring.protocols.settings.run import RunSettings
+from sparring.protocols.specs import SeatSpec
+from sparring.protocols.streams import Purpose, stream
+from sparring.protocols.trajectory import Kind, Trajectory
+
+UNFINISHED = "unfinished-partners"  # the folder in a run that holds the population's checkpoints
+SAMPLE_ROWS, SAMPLE_FLOATS = 2000, 2**19  # the most that is kept for a seat
+NEVER_BETTER = (
+    "No generated partner has learned to earn more than random play, so none is competent. Give "
+    "more --steps, reward progress in the game, or add partners of your own, as in "
+    "--opponents generated bots.py:Mine."
+)
+
+
+def generate_partners(
+    plan: Plan,
+    cluster: Cluster,
+    run: RunFolder,
+    device: str,
+    terminal: Terminal,
+    interrupted: Callable[[], bool],
+) -> tuple[Weights, list[str]]:
+    """Return the partners of the run with this plan, and any warning if they were made just now."""
+    if (file := run.path / PARTNERS_FILE).exists():
+        return read_checkpoint(file).weights, []
+    own = plan.partners
+    assert own
+    settings, folder = own.settings, RunFolder(run.path / UNFINISHED)
+    checkpoint = (
+        folder.newest_whole_checkpoint(terminal.say) if checkpoints_of(folder.path) else None
+    )
+    values, spaces = asdict(replace(settings, out=str(run.path))), own.spaces
+
+    def write(weights: Weights, state: TrainingState | None) -> None:
+        folder.save(Checkpoint(values, weights, state, spaces), keep=2)
+
+    watcher = Watcher(own, cluster)
+    rollouts = start_rollouts(own, cluster, watcher)
+    learner = make_learner(own, checkpoint, device=device)
+    parts = part(RunSettings, settings), part(ScheduleSettings, settings)
+    with terminal.stage("Generating partners", settings.steps) as report:
+        trainer = Trainer(*parts, learner, rollouts, [], report, write)
+        trainer.begin(checkpoint.training if checkpoint else None)
+        if trainer.run(perf_counter(), interrupted) == "signal":
+            raise KeyboardInterrupt
+    rollouts.fleet.close()
+
+    # Among rivals, or where defecting pays, good play need not raise the mean return.
+    is_team = measure_game(own.game).relation in ("team", "unknown")
+    has_failed = needs_skill(own_kinds(plan.lineups)) and is_team and not watcher.has_improved()
+    weights = learner.weights
+    for index, seat in enumerate(own.game.spec.seats):
+        sample = make_sample(watcher.steps[index], seat, plan.settings.history_size)
+        weights = sample.stored_in(weights, seat.name)
+    with run.writing():
+        write_checkpoint(file, Checkpoint(values, weights, None, spaces))
+        shutil.rmtree(folder.path)
+    return weights, [NEVER_BETTER] * has_failed
+
+
+class Watcher(Matchmaker):
+    """Self-play that keeps a sample of each seat's steps, and notes whether the returns rise."""
+
+    def __init__(self, plan: Plan, cluster: Cluster) -> None:
+        super().__init__(plan, cluster)
+        self.seats, self.total_steps = plan.game.spec.seats, plan.settings.steps
+        # By seat: [M, 2 D + 1] a situation, the one after it, and whether that one ends an episode.
+        self.steps = [np.zeros((0, 2 * _width(seat) + 1), np.float32) for seat in self.seats]
+        self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
+
+    def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
+        update = rollouts[0].update
+        trajectories = [own for rollout in rollouts for own in rollout.trajectories.values()]
+        # Half of the sample is the first update's random play, which shows most of what can happen.
+        share = sum(own.steps for own in trajectories) / self.total_steps
+        share = 0.5 if update == 0 else min(share / 2, 0.5)
+        rng = stream(self.settings.seed, Purpose.PARTNERS, update)
+        for index, seat in enumerate(self.seats):
+            wanted = min(SAMPLE_ROWS, SAMPLE_FLOATS / _width(seat)) * share / len(rollouts)
+            count = int(wanted + rng.random())
+            found = [_sample_steps(own, index, seat, count, rng) for own in trajectories]
+            self.steps[index] = np.concatenate([self.steps[index], *found])
+        if len(reward := np.concatenate([rollout.episodes.reward for rollout in rollouts])):
+            self.returns.append([len(reward), float(reward.mean()), float(reward.var())])
+        return []
+
+    def has_improved(self) -> bool:
+        """Whether the last quarter's episodes earned clearly more than the first ones."""
+        if len(self.returns) < 2:
+            return True  # The episodes outlast the training, so nothing speaks against it.
+        (count, first, variance), *rest = self.returns
+        counts, means, variances = np.array(rest[3 * len(rest) // 4 :]).T
+        error = np.sqrt(variance / count + variances.mean() / counts.sum())
+        return bool(np.average(means, weights=counts) > first + 2 * error)
+
+    def state(self) -> dict[str, Any]:
+        return {"steps": [rows.tobytes() for rows in self.steps], "returns": list(self.returns)}
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.returns = state["returns"]
+        self.steps = [
+            np.frombuffer(content, np.float32).reshape(-1, empty.shape[1])
+            for content, empty in zip(state["steps"], self.steps, strict=True)
+        ]
+
+
+def make_sample(steps: Floats, seat: SeatSpec, trial_length: int) -> Sample:
+    """Return a seat's sample, from rows as `Watcher.steps` has them."""
+    floats, width, action = seat.observation.floats, _width(seat), seat.action
+    if not len(steps):  # The seat never had a turn.
+        steps = np.zeros((1, steps.shape[1]), np.float32)
+    before, after, ended = steps[:, :width], steps[:, width:-1], steps[:, -1] > 0
+    idle = np.zeros(action.size, np.float32)
+    idle[: len(action.choices)] = NO_IDLE_ACTION
+    changed = (before != after)[~ended, :floats]
+    for choice, options in enumerate(action.choices if changed.size else ()):
+        taken = after[~ended, floats + choice].astype(np.int64)
+        idle[choice] = idle_option(taken, changed, options)
+    situations = np.concatenate([before, after[ended]])
+    return Sample(situations, np.arange(len(situations)) < len(before), idle, trial_length)
+
+
+def _width(seat: SeatSpec) -> int:
+    return seat.observation.floats + seat.action.size + 2
+
+
+def _sample_steps(
+    trajectory: Trajectory, index: int, seat: SeatSpec, count: int, rng: np.random.Generator
+) -> Floats:
+    """Return up to `count` steps of the seat with this `index`, as rows of `Watcher.steps`."""
+    entries = trajectory.entries
+    is_usable = (entries.kind == Kind.STEP) & (
+        np.repeat(trajectory.seat, trajectory.lengths) == index
+    )
+    # A segment does not hold the action before its first step.
+    is_usable[trajectory.starts] &= entries.clock[trajectory.starts] == 0
+    if not len(rows := rng.permutation(np.flatnonzero(is_usable))[:count]):
+        return np.zeros((0, 2 * _width(seat) + 1), np.float32)
+
+    def situations(rows: Ints) -> Floats:
+        clock = entries.clock[rows]
+        floats = seat.observation.split(entries.obs[rows])[0]
+        action = np.where(clock[:, None] > 0, entries.action[rows - 1], -1)
+        return np.column_stack([floats, action, entries.reward[rows - 1] * (clock > 0), clock])
+
+    parts = situations(rows), situations(rows + 1), entries.is_ending[rows + 1]
+    return np.column_stack(parts).astype(np.float32)

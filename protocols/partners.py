@@ -1,0 +1,110 @@
+"""The kinds of generated partners, their names, and what a run stores to make them."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.protocols.arrays import Bools, Floats
+from sparring.protocols.messages import Lineup, Weights
+
+GENERATED = "generated"  # The SPEC, and the source of a run's own partners wherever the run lies.
+ADAPTIVE = "adaptive"  # The agent's own current weights, which adapt to the agent in turn.
+TESTED_PER_KIND = 8
+SAMPLE_PREFIX = "sample."
+NO_PARTNERS = (
+    "This command generates no partners. Name those of a run that did: all of them as "
+    "RUN:generated, or one as in RUN/partners.ckpt:goal-3."
+)
+
+
+@dataclass(frozen=True)
+class PartnerKind:
+    """How the partners of a kind are drawn. A new kind is an entry in `KINDS`."""
+
+    share: float  # of the training games, before the curriculum moves it
+    # The chances that a partner:
+    script: float = 0  # follows a random script, and not the trained population
+    memory: float = 0  # as a script, heeds the past
+    goals: float = 0  # as a member of the population, has private goals and not a convention
+    flaws: float = 0  # is noisy, slow, idle or stubborn
+    switches: bool = False  # Another takes its place once in each trial.
+
+
+# A partner's draws depend on its kind's place here, so add new kinds at the end.
+KINDS = {
+    "script": PartnerKind(0.32, script=1),
+    "reactive": PartnerKind(0.16, script=1, memory=1),
+    "convention": PartnerKind(0.08),
+    "goal": PartnerKind(0.16, goals=1),
+    "flawed": PartnerKind(0.12, goals=0.5, flaws=1),
+    "switching": PartnerKind(0.1, script=0.7, memory=0.2, goals=0.5, switches=True),
+    ADAPTIVE: PartnerKind(0.06, script=1),  # `script` says that it needs no population.
+}
+_NAME = re.compile(rf"(test-)?({'|'.join(KINDS)})(?:-(\d{{1,9}}))?")
+
+
+class Partner(NamedTuple):
+    """A name such as `script`, `script-3` or `test-script-3`."""
+
+    kind: str
+    number: int | None = None  # Without one, each trial draws a new partner of the kind.
+    held_out: bool = False  # It comes from the draws and conventions that training never meets.
+
+    @staticmethod
+    def parse(text: str) -> "Partner | None":
+        if not (found := _NAME.fullmatch(text)):
+            return None
+        return Partner(found[2], None if found[3] is None else int(found[3]), bool(found[1]))
+
+    @property
+    def name(self) -> str:
+        number = "" if self.number is None else f"-{self.number}"
+        return f"{'test-' * self.held_out}{self.kind}{number}"
+
+
+def kind_of(lineup: Lineup) -> str | None:
+    """Return the kind of the line-up's first generated partner, if it has one."""
+    partners = (Partner.parse(occupant.partner) for occupant in lineup.occupants)
+    return next((partner.kind for partner in partners if partner), None)
+
+
+def drawn_kind(lineup: Lineup) -> str | None:
+    """Return the kind from which the line-up draws a new partner for each trial, if it does."""
+    return next((who.partner for who in lineup.occupants if who.partner in KINDS), None)
+
+
+def numbered_partners(kinds: list[str], count: int, *, held_out: bool) -> list[Partner]:
+    """Return `count` fixed partners, which take turns among the kinds."""
+    kinds = [kind for kind in kinds if kind != ADAPTIVE] or kinds
+    return [Partner(kinds[i % len(kinds)], i // len(kinds), held_out) for i in range(count)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What play showed of one seat. It is stored among the population's weights."""
+
+    # [M, floats + A + 2] the observation, the last action, the last reward and the step's number
+    situations: Floats
+    at_turn: Bools  # [M] false at an episode's end
+    idle: Floats  # [A] the action that does nothing; -1 in a choice that has no such option
+    trial_length: int  # episodes, which tells a switching partner when to switch
+
+    def stored_in(self, weights: Weights, seat: str) -> Weights:
+        """Return `weights` with this sample, as that of `seat`."""
+        policy = weights.policy_of_seat[seat]
+        own = {
+            f"{SAMPLE_PREFIX}{seat}.{name}": np.array(value, np.float32, ndmin=1)
+            for name, value in vars(self).items()
+        }
+        return replace(weights, arrays=weights.arrays | {policy: weights.arrays[policy] | own})
+
+    @staticmethod
+    def read(weights: Weights, seat: str) -> "Sample | None":
+        arrays = weights.arrays.get(weights.policy_of_seat.get(seat, ""), {})
+        prefix = f"{SAMPLE_PREFIX}{seat}."
+        if f"{prefix}situations" not in arrays:
+            return None
+        situations, at_turn, idle, length = (arrays[prefix + n] for n in Sample.__annotations__)
+        return Sample(situations, at_turn > 0, idle, int(length[0]))
