@@ -18,6 +18,8 @@ from sparring.envs.games.overcooked.game import Overcooked
 from sparring.learner.config.resolve import resolve
 from sparring.protocols.streams import draw_seeds
 
+from .figures import Table, add_save_flag
+
 GAMES = ("Foraging-8x8-2p-2f-coop-v3", *(f"overcooked/{name}" for name in LAYOUTS))
 
 
@@ -49,7 +51,9 @@ def main() -> None:
     parser.add_argument("games", nargs="*", default=GAMES, metavar="GAME")
     parser.add_argument("--episodes", type=int, default=200, help="for each pair")
     parser.add_argument("--no-twin", action="store_true", help="take foraging's original")
+    add_save_flag(parser, "strangers")
     args = parser.parse_args()
+    stored = Table(args.save, "Game", [0])
     for name in args.games:
         game = open_game(resolve(None, {"game": name, "twin": not args.no_twin}))
         names = [text.partition(":")[2] for text in game.pools[STRANGER_POOL]]
@@ -59,6 +63,13 @@ def main() -> None:
         print(" " * 14 + "".join(f"{column[:9]:>10}" for column in names))
         for who, row in zip([*names, "random"], table.mean(2), strict=True):
             print(f"{who:<14}" + "".join(f"{value:>10.3g}" for value in row))
+        means = table.mean(2)
+        partners = {
+            "The stranger that suits each best": means[:-1].max(0).mean(),
+            "Any stranger": means[:-1].mean(),
+            "A random mover": means[-1].mean(),
+        }
+        stored.save(name, {"Strangers": len(names), **partners})
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ from sparring.protocols.settings import Settings
 from sparring.protocols.settings.syntax import parse_yaml
 from sparring.protocols.settings.values import convert
 
+from .figures import Table, add_save_flag, over_seeds
+
 FILE = Path(__file__).with_suffix(".yaml")
 FIXED = {"game", "seed", "history_size", "actors"}  # settings that cannot be given as flags
 ROW = "{:<10} {:>9} {:>9} {:>9} {:>14} {:>7}"
@@ -70,6 +72,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--jobs", type=int, default=1, help="trainings at a time, on Ray if several"
     )
+    add_save_flag(parser, "suite")
     add_settings(parser, {field.name for field in dataclasses.fields(Settings)} - FIXED)
     arguments = parser.parse_args(normalise_flags(words))
     arguments.games = [name.removeprefix("suite/") for name in arguments.games or NAMES]
@@ -82,6 +85,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 def main(words: list[str]) -> None:
     arguments = parse(words)
+    table = Table(arguments.save, "Game", arguments.seeds)
     result = results(arguments, convert(Settings, given_settings(arguments)))
     for failure in result["failures"]:
         raise RunError(failure["error"])
@@ -100,6 +104,9 @@ def main(words: list[str]) -> None:
             seconds,
         )
         print(ROW.format(name, *cells))
+        table.save(name, {"Share": over_seeds(shares[-1])})
+    table.save_mean("mean of the later games", list(HELD_OUT), "Share")
+    table.save_mean("mean", NAMES, "Share")
     lowest = int(np.mean(shares, 1).argmin())
     for label, later in (("mean share", False), ("later games", True)):
         if rows := [row for row, name in enumerate(arguments.games) if (name in HELD_OUT) == later]:

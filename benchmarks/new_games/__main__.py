@@ -7,7 +7,6 @@ seeds. The CPU seconds are those of one seed's training, on average.
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from contextlib import redirect_stdout
@@ -17,15 +16,11 @@ from statistics import mean, stdev
 import yaml
 
 import sparring
+from benchmarks.figures import Table, add_save_flag, cpu_seconds, over_seeds
 
 from . import GAMES
 
 TRIALS = 500
-
-
-def cpu_seconds():
-    """Those of this process and of its finished children."""
-    return sum(os.times()[:4])
 
 
 def train_and_test(game, seed, steps, out, settings):
@@ -72,12 +67,13 @@ def main():
         metavar="name=value",
         help="a setting for training, with its value in YAML",
     )
+    add_save_flag(parser, "new_games")
     args = parser.parse_args()
     if unknown := [name for name in args.games if name not in GAMES]:
         parser.error(f"unknown game {unknown[0]}: choose from {', '.join(GAMES)}")
 
     print("game       share stderr  return no history knows the kind  CPU s  by seed", flush=True)
-    shares = {}
+    shares, table = {}, Table(args.save, "Game", args.seeds)
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.games or GAMES:
             game, folder = GAMES[name], args.out or Path(scratch)
@@ -89,6 +85,7 @@ def main():
             returns, seconds = zip(*results, strict=True)
             each = [(value - low) / (high - low) for value in returns]
             shares[name] = mean(each)
+            table.save(name, {"Share": over_seeds(each), "CPU seconds": round(mean(seconds))})
             stderr = f"{stdev(each) / len(each) ** 0.5:.2f}" if len(each) > 1 else "-"
             print(
                 f"{name:<9} {shares[name]:6.2f} {stderr:>6} {mean(returns):7.3f} {low:10.3f}",
@@ -96,6 +93,7 @@ def main():
                 *(f"{share:.2f}" for share in each),
                 flush=True,
             )
+    table.save_mean("mean", list(GAMES), "Share")
     lowest = min(shares, key=shares.get)
     print(f"{'mean':<9} {mean(shares.values()):6.2f}", flush=True)
     print(f"{'lowest':<9} {shares[lowest]:6.2f} ({lowest})", flush=True)

@@ -1,0 +1,110 @@
+"""Stores a benchmark's table in results/NAME.json, from which the manual takes its figures."""
+
+import argparse
+import json
+import math
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any, NotRequired, TypedDict
+
+FOLDER = Path(__file__).with_name("results")
+
+
+class Figure(TypedDict):
+    """A measured number with its standard error, or with its 95% interval."""
+
+    value: float
+    stderr: NotRequired[float]
+    low: NotRequired[float]
+    high: NotRequired[float]
+    by_seed: NotRequired[list[float]]
+
+
+Cell = Figure | float | str
+
+
+def over_seeds(values: Sequence[float]) -> Figure:
+    """Return the mean of one value for each seed. A single seed gives no standard error."""
+    values = [float(value) for value in values]
+    figure = Figure(value=mean(values), by_seed=values)
+    if len(values) > 1:
+        figure["stderr"] = stdev(values) / len(values) ** 0.5
+    return figure
+
+
+def cpu_seconds() -> float:
+    """Return those of this process and of its finished children."""
+    return sum(os.times()[:4])
+
+
+def add_save_flag(parser: argparse.ArgumentParser, name: str | None = None) -> None:
+    """Add `--save [NAME]`, whose value is for `Table`."""
+    text = "store the figures in benchmarks/results/NAME.json, for the manual"
+    parser.add_argument("--save", nargs="?", const=name or "", metavar="NAME", help=text)
+
+
+class Table:
+    """One results file. With no name it stores nothing, so a trial run leaves the manual alone.
+
+    Make it before measuring, since it notes the commit at once. `heading` names what a row is.
+    """
+
+    def __init__(self, name: str | None, heading: str, seeds: Sequence[int]) -> None:
+        self.path = FOLDER / f"{name}.json" if name else None
+        self.heading = heading
+        self.origin = _origin(seeds) if name else {}
+
+    def save(self, row: str, cells: Mapping[str, Cell]) -> None:
+        """Store one row by its columns' headings. The file's other rows stay as they were."""
+        if self.path:
+            rows = self._rows() | {row: {"cells": cells, **self.origin}}
+            content = {"heading": self.heading, "rows": rows}
+            text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=float)
+            self.path.write_text(text + "\n", "utf-8")
+
+    def save_mean(self, row: str, of: Sequence[str], column: str) -> None:
+        """Store the mean of some independent rows, if all of them have been measured."""
+        rows = self._rows()
+        if all(name in rows for name in of):
+            figures = [rows[name]["cells"][column] for name in of]
+            figure = Figure(value=mean(each["value"] for each in figures))
+            if all("stderr" in each for each in figures):
+                figure["stderr"] = math.hypot(*(each["stderr"] for each in figures)) / len(of)
+            self.save(row, {column: figure})
+
+    def _rows(self) -> dict[str, Any]:
+        if not (self.path and self.path.exists()):
+            return {}
+        return dict(json.loads(self.path.read_text("utf-8"))["rows"])
+
+
+def _origin(seeds: Sequence[int]) -> dict[str, Any]:
+    """Return what a reader needs to repeat this process's measurement."""
+    edits = _git("status", "--porcelain", "--", ":/", ":/!*.md", ":/!docs", ":/!benchmarks/results")
+    command = shlex.join(["python", *sys.orig_argv[1:]])
+    return {
+        "command": re.sub(r" --out[ =]\S+", "", command),  # Where the runs were kept is private.
+        "seeds": list(seeds),
+        "commit": _git("rev-parse", "--short=7", "HEAD") + ("+edits" if edits else ""),
+        "hardware": _hardware(),
+    }
+
+
+def _git(*words: str) -> str:
+    done = subprocess.run(["git", *words], cwd=FOLDER.parent, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"--save notes the commit, so run it in a git checkout.\n{done.stderr}")
+    return done.stdout.strip()
+
+
+def _hardware() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} core{'s' * (cores > 1)} of {model[1] if model else platform.machine()}"
