@@ -6,16 +6,21 @@ Each row draws returns whose truth is known, and gives them to the product's own
 is the sum of a seed's effect, an opponent's effect and noise. Rows begin with the fewest seeds,
 opponents and trials for which the interval is shown, and each is tried with several mixes of the
 three. The effects are normal, except in the last rows, which show what that assumption costs.
+
+The mean of normal returns is independent of their deviations from it. So where an interval moves
+with that mean, a try gives its chance of covering over all means, which is far less noisy.
 """
 
 import argparse
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from sparring.actors.workers.online_test.results import standard_error
 from sparring.learner.evaluation import aggregates
@@ -29,20 +34,39 @@ from sparring.learner.evaluation.intervals import (
 from sparring.learner.evaluation.opponent_draw import shared_part
 from sparring.learner.evaluation.scales import MIN_REFERENCE_TRIALS
 from sparring.learner.evaluation.shares import summarise_shares
+from sparring.learner.experiment.results import CellRun, summarise_experiment
+from sparring.learner.training.parallel_runs import RunOutcome
 from sparring.protocols.arrays import Doubles, Ints
 from sparring.protocols.results import Interval, Share, TestMetric, degrees_of_freedom
 
 Rng = np.random.Generator
-Trial = Callable[[Rng], bool]  # It draws data, and says whether the interval covers the truth.
+Trial = Callable[[Rng], float]  # It draws data, and gives the chance that the interval covers.
 Mix = tuple[float, float, float]  # the deviations of seeds, of opponents and of the noise
 
 MIXES: list[Mix] = [(0, 0, 1), (1, 0, 0.3), (0, 1, 0.3), (1, 1, 1), (1, 0.3, 0.3), (0.3, 1, 0.3)]
 OF_ONE_RUN: list[Mix] = [(0, 0, 1), (0, 1, 1), (0, 1, 0.1)]
-POOL = [3, 3]  # The default pool holds out two seeds, with three members each.
+POOL = [3, 3, 3]  # The default pool holds out three seeds, with three members each.
 
 
 def covers(interval: Interval | None, truth: float = 0.0) -> bool:
     return bool(interval and interval["low"] <= truth <= interval["high"])
+
+
+def chance(interval: Any, mean: float, deviation: float) -> float:
+    """Return how often the interval would cover 0, if the data's `mean` were drawn again."""
+    low, high = ((np.ravel(interval[end])[0] - mean) / deviation for end in ("low", "high"))
+    return float(ndtr(high) - ndtr(low))
+
+
+def mean_and_deviation(values: Doubles, families: Ints, mix: Mix) -> tuple[float, float]:
+    """Return the least-squares mean of `returns`, and its deviation.
+
+    With several runs, the families must be of one size.
+    """
+    (seeds, opponents, noise), runs, sizes = mix, len(values), np.bincount(families)
+    precisions = 1 / (opponents**2 + noise**2 / (runs * sizes))
+    mean = np.average(np.bincount(families, values.mean(0)) / sizes, weights=precisions)
+    return float(mean), float(seeds**2 / runs + 1 / precisions.sum()) ** 0.5
 
 
 def families_of(sizes: Sequence[int]) -> Ints:
@@ -64,21 +88,22 @@ def as_test(values: Doubles, families: Ints | None) -> Any:
     return result if families is None else result | {"opponent_families": families.tolist()}
 
 
-def covers_with_tests(tests: Sequence[Any], truth: float = 0.0) -> bool:
-    """Return whether the report's interval for these runs' tests covers the truth."""
+def reported(tests: Sequence[Any]) -> dict[str, Doubles]:
+    """Return the report's interval for these runs' tests."""
     means, errors = (np.array([[t[key]] for t in tests]) for key in ("reward", "reward_stderr"))
-    band = mean_over_runs(means, errors, degrees_of_freedom(tests[0]), shared_part(tests, "reward"))
-    return bool(band.low[0] <= truth <= band.high[0])
+    freedom, shared = degrees_of_freedom(tests[0]), shared_part(tests, "reward")
+    return vars(mean_over_runs(means, errors, freedom, shared))
 
 
-def known_opponents(passes: int, opponents: int, rng: Rng) -> bool:
-    return covers_with_tests([as_test(rng.normal(size=(passes, opponents)), None)])
+def known_opponents(passes: int, opponents: int, rng: Rng) -> float:
+    values = rng.normal(size=(passes, opponents))
+    return chance(reported([as_test(values, None)]), values.mean(), values.size**-0.5)
 
 
-def report(runs: int, sizes: Sequence[int], mix: Mix, rng: Rng) -> bool:
-    families = families_of(sizes)
-    by_run = returns(rng, runs, families, mix)
-    return covers_with_tests([as_test(own[None], families) for own in by_run])
+def report(runs: int, sizes: Sequence[int], mix: Mix, rng: Rng) -> float:
+    values = returns(rng, runs, families := families_of(sizes), mix)
+    found = reported([as_test(own[None], families) for own in values])
+    return chance(found, *mean_and_deviation(values, families, mix))
 
 
 def share_row(rng: Rng, trials: int, truth: float, noise: float, family: int | None) -> Share:
@@ -111,30 +136,65 @@ def known_shares(key: str, trials: int, opponents: int, noise: float, rng: Rng) 
     return covers(cast(Any, summarise_shares(rows, None, False))[key], 0.6)
 
 
-def strangers_shares(key: str, sizes: Sequence[int], mix: Mix, rng: Rng) -> bool:
+def exact_shares(values: Doubles, families: Ints) -> Any:
+    """Return a test with these shares, whose noise is all in the values."""
+    exact = share_row(np.random.default_rng(0), 2, 0, 0, None)
+    exact |= {"random": 0, "best": 1, "random_stderr": 0, "best_stderr": 0}
+    rows = [
+        exact | {"reward": value, "family": int(family), "scale": str(number)}
+        for number, (value, family) in enumerate(zip(values, families, strict=True))
+    ]
+    return {"opponents": [""] * len(rows), "normalised": summarise_shares(rows, None, False)}
+
+
+def strangers_shares(key: str, sizes: Sequence[int], mix: Mix, rng: Rng) -> float:
+    values = returns(rng, 1, families := families_of(sizes), mix)
+    found = exact_shares(values[0], families)["normalised"][key]
+    return chance(found, *mean_and_deviation(values, families, mix))
+
+
+def last_row(tests_by_game: Sequence[Sequence[Any]]) -> Any:
+    """Return the last row of the table of an experiment whose runs had these tests."""
+    summary: Any = {"steps": 0, "updates": 0, "wall_s": 0, "weights_sha256": "", "stopped_by": ""}
+    usual, cell_runs = {"incomplete_episodes": 0, "privileged_history": False}, []
+    for name, tests in enumerate(tests_by_game):
+        game = SimpleNamespace(
+            name=str(name), metric="share" if "normalised" in tests[0] else "reward"
+        )
+        cell: Any = SimpleNamespace(
+            game=game, method=SimpleNamespace(name=""), reference_scores=(0, 1)
+        )
+        for seed, test in enumerate(tests):
+            cell_runs.append(CellRun(cell, seed, RunOutcome(Path(), summary, [test | usual])))
+    return summarise_experiment(cell_runs, "")["results"][-1]
+
+
+def experiment(key: str, runs: int, sizes: Sequence[int], count: int, mix: Mix, rng: Rng) -> float:
+    """Each of `count` games has its own strangers. The key "share" is the mean of that figure."""
     families = families_of(sizes)
-    truths = 0.6 + 0.2 * returns(rng, 1, families, mix)[0]
-    rows = [share_row(rng, 10, x, 0.1, int(k)) for x, k in zip(truths, families, strict=True)]
-    return covers(cast(Any, summarise_shares(rows, None, False))[key], 0.6)
+    by_game = [returns(rng, runs, families, mix) for _ in range(count)]
+    make = exact_shares if key == "share" else lambda own, families: as_test(own[None], families)
+    row = last_row([[make(own, families) for own in values] for values in by_game])
+    mean, deviation = np.mean([mean_and_deviation(x, families, mix) for x in by_game], 0)
+    return chance(row["iqm" if key == "iqm" else "mean"], mean, deviation / count**0.5)
 
 
-def experiment(
-    trimmed: bool, runs: int, sizes: Sequence[int], mix: Mix, rng: Rng, *, shares: bool = False
-) -> bool:
-    """With `shares`, a run's value is the interquartile mean over its opponents."""
-    families = families_of(sizes)
-    values = returns(rng, runs, families, mix)
-    by_run = np.array([aggregates.centre(own, shares) for own in values])
-    shared = aggregates.opponent_variance(values, families, shares)
-    return covers(aggregates.over_runs([by_run], [shared], trimmed))
+def experiment_on_one_scale(runs: int, spread: float, rng: Rng) -> bool:
+    """All runs meet one known opponent, and share the noise of its best response."""
+    row = share_row(rng, 10, 0, 0.01, None)
+    rows = [row | {"reward": reward} for reward in rng.normal(0.6, spread, runs)]
+    tests = [{"opponents": [""], "normalised": summarise_shares([x], None, False)} for x in rows]
+    return covers(last_row([tests])["mean"], 0.6)
 
 
-def games(trimmed: bool, runs: int, count: int, spread: float, gap: float, rng: Rng) -> bool:
-    """The games' means lie `gap` apart, and the first game's seeds vary by `spread`, not by 1."""
+def games(trimmed: bool, runs: int, count: int, spread: float, gap: float, rng: Rng) -> float:
+    """The games' means lie `gap` apart, and the middle game's seeds vary by `spread`, not by 1."""
     means = gap * (np.arange(count) - (count - 1) / 2)
-    deviations = np.where(np.arange(count) == count // 2, spread, 1)
-    scores = list(rng.normal(means, deviations, (runs, count)).T)
-    return covers(aggregates.over_runs(scores, [None] * count, trimmed))
+    deviations = np.where(np.arange(count) == count // 2, spread, 1.0)
+    scores = rng.normal(means, deviations, (runs, count))
+    found = aggregates.over_runs(list(scores.T), [None] * count, trimmed)
+    mean = np.average(scores.mean(0) - means, weights=deviations**-2)
+    return chance(found, mean, (runs * np.sum(deviations**-2)) ** -0.5)
 
 
 def improvement(runs: int, truths: Sequence[float], rng: Rng) -> bool:
@@ -162,34 +222,40 @@ def name_of(sizes: Sequence[int]) -> str:
 def cases() -> Iterator[tuple[str, list[Trial]]]:
     """Yield each row's name, and a trial for each of its mixes."""
     yield "test: 2 passes, 1 or 3 known opponents", [partial(known_opponents, 2, k) for k in (1, 3)]
-    pools = [[1] * 2, [1] * 3, [1] * 4, [1] * 5, [1] * 10, POOL, [3] * 4, [1, 2, 3]]
+    pools = [
+        [1] * 2,
+        [1] * 3,
+        [1] * 4,
+        [1] * 5,
+        [1] * 10,
+        [3, 3],
+        POOL,
+        [3] * 6,
+        [1, 2, 3],
+        [1, 1, 3, 3],
+    ]
     for sizes in pools:
         yield f"test: {name_of(sizes)}", [partial(report, 1, sizes, mix) for mix in OF_ONE_RUN]
     for trials in (2, 3, 10):
         for key, count in (("mean", 1), ("mean", 4), ("iqm", 4)):
             name = f"share, {key}: {trials} passes, {count} known"
             yield name, [partial(known_shares, key, trials, count, x) for x in (0.03, 0.1, 0.3)]
-    for key in ("mean", "iqm"):
-        for sizes in pools:
-            name = f"share, {key}: {name_of(sizes)}"
-            yield name, [partial(strangers_shares, key, sizes, mix) for mix in OF_ONE_RUN]
+    for sizes in pools[2:]:  # The others' means are those of a test.
+        name = f"share, iqm: {name_of(sizes)}"
+        yield name, [partial(strangers_shares, "iqm", sizes, mix) for mix in OF_ONE_RUN]
     for runs in (2, 3, 4, 5, 10):
         for key, trimmed in (("mean", False), ("iqm", True))[: 1 + (runs > 4)]:
             yield f"seeds, {key}: {runs}, known opponents", [partial(games, trimmed, runs, 1, 1, 0)]
-    for runs in (2, 3, 5):
-        for sizes in ([1] * 2, POOL, [1] * 3, [1] * 4, [1] * 10):
-            name = f"{runs} seeds, {name_of(sizes)}"
-            yield f"experiment: {name}", [partial(experiment, False, runs, sizes, m) for m in MIXES]
-    for sizes in ([1] * 3, [1] * 10):
-        name = name_of(sizes)
-        yield f"report: 3 seeds, {name}", [partial(report, 3, sizes, mix) for mix in MIXES]
-        yield (
-            f"experiment, iqm: 5 seeds, {name}",
-            [partial(experiment, True, 5, sizes, m) for m in MIXES],
-        )
-    for sizes in (POOL, [1] * 4, [1] * 10):
-        trials_ = [partial(experiment, False, 3, sizes, mix, shares=True) for mix in MIXES]
-        yield f"experiment, share: 3 seeds, {name_of(sizes)}", list[Trial](trials_)
+    tables = [("mean", runs, [1] * count, 1) for runs in (2, 3, 5) for count in (2, 3, 10)]
+    tables += [("mean", 3, POOL, 1), ("mean", 3, POOL, 2), ("iqm", 5, POOL, 1)]
+    tables += [("share", 3, POOL, 1), ("share", 3, [1] * 4, 1), ("share", 3, [1] * 10, 1)]
+    for key, runs, sizes, count in tables:
+        name = f"experiment, {key}: {runs} seeds, {name_of(sizes)}" + ", 2 games" * (count > 1)
+        yield name, [partial(experiment, key, runs, sizes, count, mix) for mix in MIXES]
+    for runs in (2, 3):
+        name = f"experiment, share: {runs} seeds, 1 known"
+        yield name, [partial(experiment_on_one_scale, runs, x) for x in (0.003, 0.05, 0.3)]
+    yield "report: 3 seeds, 3 strangers", [partial(report, 3, [1] * 3, mix) for mix in MIXES]
     for key, trimmed in (("mean", False), ("iqm", True)):
         for runs, count in ((2, 2), (2, 5), (3, 2), (3, 5), (5, 2), (5, 5))[2 * trimmed :]:
             shapes = [(1, 0), (1, 1), (3, 1)] if count % 2 or not trimmed else [(1, 0), (1, 1)]
@@ -214,9 +280,11 @@ def cases() -> Iterator[tuple[str, list[Trial]]]:
         yield f"{name}: 3, 10 or 50 draws", [partial(not_normal, *shape, n) for n in (3, 10, 50)]
 
 
-def coverage(trial: Trial, tries: int) -> float:
+def coverage(trial: Trial, tries: int) -> tuple[float, float]:
+    """Return the coverage and its standard error."""
     rng = np.random.default_rng(0)
-    return sum(trial(rng) for _ in range(tries)) / tries
+    mean, stderr = mean_and_stderr([trial(rng) for _ in range(tries)])
+    return float(mean), float(stderr)
 
 
 def main() -> None:
@@ -224,13 +292,12 @@ def main() -> None:
     parser.add_argument("--tries", type=int, default=1500)
     parser.add_argument("--only", default="", help="only the rows that match this pattern")
     arguments = parser.parse_args()
-    error = (0.95 * 0.05 / arguments.tries) ** 0.5
-    print(f"Coverage in percent, each ± {100 * error:.1f}. A * marks one outside 93 to 97.")
+    print("Coverage in percent, after the row's largest error. A * marks one outside 93 to 97.")
     for name, trials in cases():
         if re.search(arguments.only, name):
-            found = [round(100 * coverage(trial, arguments.tries), 1) for trial in trials]
-            cells = (f"{value:5.1f}{' ' if 93 <= value <= 97 else '*'}" for value in found)
-            print(f"{name:48}{' '.join(cells)}", flush=True)
+            found, errors = 100 * np.array([coverage(one, arguments.tries) for one in trials]).T
+            cells = (f"{x:5.1f}{' ' if 93 <= round(x, 1) <= 97 else '*'}" for x in found)
+            print(f"{name:56}±{errors.max():.1f} {' '.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What online tests and offline estimates find, under the keys that `--json` prints."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 
@@ -109,10 +110,22 @@ def metrics_of(result: Mapping[str, object]) -> dict[str, TestMetric]:
     }
 
 
-def degrees_of_freedom(result: TestResult) -> int:
+def freedom_of_families(families: Iterable[int]) -> float:
+    """Return the degrees of freedom of an error over families, by Bell and McCaffrey's rule.
+
+    Families of one size have one less than their number. One that is much larger leaves fewer.
+    """
+    sizes = Counter(families)
+    count = sizes.total()
+    shares = [size / count for size in sizes.values()]
+    odds = [share**2 / (1 - share) for share in shares]
+    return 1 / (sum(x**2 for x in shares) + sum(odds) ** 2 - sum(x**2 for x in odds))
+
+
+def degrees_of_freedom(result: TestResult) -> float:
     """Return those of a test's standard errors, which come from its opponents or its passes."""
     if families := result.get("opponent_families"):
-        return len(set(families)) - 1
+        return freedom_of_families(families)
     passes, opponents = result["passes"], len(result["opponents"])
     return (passes - 1) * opponents if passes > 1 else opponents - 1
 

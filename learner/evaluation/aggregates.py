@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from sparring.actors.workers.online_test.results import family_stderr
 from sparring.learner.evaluation.intervals import UPPER_QUANTILE, Variance, interval
 from sparring.protocols.arrays import Doubles, Ints
-from sparring.protocols.results import Interval
+from sparring.protocols.results import Interval, freedom_of_families
 
 Scores = Sequence[Doubles]  # [R] for each game. Games may differ in their number of runs.
 
@@ -40,25 +40,27 @@ def centre(values: Doubles, trimmed: bool) -> float:
 def opponent_variance(values: Doubles, families: Ints, trimmed: bool) -> Variance:
     """Return what the draw of opponents adds to the variance of the centre of values [R, K].
 
-    For one run that includes the noise of its trials. For several it is only the part that they
-    all share, since the rest shows in the spread among the runs.
+    It includes the noise of the trials. Several runs show that in their spread too, so for them it
+    is also the variance's `overlap`.
     """
     runs, count = values.shape
     draws = len(np.unique(families))
-    if trimmed and draws < count:
-        # Trimming cuts through families, so the jackknife gives each family's part instead.
+    if _kept(count, trimmed) < count and (draws < count or runs > 1):
+        # Trimming cuts through families, and keeps other opponents in each run. So the jackknife
+        # gives each family's part instead.
         rests = [[centre(row[families != k], True) for k in np.unique(families)] for row in values]
-        return opponent_variance((draws - 1) * np.array(rests), np.arange(draws), trimmed=False)
-    kept = _kept(draws, trimmed)
-    # Yuen's variance of a trimmed mean is a multiple of the variance of the winsorised mean.
-    factor = (count / _kept(count, trimmed)) ** 2 * kept / (kept - 1) * (draws - 1) / draws
-    winsorised = np.array([_winsorise(row, trimmed) for row in values])
-    variance = factor * family_stderr(winsorised.mean(0), families) ** 2
-    # With one degree of freedom, taking the runs' noise out would often leave nothing by chance.
-    if runs > 1 and kept > 2:
-        of_one_run = factor * np.mean(family_stderr(winsorised.T, families) ** 2)
-        variance = np.maximum(runs * variance - of_one_run, 0) / (runs - 1)
-    return Variance(variance, kept - 1)
+        parts, units = (draws - 1) * np.array(rests), np.arange(draws)
+        factor, freedom = 1.0, freedom_of_families(families.tolist())
+    else:
+        kept = _kept(draws, trimmed)
+        parts, units = np.array([_winsorise(row, trimmed) for row in values]), families
+        # Yuen's variance of a trimmed mean is a multiple of the variance of the winsorised mean.
+        factor = draws * (draws - 1) / (kept * (kept - 1))
+        freedom = kept - 1 if kept < draws else freedom_of_families(families.tolist())
+    factor *= _widening(draws, trimmed)
+    variance = factor * family_stderr(parts.mean(0), units) ** 2
+    of_one_run = factor * np.mean(family_stderr(parts.T, units) ** 2)
+    return Variance(variance, freedom, max(of_one_run - variance, 0) / max(runs - 1, 1))
 
 
 def over_runs(scores: Scores, shared: Sequence[Variance | None], trimmed: bool) -> Interval:
@@ -79,10 +81,10 @@ def over_runs(scores: Scores, shared: Sequence[Variance | None], trimmed: bool) 
     for own, weight, opponents in zip(
         np.split(_winsorise(pooled, trimmed), starts), by_game, shared, strict=True
     ):
-        scale = 1 / (kept * count * left) if trimmed else weight[0] ** 2
+        scale = _widening(count, trimmed) / (kept * count * left) if trimmed else weight[0] ** 2
         variances.append(Variance(scale * len(own) * own.var(ddof=1), left * (len(own) - 1)))
         if opponents:
-            variances.append(Variance(weight.sum() ** 2 * opponents.value, opponents.freedom))
+            variances.append(opponents.times(weight.sum()))
     return interval(value, variances)
 
 
@@ -119,6 +121,12 @@ def probability_of_improvement(ours: Scores, theirs: Scores) -> Interval:
 
 def _kept(count: int, trimmed: bool) -> int:
     return count - 2 * (count // 4) * trimmed
+
+
+def _widening(count: int, trimmed: bool) -> float:
+    """Return the factor on a trimmed mean's variance. Without it, few values cover only 93.6%."""
+    kept = _kept(count, trimmed)
+    return 1 + (count - kept) / kept**2
 
 
 def _winsorise(values: Doubles, trimmed: bool) -> Doubles:

@@ -30,10 +30,15 @@ class ConfidenceBand:
 
 
 class Variance(NamedTuple):
-    """One independent part of an estimate's variance."""
+    """One part of an estimate's variance."""
 
     value: Doubles
     freedom: float  # the degrees of freedom of its own estimate
+    overlap: Doubles | float = 0.0  # the noise in `value` that another part counts too
+
+    def times(self, factor: float) -> "Variance":
+        """Return it for the estimate times `factor`."""
+        return Variance(factor**2 * self.value, self.freedom, factor**2 * self.overlap)
 
 
 def margin_of_error(stderr: ArrayLike, degrees_of_freedom: ArrayLike) -> Doubles:
@@ -41,19 +46,30 @@ def margin_of_error(stderr: ArrayLike, degrees_of_freedom: ArrayLike) -> Doubles
     return np.asarray(stdtrit(degrees_of_freedom, UPPER_QUANTILE) * np.asarray(stderr))
 
 
+def total_variance(variances: Sequence[Variance]) -> Doubles:
+    """Return the sum of the parts, with the noise that two of them hold counted once.
+
+    Subtracting the overlap would often leave too little by chance. The quotient agrees with the
+    difference while the overlap is small, and stays positive.
+    """
+    total = np.asarray(sum(part.value for part in variances), float)
+    both = total + sum(part.overlap for part in variances)
+    return np.asarray(total * np.divide(total, both, out=np.ones_like(total), where=both > 0))
+
+
 def combined_margin(variances: Sequence[Variance]) -> Doubles:
     """Return half the width of the interval of an estimate whose variance has these parts.
 
     The degrees of freedom are Welch and Satterthwaite's. A part that has few is often estimated too
-    low, and would then be overlooked, so each part is weighted by its own t quantile.
+    low, and would then be overlooked, so it gets more weight.
     """
     values = np.array(np.broadcast_arrays(*(part.value for part in variances))).T  # [..., parts]
     freedoms = np.array([part.freedom or np.nan for part in variances])
-    weighted = values * margin_of_error(1, np.maximum(freedoms, 1))
+    weighted = values * (1 + (2 / np.maximum(freedoms, 1)) ** 3)  # fitted in simulation
     total = weighted.sum(-1, keepdims=True)
     shares = np.divide(weighted, total, out=np.ones_like(weighted), where=total > 0)
     freedom = np.maximum(1 / (shares**2 / freedoms).sum(-1), 1)
-    return margin_of_error(np.sqrt(values.sum(-1)), freedom).T
+    return margin_of_error(np.sqrt(total_variance(variances)), freedom.T)
 
 
 def interval(value: float, variances: Sequence[Variance]) -> Interval:
@@ -62,15 +78,16 @@ def interval(value: float, variances: Sequence[Variance]) -> Interval:
     return {"value": value, "low": value - margin, "high": value + margin}
 
 
-def noise_of_a_tie(tests: Sequence[Interval]) -> Variance | None:
-    """Return the variance of the runs' mean that their own tests imply, if all have one value.
+def with_noise_of_a_tie(shared: Variance | None, tests: Sequence[Interval]) -> Variance | None:
+    """Return `shared`, or if all runs have one value, at least what their own tests imply.
 
     Returns take few values, so runs can tie by chance, and their spread then says nothing.
     """
     margins = np.array([test["high"] for test in tests], float) - tests[0]["value"]
     if len({test["value"] for test in tests}) > 1 or np.isnan(margins).any():
-        return None
-    return Variance(np.mean((margins / margin_of_error(1, MANY)) ** 2) / len(tests), MANY)
+        return shared
+    own = Variance(np.mean((margins / margin_of_error(1, MANY)) ** 2) / len(tests), MANY)
+    return max(shared or own, own, key=lambda part: float(combined_margin([part])))
 
 
 def mean_and_stderr(values: ArrayLike) -> tuple[Doubles, Doubles]:
@@ -83,14 +100,13 @@ def mean_and_stderr(values: ArrayLike) -> tuple[Doubles, Doubles]:
 
 
 def mean_over_runs(
-    values: Doubles, stderr: Doubles | None = None, freedom: int = 0, shared: float = 0.0
+    values: Doubles, stderr: Doubles | None = None, freedom: float = 0, shared: float = 0.0
 ) -> ConfidenceBand:
     """Return the mean of values [R, N] over the runs, with Student's t interval.
 
     `stderr` [R, N] holds each value's own standard error, with `freedom` degrees of freedom. For a
-    single run, the interval comes from it alone. Several runs show their own noise in their spread,
-    but not the part `shared` of its variance that they have in common, from meeting the same
-    opponents.
+    single run, the interval comes from it alone. Several runs also need `shared`: the variance over
+    opponents of the runs' mean, as a part of that of one run. It is 0 if the opponents are fixed.
     """
     runs = len(values)
     mean, between_runs = mean_and_stderr(values)
@@ -98,7 +114,8 @@ def mean_over_runs(
     if stderr is not None and runs == 1:
         variances = [Variance(stderr[0] ** 2, freedom)]
     elif stderr is not None and shared:
-        variances.append(Variance(shared * (stderr**2).mean(0), freedom))
+        own = (stderr**2).mean(0)
+        variances.append(Variance(shared * own, freedom, max(1 - shared, 0) * own / (runs - 1)))
     margin = combined_margin(variances)
     if stderr is not None and runs > 1:  # Returns take few values, so runs can tie by chance.
         within_runs = margin_of_error(np.sqrt((stderr**2).sum(0)) / runs, freedom * runs)

@@ -1,4 +1,4 @@
-"""The error that several runs share because their tests met the same sample of strangers.
+"""The error that several runs share because their tests had the same strangers or scales.
 
 More seeds do not reduce it, and the spread among the runs does not show it.
 """
@@ -9,23 +9,19 @@ import numpy as np
 
 from sparring.learner.evaluation.aggregates import opponent_variance
 from sparring.learner.evaluation.intervals import Variance
-from sparring.learner.evaluation.shares import shares_and_families
+from sparring.learner.evaluation.shares import shared_share_variance
 from sparring.protocols.results import TestResult, metrics_of
 
 
 def shared_variance(tests: Sequence[TestResult], metric: str) -> Variance | None:
-    """Return its variance in the runs' mean of a metric, or None if the opponents count as fixed.
+    """Return its variance in the runs' mean of a metric, or None if they share no error.
 
     The metric "share" is the interquartile mean of the normalised scores.
     """
     if len(tests) < 2 or any(test["opponents"] != tests[0]["opponents"] for test in tests):
         return None
     if metric == "share":
-        by_run = [test["normalised"]["opponents"] for test in tests]
-        scored = [rows for rows in zip(*by_run, strict=True) if all(row["share"] for row in rows)]
-        values = np.array([shares_and_families(rows)[0] for rows in scored]).T
-        families = shares_and_families([rows[0] for rows in scored])[1]
-        return None if families is None else opponent_variance(values, families, trimmed=True)
+        return shared_share_variance([test["normalised"]["opponents"] for test in tests], True)
     if not all("opponent_families" in test and metric in metrics_of(test) for test in tests):
         return None
     values = np.array([metrics_of(test)[metric].by_opponent for test in tests], float)

@@ -7,6 +7,7 @@ Axes: K opponents that have a share, E episodes.
 """
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import cast
 
 import numpy as np
@@ -48,9 +49,7 @@ def summarise_shares(rows: Sequence[Share], response_steps: int | None, paid: bo
     values, families = shares_and_families(scored)
     for name, trimmed in (("iqm", True), ("mean", False)):
         if families is None:  # The opponents are fixed, and only the trials are noisy.
-            weights = aggregates.weights(values, trimmed)
-            by_source = zip(*map(_share_variances, scored), strict=True)
-            variances = [_pooled(parts, weights) for parts in by_source]
+            variances = _noise_of_centre(scored, values, trimmed)
         else:
             variances = [aggregates.opponent_variance(values[None], families, trimmed)]
         result[name] = interval(aggregates.centre(values, trimmed), variances)  # type: ignore[literal-required]
@@ -74,6 +73,22 @@ def shares_and_families(rows: Sequence[Share]) -> tuple[Doubles, Ints | None]:
     families = [family for _, family in scored]
     is_sample = None not in families and len(set(families)) > 1
     return np.array([value for value, _ in scored]), np.array(families) if is_sample else None
+
+
+def shared_share_variance(by_run: Sequence[Sequence[Share]], trimmed: bool) -> Variance | None:
+    """Return the variance that several runs' centres of their shares have in common.
+
+    It comes from the draw of opponents. If those are fixed, it is the noise of their scales.
+    """
+    scored = [rows for rows in zip(*by_run, strict=True) if all(row["share"] for row in rows)]
+    if not scored:
+        return None
+    values = np.array([shares_and_families(rows)[0] for rows in scored]).T  # [runs, K]
+    typical = [rows[0] | {"reward": fmean(row["reward"] for row in rows)} for rows in scored]
+    if (families := shares_and_families(typical)[1]) is not None:
+        return aggregates.opponent_variance(values, families, trimmed)
+    _, random, best = _noise_of_centre(typical, values.mean(0), trimmed)
+    return Variance(random.value + best.value, best.freedom)
 
 
 def on_one_scale(results: Sequence[Normalised]) -> list[Normalised]:
@@ -126,10 +141,14 @@ def _share_variances(row: Share) -> list[Variance]:
     ]
 
 
-def _pooled(parts: Sequence[Variance], weights: Doubles) -> Variance:
-    """Return the variance of a weighted sum of estimates, which are taken to be equally noisy."""
-    values, freedoms = np.array(parts, float).T
-    return Variance(weights**2 @ values, float(freedoms[weights > 0].sum()))
+def _noise_of_centre(rows: Sequence[Share], values: Doubles, trimmed: bool) -> list[Variance]:
+    """As `_share_variances`, for the centre of the rows' shares `values` [K]."""
+    weights = aggregates.weights(values, trimmed)
+    by_source = np.array(list(map(_share_variances, rows)), float).transpose(1, 2, 0)
+    return [
+        Variance(weights**2 @ variances, float(freedoms[weights > 0].sum()))
+        for variances, freedoms, _ in by_source
+    ]
 
 
 def _iqm_from_zero(rows: Sequence[Share]) -> float | None:

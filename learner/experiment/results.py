@@ -16,7 +16,8 @@ from sparring.learner.evaluation.intervals import (
     Variance,
     interval,
     mean_and_stderr,
-    noise_of_a_tie,
+    total_variance,
+    with_noise_of_a_tie,
 )
 from sparring.learner.evaluation.opponent_draw import shared_variance
 from sparring.learner.evaluation.shares import on_one_scale
@@ -139,12 +140,10 @@ def summarise_experiment(cell_runs: Sequence[CellRun], out: str) -> ExperimentRe
         own = [runs[i] for i in indices]
         tests = [finished[i].test for i in indices]
         variance = shared_variance(tests, own[0]["figure"])
-        variance = variance or noise_of_a_tie(list(map(_test_interval, own, tests)))
+        variance = with_noise_of_a_tie(variance, list(map(_test_interval, own, tests)))
         results.append(aggregate := _cell_aggregate(own, variance))
         low, high = scales.get(game, (0, 1))
-        shared[game, method] = variance and variance._replace(
-            value=variance.value / (high - low) ** 2
-        )
+        shared[game, method] = variance and variance.times(1 / (high - low))
         if given_scales.get(game, (0, 1)) != (0, 1):
             results.append(_as_score(aggregate, *given_scales[game]))
         scores[game, method] = np.array([runs[i]["score"] for i in indices])
@@ -258,8 +257,8 @@ def _cell_aggregate(runs: Sequence[RunResult], shared: Variance | None) -> Aggre
 
 def _stderr(scores: aggregates.Scores, shared: Sequence[Variance | None]) -> float:
     """Return the standard error of the mean of the games' means."""
-    parts = [mean_and_stderr(game)[1] for game in scores]
-    return math.hypot(*parts, *(part.value**0.5 for part in shared if part)) / len(scores)
+    parts = [Variance(mean_and_stderr(game)[1] ** 2, len(game) - 1) for game in scores]
+    return math.sqrt(total_variance([*parts, *filter(None, shared)])) / len(scores)
 
 
 def _as_score(aggregate: Aggregate, zero: float, one: float) -> Aggregate:

@@ -12,9 +12,13 @@ from matplotlib.axes import Axes
 
 from sparring.learner.config.names import short_names
 from sparring.learner.evaluation import aggregates
-from sparring.learner.evaluation.intervals import ConfidenceBand, mean_over_runs, noise_of_a_tie
+from sparring.learner.evaluation.intervals import (
+    ConfidenceBand,
+    mean_over_runs,
+    with_noise_of_a_tie,
+)
 from sparring.learner.evaluation.opponent_draw import shared_part
-from sparring.learner.evaluation.shares import on_one_scale, shares_and_families
+from sparring.learner.evaluation.shares import on_one_scale, shared_share_variance
 from sparring.learner.report import drawing
 from sparring.learner.report.game_runs import GameRuns
 from sparring.learner.report.groups import Group
@@ -61,14 +65,16 @@ class GroupShares:
             return _to_band([None, None])
         if len(self.tests) == 1:
             return _to_band([self.results[0]["iqm"], self.results[0]["mean"]])
-        rows = [row for row in self.results[0]["opponents"] if row["opponent"] in self.opponents]
-        intervals, families = [], shares_and_families(rows)[1]
+        intervals = []
+        rows = [
+            [row for row in result["opponents"] if row["opponent"] in self.opponents]
+            for result in self.results
+        ]
         iqms, means = [r["iqm"] for r in self.results], [r["mean"] for r in self.results]
         for trimmed, own_intervals in ((True, iqms), (False, means)):
             by_run = np.array([aggregates.centre(own, trimmed) for own in self.values.T])
-            shared = noise_of_a_tie(list(filter(None, own_intervals)))
-            if families is not None:
-                shared = aggregates.opponent_variance(self.values.T, families, trimmed)
+            shared = shared_share_variance(rows, trimmed)
+            shared = with_noise_of_a_tie(shared, list(filter(None, own_intervals)))
             intervals.append(aggregates.over_runs([by_run], [shared], trimmed=False))
         return _to_band(intervals)
 

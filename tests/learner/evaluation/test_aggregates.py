@@ -40,15 +40,16 @@ def test_by_hand_with_unequal_runs():
 
 def test_one_games_intervals_are_students_and_yuens():
     values = np.random.default_rng(0).exponential(size=9)
-    for trim in (0, 0.25):
+    for trim, widening in ((0, 1), (0.25, (1 + 4 / 5**2) ** 0.5)):
         # Against constants, SciPy's test of two samples has the first one's variance alone.
         with pytest.warns(RuntimeWarning):
             test = stats.ttest_ind(values, np.ones(4), equal_var=False, trim=trim)
         found = aggregate([values - 1], trimmed=bool(trim))
-        assert (found["low"], found["high"]) == pytest.approx(test.confidence_interval())
+        low, high = test.confidence_interval()
+        assert found["high"] - found["low"] == pytest.approx(widening * (high - low))
         variance = opponent_variance(values[None], np.arange(9), bool(trim))
         assert (found["value"] / variance.value**0.5, variance.freedom) == pytest.approx(
-            (test.statistic, test.df)
+            (test.statistic / widening, test.df)
         )
 
 
@@ -60,8 +61,9 @@ def test_differences_among_games_are_no_error_and_one_run_gives_no_interval():
 def test_runs_share_the_opponents_effects_and_not_their_own_noise():
     effects, families = np.array([0.0, 1, 5]), np.arange(3)
     alike = opponent_variance(np.array([effects, effects + 7]), families, False)
-    assert alike == pytest.approx((effects.var(ddof=1) / 3, 2))
-    assert opponent_variance(np.array([effects, -effects]), families, False).value == 0
+    assert alike == pytest.approx((effects.var(ddof=1) / 3, 2, 0))
+    opposed = opponent_variance(np.array([effects, -effects]), families, False)
+    assert opposed == pytest.approx((0, 2, effects.var(ddof=1) / 3))
 
 
 def test_a_clean_sweep_leaves_doubt():

@@ -5,12 +5,14 @@ import pytest
 
 from sparring.actors.workers.online_test.results import standard_error
 from sparring.learner.evaluation.intervals import (
+    Variance,
     bootstrap_counts,
     bootstrap_interval,
     margin_of_error,
     mean_and_stderr,
     mean_over_runs,
-    noise_of_a_tie,
+    total_variance,
+    with_noise_of_a_tie,
 )
 from sparring.protocols.results import degrees_of_freedom
 
@@ -89,5 +91,16 @@ def test_runs_that_agree_by_luck_keep_the_noise_of_their_tests():
     band = mean_over_runs(np.ones((2, 1)), np.array([[0.3], [0.4]]), freedom=2)
     assert band.high == pytest.approx(1 + 2.776 * 0.25, abs=1e-3)
     own = {"value": 1.0, "low": 0.804, "high": 1.196}
-    assert noise_of_a_tie([own] * 4).value == pytest.approx(0.1**2 / 4, rel=0.01)
-    assert noise_of_a_tie([own, own | {"value": 1.1}]) is None
+    assert with_noise_of_a_tie(None, [own] * 4).value == pytest.approx(0.1**2 / 4, rel=0.01)
+    assert with_noise_of_a_tie(None, [own, own | {"value": 1.1}]) is None
+    assert with_noise_of_a_tie(Variance(0.2, 3), [own] * 4) == Variance(0.2, 3)
+
+
+def test_noise_that_two_parts_hold_counts_once():
+    assert total_variance([Variance(60, 2), Variance(40, 2, 1)]) == pytest.approx(99, abs=0.02)
+    assert total_variance([Variance(1, 2), Variance(1, 2, 6)]) == 0.5
+
+
+def test_a_large_family_leaves_few_degrees_of_freedom():
+    assert degrees_of_freedom({"opponent_families": [0, 0, 1, 1, 2, 2]}) == pytest.approx(2)
+    assert degrees_of_freedom({"opponent_families": [0, 0, 1, 2]}) == pytest.approx(1.8)
