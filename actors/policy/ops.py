@@ -140,7 +140,7 @@ def concat(parts: Sequence[Values], axis: int = 1) -> Values:
     non_empty = [part for part in parts if part.shape[axis]] or parts[:1]
     if len(non_empty) == 1:
         return non_empty[0]
-    if any(isinstance(part, Traced) for part in non_empty):
+    if Traced in map(type, non_empty):
         assert axis == 1
         return concat_traced(non_empty)
     if isinstance(non_empty[0], np.ndarray):

@@ -29,9 +29,8 @@ def sample(
     noise = rng.random((len(outputs), len(spec.choices)))
     if spec.reals:
         noise = np.hstack([noise, rng.standard_normal((len(outputs), spec.reals))])
-    log_probs, probs = softmax(outputs, legal, as_int_array(spec.choices))
     action, log_prob = np.empty(noise.shape, np.float32), np.zeros(len(noise), np.float32)
-    _sample(outputs, log_probs, probs, as_int_array(spec.choices), log_std, noise, action, log_prob)
+    _sample(outputs, legal, as_int_array(spec.choices), log_std, noise, action, log_prob)
     return action, log_prob
 
 
@@ -81,24 +80,11 @@ def as_int_array(choices: tuple[int, ...]) -> Ints:
     return np.array(choices, np.int64)
 
 
+@kernel
 def softmax(outputs: Floats, legal: Bools, choices: Ints) -> tuple[Floats, Floats]:
     """Return log-probabilities and probabilities [N, L]. An illegal option has probability 0."""
     log_probs, probs = np.empty(legal.shape, np.float32), np.empty(legal.shape, np.float32)
-    _softmax(outputs, legal, choices, log_probs, probs, probs.reshape(-1), log_probs.reshape(-1))
-    return log_probs, probs
-
-
-@kernel
-def _softmax(
-    outputs: Floats,
-    legal: Bools,
-    choices: Ints,
-    log_probs: Floats,
-    probs: Floats,
-    flat_probs: Floats,
-    flat_logs: Floats,
-) -> None:
-    """`flat_probs` and `flat_logs` are one-dimensional views of `probs` and `log_probs`."""
+    flat_logs, flat_probs = log_probs.ravel(), probs.ravel()
     for n in range(len(legal)):
         start, row = 0, log_probs[n]
         for count in choices:
@@ -122,13 +108,13 @@ def _softmax(
                 log_probs[n, i] -= log_total
                 probs[n, i] /= total
             start += count
+    return log_probs, probs
 
 
 @kernel
 def _sample(
     outputs: Floats,
-    log_probs: Floats,
-    probs: Floats,
+    legal: Bools,
     choices: Ints,
     log_std: Floats,
     noise: Array,
@@ -136,6 +122,7 @@ def _sample(
     log_prob: Floats,
 ) -> None:
     """`noise` [N, A] holds a uniform number for each choice, and a normal one for each real."""
+    log_probs, probs = softmax(outputs, legal, choices)
     for n in range(len(noise)):
         start = 0
         for c, count in enumerate(choices):

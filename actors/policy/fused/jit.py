@@ -8,19 +8,13 @@ from numba import types
 from numba.extending import intrinsic
 
 from sparring.envs.jit import Function, compiled
+from sparring.protocols.arrays import Floats
 
-# Kernels in other files use code or constants of these, so an edit here must recompile them all.
+# Kernels use code or constants of these, which hold few or no kernels themselves. So an edit here
+# must recompile them all.
 SHARED_FILES = tuple(
     Path(__file__).parents[1] / name
-    for name in (
-        "constants.py",
-        "fused/jit.py",
-        "fused/inputs.py",
-        "fused/matmul.py",
-        "fused/networks.py",
-        "encoders/recall/layout.py",
-        "encoders/recall/fused/simd.py",
-    )
+    for name in ("constants.py", "fused/jit.py", "fused/vectors.py", "encoders/recall/layout.py")
 )
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 FASTMATH = {"reassoc", "contract", "arcp"}
@@ -37,6 +31,13 @@ def kernel(function: Function) -> Function:
 def exact_kernel(function: Function) -> Function:
     """Compile `function` so that it rounds exactly as NumPy does."""
     return compiled(function, SHARED_FILES, nogil=True, error_model="numpy")
+
+
+@exact_kernel
+def copy(target: Floats, source: Floats) -> None:
+    """Copy `source` [N] to the start of `target`. Numba's own assignment is several times slower."""
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @exact_kernel

@@ -9,11 +9,23 @@ import numpy as np
 
 from sparring.actors.policy.fused.jit import kernel
 from sparring.actors.policy.fused.matmul import NO_FLOOR, NO_MATRIX, matrix_at, multiply, transposed
+from sparring.actors.policy.fused.vectors import LANES, load, store
 from sparring.protocols.arrays import Floats, Ints
 
 # So many rows pass through all layers together, so that they stay in the fastest cache.
 BLOCK = 96
 ZERO = np.float32(0)
+
+
+@kernel
+def apply(flat: Floats, table: Ints, x: Floats) -> Floats:
+    """Return the network's outputs for `x`, and keep nothing for a backward pass."""
+    hidden_size = 0
+    for i in range(len(table) - 1):
+        hidden_size += table[i, 3]
+    out = np.empty((len(x), table[-1, 3]), np.float32)
+    forward(flat, table, x, np.empty((len(x), hidden_size), np.float32), out)
+    return out
 
 
 @kernel
@@ -73,11 +85,13 @@ def backward(
         d_layer = matrix_at(d_out, row * d_out.shape[1], d_out.shape[1])
         for i in range(last, -1, -1):
             inputs, outputs = table[i, 2], table[i, 3]
-            d_bias = d_flat[table[i, 1] :]
-            for n in range(rows):
-                delta = d_out[row + n] if i == last else deltas[n, column:]
-                for j in range(outputs):
-                    d_bias[j] += delta[j]
+            _add_rows(
+                d_flat[table[i, 1] :],
+                deltas if i < last else d_out[row:],
+                rows,
+                column * (i < last),
+                outputs,
+            )
             column -= inputs
             if i:
                 source, d_columns = (
@@ -94,6 +108,22 @@ def backward(
             weight = matrix_at(transposes, end, d_columns)
             multiply(target, d_layer, weight, (rows, outputs, d_columns), NO_MATRIX, NO_FLOOR, gate)
             d_layer = target
+
+
+@kernel
+def _add_rows(sums: Floats, x: Floats, rows: int, first: int, columns: int) -> None:
+    """Add the first `rows` of `x` to `sums`, taking so many `columns` from `first` on."""
+    whole = columns - columns % LANES
+    for j in range(0, whole, LANES):
+        total = load(sums, j)
+        for n in range(rows):
+            total += load(x, (n, first + j))
+        store(sums, j, total)
+    for j in range(whole, columns):
+        number = sums[j]
+        for n in range(rows):
+            number += x[np.uint64(n), np.uint64(first + j)]
+        sums[j] = number
 
 
 @kernel

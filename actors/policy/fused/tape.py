@@ -69,7 +69,9 @@ class Traced:
     __radd__, __rmul__ = __add__, __mul__
 
     def __sub__(self, other: Any) -> "Traced":
-        return self.__add__(-1 * other)
+        if isinstance(other, Traced):
+            return self + -other
+        return self.derive(self.value - other, lambda g: g)
 
     def __neg__(self) -> "Traced":
         return self * -1
@@ -102,7 +104,9 @@ class Traced:
 
     def mean(self) -> "Traced":
         value = self.value
-        return self.derive(np.asarray(value.mean()), lambda g: np.full_like(value, g / value.size))
+        return self.derive(
+            np.asarray(value.sum() / value.size), lambda g: np.full_like(value, g / value.size)
+        )
 
     def reshape(self, *shape: int) -> "Traced":
         return self.derive(self.value.reshape(shape), lambda g: g.reshape(self.shape))

@@ -1,6 +1,7 @@
 """Weights in one flat vector. A layer that is called with them runs as compiled code."""
 
 import ctypes
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
@@ -39,6 +40,7 @@ class FlatWeights(dict[str, Any]):
         self.starts = dict(zip(arrays, starts, strict=False))
         self.shapes = {name: array.shape for name, array in arrays.items()}
         self.layouts: dict[Hashable, NetworkLayout] = {}
+        self.prepared: dict[Hashable, Any] = {}  # what an encoder has worked out from the layouts
         super().__init__(self.views(self.flat))
 
     def views(self, flat: Floats) -> dict[str, Floats]:
@@ -49,19 +51,11 @@ class FlatWeights(dict[str, Any]):
 
     def run(self, layers: Sequence[LinearLayer], activated: int, x: Any) -> Any:
         """Apply `layers` to `x`. The first `activated` of them are followed by a ReLU."""
-        return self._forward(self._layout(layers, activated), np.ascontiguousarray(x, np.float32))[
-            1
-        ]
+        table = self.layout(layers, activated).table
+        return networks.apply(self.flat, table, _checked_inputs(layers, x))
 
-    def _forward(self, layout: NetworkLayout, x: Floats) -> tuple[Floats, Floats]:
-        if x.shape[1] != layout.table[0, 2]:  # The compiled code would read past its end.
-            raise ValueError(f"a layer of {layout.table[0, 2]} inputs was given {x.shape[1]}")
-        hidden = np.empty((len(x), layout.hidden), np.float32)
-        out = np.empty((len(x), layout.outputs), np.float32)
-        networks.forward(self.flat, layout.table, x, hidden, out)
-        return hidden, out
-
-    def _layout(self, layers: Sequence[LinearLayer], activated: int) -> NetworkLayout:
+    def layout(self, layers: Sequence[LinearLayer], activated: int) -> NetworkLayout:
+        """Return where `layers` lie in `flat`."""
         if (key := (layers[0].weight, len(layers), activated)) not in self.layouts:
             for layer in layers:
                 if layer.weight not in self.shapes:
@@ -99,11 +93,10 @@ class TapedWeights(FlatWeights):
         return Traced(value, self.tape, [], backward)
 
     def run(self, layers: Sequence[LinearLayer], activated: int, x: Any) -> Traced:
-        layout, inputs = (
-            self._layout(layers, activated),
-            np.ascontiguousarray(value_of(x), np.float32),
-        )
-        hidden, out = self._forward(layout, inputs)
+        layout, inputs = self.layout(layers, activated), _checked_inputs(layers, value_of(x))
+        hidden = np.empty((len(x), layout.hidden), np.float32)
+        out = np.empty((len(x), layout.outputs), np.float32)
+        networks.forward(self.flat, layout.table, inputs, hidden, out)
         parents, columns = ([x], x.gradient_columns) if isinstance(x, Traced) else ([], range(0))
 
         def backward(gradient: Array) -> list[Array]:
@@ -121,8 +114,21 @@ class TapedWeights(FlatWeights):
         return Traced(out, self.tape, parents, backward)
 
 
-def aligned_zeros(size: int) -> Floats:
-    """Return zeros that start on a cache line, as a load across two lines costs twice as much."""
-    memory = np.zeros(size + 16, np.float32)
+def _checked_inputs(layers: Sequence[LinearLayer], x: Array) -> Floats:
+    if x.shape[1] != layers[0].shape[0]:  # The compiled code would read past its end.
+        raise ValueError(f"a layer of {layers[0].shape[0]} inputs was given {x.shape[1]}")
+    return np.ascontiguousarray(x, np.float32)
+
+
+def aligned_empty(*shape: int) -> Floats:
+    """Return an array that starts on a cache line, as a load across two lines costs double."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.float32)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64 // 4
-    return memory[start : start + size]
+    return memory[start : start + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    zeros = aligned_empty(*shape)
+    zeros.fill(0)
+    return zeros

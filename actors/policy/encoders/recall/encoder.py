@@ -10,27 +10,25 @@ import numpy as np
 
 from sparring.actors.policy import ops
 from sparring.actors.policy.encoders.base import CurrentStep, Encoder, Sizes
-from sparring.actors.policy.encoders.recall.fused import kernels
+from sparring.actors.policy.encoders.recall.fused import sequence, steps
 from sparring.actors.policy.encoders.recall.layout import (
     CASE_SIZE,
+    HEAD_LOG_SCALE,
     KV_SIZE,
     LOOKBACKS,
     OUT_SIZE,
     STATE_RING,
+    TIME_FEATURES,
     H,
     K,
 )
 from sparring.actors.policy.fused.tape import call_compiled
+from sparring.actors.policy.fused.weights import FlatWeights
 from sparring.actors.policy.layers import Linear, Mlp
 from sparring.actors.policy.ops import Params, Values
 from sparring.protocols.arrays import Floats, Ints
 from sparring.protocols.settings import PolicySettings
 from sparring.protocols.trajectory import STEP, Trajectory
-
-# The heads' parameters are stored as their logarithms divided by this, so that they learn faster.
-HEAD_LOG_SCALE = 4.0
-TIME_FEATURES = 3
-NO_CASES = np.zeros((0, CASE_SIZE), np.float32)
 
 
 class RecallEncoder(Encoder):
@@ -63,6 +61,9 @@ class RecallEncoder(Encoder):
         return params | {"encoder.heads": heads.ravel().astype(np.float32)}
 
     def add_step(self, params: Params, state: Values, slots: Values, entry: Values) -> None:
+        if isinstance(params, FlatWeights):
+            steps.add_steps(*self._compiled(params), state, slots, np.ascontiguousarray(entry))
+            return
         self._complete_pending(params, state, slots, entry[:, : self.sizes.features])
         state[slots, self.is_pending], state[slots, self.pending] = 1, entry
 
@@ -74,12 +75,12 @@ class RecallEncoder(Encoder):
         self._add_case(params, state, slots, step, entry)
 
     def read(self, params: Params, state: Values, slots: Values, now: CurrentStep) -> Values:
+        if isinstance(params, FlatWeights):
+            return steps.read(*self._compiled(params), state, slots, *now)
         self._complete_pending(params, state, slots, now.features)
         obs_key, heads = self.obs_key(params, now.features), self._heads(params)
         if isinstance(state, np.ndarray):
-            ones, counts = np.ones(len(slots), np.int64), state[slots, 0].astype(np.int64)
-            columns = kernels.Columns(state, slots, self.window, ones, counts)
-            readout: Values = kernels.attend(columns, obs_key, NO_CASES, heads).readout
+            readout: Values = steps.attend(state, slots, self.window, obs_key, heads)
         else:
             from sparring.actors.policy.encoders.recall import plain
 
@@ -99,8 +100,8 @@ class RecallEncoder(Encoder):
 
         state = np.ascontiguousarray(trajectory.state)
         if ops.on_cpu(entry):
-            columns = kernels.Columns(state, np.arange(len(state)), self.window, lengths, counts)
-            readout = call_compiled(partial(kernels.attend_with_backward, columns), *inputs)
+            columns = sequence.Columns(state, self.window, lengths, counts)
+            readout = call_compiled(partial(sequence.attend, columns), *inputs)
         else:
             from sparring.actors.policy.encoders.recall import plain
 
@@ -110,6 +111,20 @@ class RecallEncoder(Encoder):
             readout = ops.take(readout, np.searchsorted(case_rows, rows))
         now = CurrentStep(step_features, entries.episode[rows], entries.clock[rows])
         return self._latent(params, now, readout)
+
+    def _compiled(self, params: FlatWeights) -> tuple[Floats, steps.Layers]:
+        """Return the arguments with which one compiled call acts for all of the layers."""
+        if self not in params.prepared:
+            params.prepared[self] = (
+                params.layout(self.embed.layers, self.embed.activated).table,
+                params.layout([self.obs_key], 0).table,
+                params.layout(self.summarise.layers, self.summarise.activated).table,
+                params.starts["encoder.heads"],
+                self.sizes.action,
+                self.window,
+                self.settings.history_size,
+            )
+        return params.flat, params.prepared[self]
 
     def _complete_pending(
         self, params: Params, state: Values, slots: Values, features: Values
@@ -134,7 +149,7 @@ class RecallEncoder(Encoder):
         obs_key = self.obs_key(params, step[:, : self.sizes.features])
         embedded = self._embed(params, step, outcome)
         if isinstance(state, np.ndarray):
-            kernels.store_cases(state, slots, self.window, obs_key, embedded)
+            steps.store_cases(state, slots, self.window, obs_key, embedded)
         else:
             from sparring.actors.policy.encoders.recall import plain
 
@@ -155,8 +170,7 @@ class RecallEncoder(Encoder):
     def _latent(self, params: Params, now: CurrentStep, readout: Values) -> Values:
         """Return the latents [N, W], given what was read from the earlier cases [N, OUT_SIZE]."""
         if isinstance(now.episode, np.ndarray):
-            time: Values = np.empty((len(now.episode), TIME_FEATURES), np.float32)
-            kernels.write_time_features(now.episode, now.clock, self.settings.history_size, time)
+            time: Values = steps.time_features(now.episode, now.clock, self.settings.history_size)
         else:
             from sparring.actors.policy.encoders.recall import plain
 

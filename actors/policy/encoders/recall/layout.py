@@ -7,12 +7,15 @@ import numpy as np
 
 LOOKBACKS = np.array([0, 1, 2, 4])  # how many of the preceding cases enter each head's key
 H, K, MAX_LOOKBACK = len(LOOKBACKS), 16, int(LOOKBACKS.max())
+TIME_FEATURES = 3
+# The heads' parameters are stored as their logarithms divided by this, so that they learn faster.
+HEAD_LOG_SCALE = 4.0
 KV_SIZE = 2 * H * K  # of one stored case: its keys, then its values
 
 # A case enters later keys through its P context terms. Term p is added to the key of head
 # TERM_HEAD[p], in the case that comes 1 + TERM_LAG[p] cases later.
 TERM_HEAD, TERM_LAG = np.array(np.nonzero(np.arange(MAX_LOOKBACK) < LOOKBACKS[:, None]))
-P = len(TERM_HEAD)
+P, FIRST_TERM = len(TERM_HEAD), np.cumsum(LOOKBACKS) - LOOKBACKS  # the latter by head
 
 # How many cases each running average remembers: one, a few, or all.
 SCALES = np.concatenate([np.ones(16), np.geomspace(2, 64, 16), np.full(32, np.inf)])

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from sparring.actors.policy.encoders.recall import layout, plain
-from sparring.actors.policy.encoders.recall.fused import kernels
+from sparring.actors.policy.encoders.recall.fused import sequence, steps
 from sparring.actors.policy.encoders.recall.layout import CASE_SIZE, LOOKBACKS, H, K
 from sparring.actors.policy.fused.tape import call_compiled
 from tests.actors.policy.devices import needs_cuda
@@ -48,13 +48,13 @@ def attend_slowly(obs_key, embedded):
 def state_after(obs_key, embedded):
     state = np.zeros((1, layout.STATE_RING + WINDOW * layout.KV_SIZE), np.float32)
     for row in range(len(obs_key)):
-        kernels.store_cases(state, np.array([0]), WINDOW, obs_key[row, None], embedded[row, None])
+        steps.store_cases(state, np.array([0]), WINDOW, obs_key[row, None], embedded[row, None])
     return state
 
 
 def attend_compiled(state, window, lengths, counts, *inputs):
-    columns = kernels.Columns(state, np.arange(len(state)), window, lengths, counts)
-    return call_compiled(partial(kernels.attend_with_backward, columns), *inputs)
+    columns = sequence.Columns(state, window, lengths, counts)
+    return call_compiled(partial(sequence.attend, columns), *inputs)
 
 
 def readout_and_gradients(attend, device="cpu"):
@@ -100,6 +100,14 @@ def test_a_state_of_fixed_size_serves_a_long_history():
     obs_key, embedded = random(300, H * K), random(300, CASE_SIZE, seed=1)
     state, one = state_after(obs_key[:-1], embedded[:-1]), np.array([1])
     readout = attend_compiled(state, WINDOW, one, 299 * one, obs_key[-1:], embedded[-1:], HEADS)
+    np.testing.assert_allclose(readout[0], attend_slowly(obs_key, embedded), atol=2e-5)
+
+
+@pytest.mark.parametrize("count", [0, 3, 5, 13])
+def test_a_step_reads_what_the_formula_does(count):
+    obs_key, embedded = random(count + 1, H * K), random(count + 1, CASE_SIZE, seed=1)
+    state = state_after(obs_key[:-1], embedded[:-1])
+    readout = steps.attend(state, np.array([0]), WINDOW, obs_key[-1:], HEADS)
     np.testing.assert_allclose(readout[0], attend_slowly(obs_key, embedded), atol=2e-5)
 
 
