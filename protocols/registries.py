@@ -26,6 +26,7 @@ class AlgorithmEntry:
     path: str
     preset: Mapping[str, Any] = field(default_factory=dict)  # Defaults, by the settings' names.
     team: bool = False  # It learns the value of a team's joint action.
+    clips: bool = False  # Its loss reads --clip-ratio, and so stands many steps on the same data.
 
     @property
     def q_learning(self) -> bool:
@@ -58,10 +59,10 @@ _Q_LEARNING = {"greedy_values": True, "learning_rate": 1e-3}
 _APEX = {"prioritisation": 0.6, "epsilon": 0.4, "epsilon_ladder": 7, "epsilon_share": 0.05}
 DEFAULT_ALGORITHM = "appo"
 ALGORITHMS = {
-    "appo": AlgorithmEntry(_VTRACE),
-    "impala": AlgorithmEntry(_VTRACE, _UNCLIPPED),
-    "ppo": AlgorithmEntry(_VTRACE, {"lag": 0, "passes": 4, "trace_decay": 0.95}),
-    "a2c": AlgorithmEntry(_VTRACE, _UNCLIPPED | {"lag": 0, "minibatches": 1}),
+    "appo": AlgorithmEntry(_VTRACE, clips=True),
+    "impala": AlgorithmEntry(_VTRACE, _UNCLIPPED, clips=True),
+    "ppo": AlgorithmEntry(_VTRACE, {"lag": 0, "passes": 4, "trace_decay": 0.95}, clips=True),
+    "a2c": AlgorithmEntry(_VTRACE, _UNCLIPPED | {"lag": 0, "minibatches": 1}, clips=True),
     "dqn": AlgorithmEntry(_DQN, _Q_LEARNING),
     "apex": AlgorithmEntry(_DQN, _Q_LEARNING | _APEX),
     "vdn": AlgorithmEntry(

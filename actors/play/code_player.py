@@ -14,8 +14,8 @@ import numpy as np
 from sparring.actors.play.bots import generators
 from sparring.actors.play.bots.actions import action_among, without_tensors
 from sparring.actors.play.bots.interface import Call, Interface
+from sparring.actors.play.bots.jobs import abandon_job
 from sparring.actors.play.bots.maker import BotMaker
-from sparring.actors.play.bots.memory import abandon_job
 from sparring.actors.play.bots.timeout import CallTimeout
 from sparring.actors.play.player import Player
 from sparring.actors.play.slots import SlotBuffers
@@ -77,7 +77,6 @@ class CodePlayer(Player):
         self._seated: list[Any] = [self._stateless] * buffers.count
 
     def begin_job(self) -> None:
-        """Call this before each assignment or batch of trials."""
         self._in_job = self.memory.join_job()
         self._next_check = (
             self.memory.next_check(self.maker.variables) if self._in_job else math.inf

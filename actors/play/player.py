@@ -16,6 +16,9 @@ class Player(ABC):
 
     observes_others = False  # whether the loop must call `observe_others` after each step
 
+    def begin_job(self) -> None:  # noqa: B027
+        """Prepare for an assignment, or a batch of trials."""
+
     def reset(self, slots: Ints) -> None:  # noqa: B027
         """Begin a trial in these slots, with no memory of earlier play."""
 

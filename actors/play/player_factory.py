@@ -3,13 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from sparring.actors.fleet import Shared
-from sparring.actors.play.bots.maker import BotMaker
-from sparring.actors.play.bots.memory import SharedMemory
-from sparring.actors.play.code_player import CodePlayer
 from sparring.actors.play.network_player import NetworkPlayer, StatelessPlayer, is_stateless
 from sparring.actors.play.player import Player, RandomPlayer, SwitchingPlayer
 from sparring.actors.play.slots import SlotBuffers
@@ -24,6 +21,8 @@ from sparring.protocols.specs import SeatSpec
 
 if TYPE_CHECKING:
     from sparring.actors.partners.generator import Generator
+    from sparring.actors.play.bots.maker import BotMaker
+    from sparring.actors.play.bots.memory import SharedMemory
 
 CACHED_WEIGHTS = 32
 
@@ -45,8 +44,13 @@ class PlayerFactory:
         self._cache: OrderedDict[str, Weights] = OrderedDict()
         self._saved_keys: dict[tuple[str, SeatSpec], Hashable] = {}
         self._generators: dict[tuple[str, SeatSpec], Generator] = {}
-        self.bot_memory = SharedMemory()
-        self._bot_maker = cache(partial(BotMaker, memory=self.bot_memory))
+        self._bot_makers: dict[str, BotMaker] = {}
+
+    @cached_property
+    def bot_memory(self) -> "SharedMemory":
+        from sparring.actors.play.bots.memory import SharedMemory
+
+        return SharedMemory()
 
     def use_weights(self, weights: Weights, saved: Mapping[str, Shared[codec.Packet]]) -> None:
         """Set the current weights. `saved` must hold those of every saved occupant to come."""
@@ -74,8 +78,7 @@ class PlayerFactory:
         if occupant.kind == "random":
             return RandomPlayer(buffers, seat)
         if occupant.kind == "code":
-            maker = self._bot_maker(occupant.source)
-            return CodePlayer(buffers, batch, seat, maker, occupant.timeout_s)
+            return self._code_player(occupant, seat, buffers, batch)
         if occupant.kind == "generated":
             return self._generated_player(occupant.source, seat, buffers)
         if occupant.handover:
@@ -93,12 +96,22 @@ class PlayerFactory:
 
     def refresh(self, player: Player, occupant: Occupant, seat: SeatSpec) -> None:
         """Prepare a player for a new job. One that plays with the current weights gets them."""
-        if isinstance(player, CodePlayer):
-            player.begin_job()
+        player.begin_job()
         if isinstance(player, SwitchingPlayer):
             self.refresh(player.second, Occupant("self"), seat)
         if isinstance(player, NetworkPlayer) and occupant.kind != "saved":
             player.params = self.weights.arrays[self.weights.policy_for(seat) or ""]
+
+    def _code_player(
+        self, occupant: Occupant, seat: SeatSpec, buffers: SlotBuffers, batch: Batch
+    ) -> Player:
+        # Imported here, so that a run without bots starts sooner.
+        from sparring.actors.play.bots.maker import BotMaker
+        from sparring.actors.play.code_player import CodePlayer
+
+        if (source := occupant.source) not in self._bot_makers:
+            self._bot_makers[source] = BotMaker(source, self.bot_memory)
+        return CodePlayer(buffers, batch, seat, self._bot_makers[source], occupant.timeout_s)
 
     def _generated_player(self, source: str, seat: SeatSpec, buffers: SlotBuffers) -> Player:
         # Imported here, so that a run without generated partners starts sooner.

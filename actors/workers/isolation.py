@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import mtrand
 from threadpoolctl import ThreadpoolController
 
-from sparring.actors.play.bots.memory import play_job
+from sparring.actors.play.bots.jobs import play_job
 from sparring.envs.randomness import seed_global_generators
 from sparring.protocols import user_code
 from sparring.protocols.errors import UserCodeError

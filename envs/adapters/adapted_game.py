@@ -86,7 +86,10 @@ class AdaptedGame(Game):
         notices = []
         if self.env_info.drops_reward_normaliser:
             notices.append("NormalizeReward is left out, so rewards are in the game's own units.")
-        if not self.adapter_options.one_copy and (owners := self.running_statistics().owners):
+        statistics = self.running_statistics()
+        for name in statistics.reward_scalers.values():
+            notices.append(f"{name}'s scaling is left out, so rewards are in the game's own units.")
+        if owners := statistics.owners:
             notices.append(
                 f"The running statistics of {' and '.join(owners)} are fixed, from random play. "
                 "In a loop of your own, call sparring.fix_statistics(env)."

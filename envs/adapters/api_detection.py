@@ -15,8 +15,8 @@ from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
 from sparring.envs.adapters.driver import SINGLE_AGENT, Driver
+from sparring.envs.adapters.env_config import is_rllib_class
 from sparring.envs.adapters.gymnasium import SingleAgentDriver, TupleDriver
-from sparring.envs.adapters.other_trainers import is_rllib_class
 from sparring.envs.adapters.pettingzoo import AECDriver, ParallelDriver
 from sparring.envs.adapters.rllib import MultiAgentEnvDriver
 from sparring.envs.adapters.running_statistics import Place, find_candidates

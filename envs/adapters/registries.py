@@ -12,7 +12,7 @@ from uuid import UUID, uuid4
 import gymnasium
 import pettingzoo
 
-from sparring.envs.adapters.other_trainers import RLLIB_REGISTRY, find_rllib_creator
+from sparring.envs.adapters.env_config import RLLIB_REGISTRY, find_rllib_creator
 from sparring.envs.adapters.sources import (
     EnvSource,
     FactorySource,

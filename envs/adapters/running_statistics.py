@@ -24,6 +24,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
+from sparring.envs.adapters.reward_scaling import only_scales_rewards, pass_rewards_through
 from sparring.envs.adapters.wrappers import wrapper_layers
 from sparring.envs.game import Batch
 from sparring.envs.randomness import random_play
@@ -51,6 +52,8 @@ class RunningStatistics:
 
     values: Mapping[Place, Any] = field(default_factory=dict)
     owners: tuple[str, ...] = ()  # the classes of their layers
+    # The classes of the wrappers whose scaling of rewards is left out, by depth.
+    reward_scalers: Mapping[int, str] = field(default_factory=dict)
 
     def fix(self, env: Any) -> None:
         """Make every episode of `env` start from these values."""
@@ -58,6 +61,8 @@ class RunningStatistics:
             own = {name: value for (at, name), value in self.values.items() if at == depth}
             for layer in layers if own else ():
                 _assign(layer, own)
+                if depth in self.reward_scalers:
+                    pass_rewards_through(layer)
                 if inspect.getattr_static(layer, "update_running_mean", None) is not None:
                     _stop_updates(layer)
                 else:
@@ -114,7 +119,14 @@ def measure(
         if depth in depths
         and ((depth, name) in candidates or _is_wrapper(layers[depth]) or _is_count(name))
     }
-    return RunningStatistics(values, tuple(type(layers[d]).__name__ for d in sorted(depths)))
+    owners = {depth: type(layers[depth]).__name__ for depth in sorted(depths)}
+    values, scalers = copy.deepcopy(values), {}
+    for depth, owner in owners.items():
+        own = {name: value for (at, name), value in values.items() if at == depth}
+        restore = partial(_assign, layers[depth], own)
+        if only_scales_rewards(layers, depth, restore, partial(play, 2, MEASURE_STEPS // 4)):
+            scalers[depth] = owner
+    return RunningStatistics(values, tuple(owners.values()), scalers)
 
 
 def _layers_by_depth(env: Any) -> list[tuple[Any, ...]]:

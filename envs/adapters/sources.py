@@ -16,14 +16,15 @@ import gymnasium
 import pettingzoo
 from pettingzoo.env_registry.exceptions import FailedToImport
 
-from sparring.envs.adapters.other_trainers import (
-    EnvConfig,
+from sparring.envs.adapters.env_config import (
     MissingOption,
+    UnreadOption,
     call_factory,
+    call_with_config,
     config_parameter,
     find_rllib_creator,
-    make_without_adapters,
 )
+from sparring.envs.adapters.other_trainers import make_without_adapters
 from sparring.envs.errors import unknown_option_error
 from sparring.protocols import import_paths, user_code
 from sparring.protocols.errors import InputError, RunError, user_code_error
@@ -79,6 +80,8 @@ class EnvSource(ABC):
         except MissingOption as error:
             (key,) = error.args
             raise InputError(f"{self.name} needs {key}. Add --game-arg {key}=VALUE.") from None
+        except UnreadOption as error:
+            raise unknown_option_error(self.name, *error.args) from None
         except Exception as error:
             refused = re.search(r"unexpected keyword argument '(\w+)'", str(error))
             if refused and refused[1] in self.args:
@@ -195,7 +198,7 @@ class RllibSource(EnvSource):
     def _factory(self) -> Callable[..., Any]:
         creator = find_rllib_creator(self.name)
         assert creator
-        return partial(_call_creator, creator)
+        return partial(call_with_config, creator, {})
 
     def _make(self, /, **args: Any) -> Any:
         return self._factory()(**args)
@@ -209,7 +212,7 @@ class FactorySource(EnvSource):
             factory: object = user_code.load(self.name)
         except InputError:  # The module may have registered the name with RLlib instead.
             if creator := find_rllib_creator(self.name.rpartition(":")[2]):
-                return partial(_call_creator, creator)
+                return partial(call_with_config, creator, {})
             raise
         if not callable(factory):
             raise InputError(
@@ -240,10 +243,6 @@ def missing_package_error(name: str, cause: BaseException, family: str = "") -> 
     extra = EXTRAS.get(family or name.partition("/")[0])
     remedy = f"Install it with pip install {extra}" if extra else "Install that package"
     return InputError(f"{name} needs a package that is missing ({cause}). {remedy}.")
-
-
-def _call_creator(creator: Callable[..., Any], /, **args: Any) -> Any:
-    return creator(EnvConfig(args))
 
 
 def _parameters(make: Callable[..., Any], *, required: bool = False) -> list[str]:

@@ -111,7 +111,7 @@ def write_episode(
                 parts,
                 player=player,
                 opponents=[opponent],
-                settings=match.game_settings | history,
+                settings=match.game_settings | history | {"met": match.met},
                 single_choice=all(
                     seats[s].action.size == len(seats[s].action.choices) == 1 for s in recorded
                 ),

@@ -3,32 +3,32 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparring.actors.play.bots.interface import OpponentCode
 from sparring.actors.workers.games import record_game_use
-from sparring.actors.workers.isolation import import_deterministically
 from sparring.actors.workers.recorder import with_visible_scripts
 from sparring.envs.catalogue import BUILT_IN
 from sparring.envs.game import Game
 from sparring.learner.browser.presenter import Presenter
 from sparring.learner.config import resolve, stored
-from sparring.learner.config.checks import check_fits, check_partners
+from sparring.learner.config.checks import check_fits
 from sparring.learner.config.names import short_names
 from sparring.learner.config.opponent_lists import expand_lists
 from sparring.learner.config.opponents import ANY_SEAT, Opponent, read_opponents
-from sparring.learner.config.plan import Plan
+from sparring.learner.config.plan import Plan, load_opponents
 from sparring.learner.config.probe import load_once, survey_game
+from sparring.learner.config.provenance import fingerprints_in, of_weights
 from sparring.learner.config.seating import LEARNER, check_seats
 from sparring.learner.evaluation.planning import NO_SWITCHES, plan_saved_test
 from sparring.learner.metrics.terminal import limit_warnings
 from sparring.learner.storage.pool_file import is_pool
 from sparring.protocols.checkpoint import Opened, read_checkpoint, run_of
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Lineup, Occupant, Weights, weight_sources
+from sparring.protocols.messages import Lineup, Occupant, Weights
 from sparring.protocols.partners import GENERATED, NO_PARTNERS
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.files import for_json
@@ -70,6 +70,12 @@ class Match:
     @property
     def has_person(self) -> bool:
         return PERSON in self.lineup.occupants
+
+    @cached_property
+    def met(self) -> list[str]:
+        """The fingerprints of all who play, which a clone of the recorded steps has met."""
+        agent = [of_weights(self.weights)] if self.checkpoint else []
+        return sorted(fingerprints_in(self.game, [_without_person(self.lineup)]).union(agent))
 
     @property
     def game_settings(self) -> dict[str, Any]:
@@ -195,11 +201,15 @@ def _make_match(
     for empty in (names[s] for s in range(len(names)) if s not in seated):
         raise InputError(f"{name} cannot play {empty}. Add --opponent SPEC, or choose a --seat.")
     occupants = tuple(
-        replace(who, timeout_s=settings.opponent_timeout_s) if _is_code(who) else who
+        replace(who, timeout_s=settings.opponent_timeout_s)
+        if who.kind == "code" and who != PERSON
+        else who
         for who in map(seated.__getitem__, range(len(names)))
     )
     lineup = Lineup(name, occupants, (-1,) * len(names))
-    saved = _load_opponents(lineup, game)
+    if GENERATED in lineup.sources("generated"):
+        raise InputError(NO_PARTNERS)
+    saved = load_opponents([_without_person(lineup)], game, dict.fromkeys(names, ""))
     lineup = with_visible_scripts(game, lineup, np.isin(np.arange(len(names)), list(agent)))
     if all(who.kind == "script" for who in lineup.occupants):
         raise InputError(
@@ -216,8 +226,9 @@ def _make_match(
     )
 
 
-def _is_code(who: Occupant) -> bool:
-    return who.kind == "code" and who != PERSON
+def _without_person(lineup: Lineup) -> Lineup:
+    occupants = tuple(LEARNER if who == PERSON else who for who in lineup.occupants)
+    return replace(lineup, occupants=occupants)
 
 
 def _read_spec(text: str, game: Game, *, has_weights: bool) -> Opponent:
@@ -275,19 +286,3 @@ def _unlearned_seats(
             ", ".join(seats[s].name for s in fitting),
         )
     return dict.fromkeys(fitting, LEARNER)
-
-
-def _load_opponents(lineup: Lineup, game: Game) -> dict[str, Weights]:
-    """Return the saved opponents' weights, and check that the other opponents can play."""
-    sources = weight_sources([lineup]) - {GENERATED}
-    saved = {source: read_checkpoint(source).weights for source in sources}
-    for source, weights in saved.items():
-        check_fits(weights, source, [lineup], "saved", game.spec, source)
-        if source in lineup.sources("generated"):
-            check_partners(weights, source, game.spec)
-    if GENERATED in lineup.sources("generated"):
-        raise InputError(NO_PARTNERS)
-    import_deterministically(code := {who.source for who in filter(_is_code, lineup.occupants)})
-    for source in code:
-        OpponentCode(source)
-    return saved

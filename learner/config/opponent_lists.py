@@ -14,7 +14,6 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from sparring.actors.play.bots.interface import INIT_EXTRAS, INIT_PARAMETERS, MOVE_METHODS
 from sparring.actors.workers.isolation import import_deterministically
 from sparring.envs.game import Game
 from sparring.learner.config.opponents import (
@@ -162,6 +161,8 @@ def _are_arguments(items: list[Any], module: Mapping[str, Any], game: Game) -> b
 
 def _only_class(path: str, module: Mapping[str, Any]) -> Any:
     """Return a function from a plain value to the module's one opponent that takes an argument."""
+    from sparring.actors.play.bots.interface import INIT_EXTRAS, INIT_PARAMETERS, MOVE_METHODS
+
     given = {*INIT_PARAMETERS, *INIT_EXTRAS} - {"seed"}
     fitting = {
         kind: free[0]

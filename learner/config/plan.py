@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sparring.actors.play.bots.interface import OpponentCode
 from sparring.actors.play.slots import global_state_size
 from sparring.actors.workers.isolation import import_deterministically
 from sparring.actors.workers.online_test.schedule import check_test
@@ -122,7 +121,7 @@ def plan_training(settings: Settings, resumed: Provenance | None = None) -> Plan
     validation = choose_validation_pool(settings, seating, train, test, seats)
     check_memory(settings, game.spec, policy_of_seat, max(spec.world for spec in specs.values()))
     checks.warn_of_waste(settings, game.spec, train)
-    saved = _load_opponents([*train, *test, *validation], game, policy_of_seat)
+    saved = load_opponents([*train, *test, *validation], game, policy_of_seat)
     provenance = make_provenance(settings, game, train, test, validation, resumed)
     train, test = labels.label(train), labels.label(mark_met(game, test, provenance.met))
     warn_of_overlap(settings, game, test)
@@ -158,7 +157,7 @@ def plan_test(
     for source in sorted(code - chosen):
         trust.check_code(source, origin, "opponent")
     check_test(settings, part(PolicySettings, trained), test)
-    saved = _load_opponents(with_stored_partners(test, origin), game, weights.policy_of_seat)
+    saved = load_opponents(with_stored_partners(test, origin), game, weights.policy_of_seat)
     provenance = checkpoint.provenance or with_met(
         Provenance("", {}, sorted(met_by(checkpoint, game))), game, train
     )
@@ -214,8 +213,8 @@ def _anchor_paths(settings: Settings, game: Game) -> Settings:
     )
 
 
-def _load_opponents(
-    lineups: Sequence[Lineup], game: Game, policy_of_seat: dict[str, str]
+def load_opponents(
+    lineups: Sequence[Lineup], game: Game, policy_of_seat: Mapping[str, str]
 ) -> dict[str, Weights]:
     """Return the saved opponents' weights, and check that all the other opponents can play."""
     saved = {}
@@ -232,6 +231,8 @@ def _load_opponents(
             checks.check_partners(weights, source, game.spec)
     import_deterministically(code := sources_in(lineups, "code"))
     for source in code:
+        from sparring.actors.play.bots.interface import OpponentCode
+
         OpponentCode(source)  # Importing it here reports a mistake before any actor starts.
     checks.check_self_play(lineups, game.spec, policy_of_seat)
     return saved

@@ -15,7 +15,7 @@ from sparring.learner.config.seating import Seating
 from sparring.protocols import fingerprint, import_paths, trust
 from sparring.protocols.checkpoint import Opened, Provenance, find_checkpoint, read_checkpoint
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Lineup, Occupant
+from sparring.protocols.messages import Lineup, Occupant, Weights
 from sparring.protocols.origin import BEST_FILE
 from sparring.protocols.partners import GENERATED, Partner
 from sparring.protocols.settings import Settings
@@ -59,7 +59,7 @@ def make_provenance(
     tested = lineups_fingerprint(test)
     if settings.stop_reward is not None:  # Otherwise they do not shape the weights.
         inputs["test_opponents"] = tested
-    met = _fingerprints(game, train)
+    met = fingerprints_in(game, train)
     if earlier:
         changed = sorted({*earlier.changed, *changed_inputs(earlier.inputs, inputs)})
         return Provenance(
@@ -81,7 +81,7 @@ def make_provenance(
 
 def with_met(provenance: Provenance, game: Game, lineups: Sequence[Lineup]) -> Provenance:
     """Return the provenance of weights that these line-ups have helped to choose."""
-    return replace(provenance, met=sorted(_fingerprints(game, lineups).union(provenance.met)))
+    return replace(provenance, met=sorted(fingerprints_in(game, lineups).union(provenance.met)))
 
 
 def met_by(checkpoint: Opened, game: Game) -> set[str]:
@@ -99,7 +99,7 @@ def met_by(checkpoint: Opened, game: Game) -> set[str]:
         with suppress(InputError):
             opponents = read_opponents(list(map(checkpoint.origin.relocate, pool)), game)
             seating = Seating(part(SeatSettings, settings), game, None)
-            met |= _fingerprints(game, seating.lineups(opponents))
+            met |= fingerprints_in(game, seating.lineups(opponents))
     with suppress(InputError):
         if settings.start_from:
             ancestor = read_checkpoint(settings.start_from, to_play=False)
@@ -176,7 +176,13 @@ def check_resume(earlier: Provenance | None, now: Provenance, accepted: Collecti
         )
 
 
-def _fingerprints(game: Game, lineups: Iterable[Lineup]) -> set[str]:
+def of_weights(weights: Weights) -> str:
+    """Return the fingerprint that these weights have as an opponent."""
+    return weights.sha256[: fingerprint.LENGTH]
+
+
+def fingerprints_in(game: Game, lineups: Iterable[Lineup]) -> set[str]:
+    """Return the fingerprints of the line-ups' opponents."""
     return {one.fingerprint for lineup in lineups for one in identify(game, lineup)}
 
 
@@ -204,4 +210,4 @@ def _read_saved(path: Path, *_version: int) -> tuple[Identity, list[str]]:
     weights, provenance = checkpoint.weights, checkpoint.provenance
     family = provenance.run if provenance else fingerprint.of_values(checkpoint.settings)
     code = [path for spec in weights.specs.values() for _, path in trust.named_parts(spec.settings)]
-    return Identity(weights.sha256[: fingerprint.LENGTH], family), code
+    return Identity(of_weights(weights), family), code

@@ -99,10 +99,12 @@ def resolve_for_game(file: str | Path | None, overrides: Mapping[str, Any]) -> S
 
 
 def _apply_layers(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settings:
+    algorithm = algorithm_entry(named.get("algo"))
     chosen = {
+        **({} if algorithm.clips or algorithm.q_learning else {"clip_ratio": None}),
         **_game_preset(named),
         **(_network_shape(named["start_from"]) if named.get("start_from") else {}),
-        **convert(Settings, algorithm_entry(named.get("algo")).preset),
+        **convert(Settings, algorithm.preset),
         **read_presets("baselines").get(named.get("baseline", ""), {}),
         **named,
     }
@@ -130,7 +132,9 @@ def _game_preset(named: Mapping[str, Any]) -> Values:
         or algorithm_entry(named.get("algo")).q_learning
     ):
         return {}
-    if named.get("opponents"):  # The user's opponents may need to see each episode of a trial.
+    # A mixed trial hides episodes from an opponent, which matters unless it keeps no memory.
+    scripts = f"{named.get('game', Settings.game)}:"
+    if not all(text == "random" or text.startswith(scripts) for text in named.get("opponents", ())):
         preset |= {"mixed_trials": 0.0, "switched_trials": 0.0, "mixed_lineups": 0.0}
     share = min(named.get("steps", math.inf) / preset.get("steps", 1), 1)
     for name in preset.keys() & {"warm_up_steps", "bonus_steps"}:

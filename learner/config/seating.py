@@ -184,7 +184,7 @@ class Labels:
         pooled = game.spec.shuffles_opponents or len(self.learning) > 1
         shared: dict[Hashable, int] = {}
         self.tables = [shared if pooled else {} for _ in seats]
-        by_seat = zip(*(identities(game, lineup) for lineup in train), strict=True)
+        by_seat = zip(*map(self._class_keys, train), strict=True)
         for table, met in zip(self.tables, by_seat, strict=True):
             for known in dict.fromkeys(met):
                 if known is not None:
@@ -200,27 +200,27 @@ class Labels:
         """Return the line-ups with each occupant's class, or -1 for one that has none."""
 
         def labels(lineup: Lineup) -> tuple[int, ...]:
-            seated = zip(self.tables, identities(self.game, lineup), strict=True)
+            seated = zip(self.tables, self._class_keys(lineup), strict=True)
             return tuple([table.get(known, -1) for table, known in seated])
 
         if not any(self.tables):
             return tuple(lineups)
         return tuple(replace(lineup, labels=labels(lineup)) for lineup in lineups)
 
+    def _class_keys(self, lineup: Lineup) -> list[Hashable]:
+        """Return a key for each seat, or None for the learner and for partners drawn anew.
 
-def identities(game: Game, lineup: Lineup) -> list[Hashable]:
-    """Return a key for each seat's opponent, however it is written; None if it has none.
-
-    That is so for the learner's own weights, and for partners that are drawn anew in each trial.
-    """
-    return [
-        game.script(who.source, seat).tobytes()
-        if who.kind == "script"
-        else None
-        if who.kind in ("learner", "self") or who.partner in KINDS
-        else (who.kind, who.source, who.temperature, who.partner)
-        for seat, who in enumerate(lineup.occupants)
-    ]
+        These are no fingerprints: a network's classes must stay as they are when an opponent's
+        file is edited or gone, and each temperature is a class of its own.
+        """
+        return [
+            self.game.script(who.source, seat).tobytes()
+            if who.kind == "script"
+            else None
+            if who.kind in ("learner", "self") or who.partner in KINDS
+            else (who.kind, who.source, who.temperature, who.partner)
+            for seat, who in enumerate(lineup.occupants)
+        ]
 
 
 def is_self_play(settings: SeatSettings) -> bool:

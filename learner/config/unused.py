@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from sparring.learner.config.plan import Plan
 from sparring.learner.config.seating import has_league
 from sparring.protocols.messages import sources_in
-from sparring.protocols.registries import ALGORITHMS, ENCODERS, encoder_entry
+from sparring.protocols.registries import ALGORITHMS, ENCODERS, algorithm_entry, encoder_entry
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.fields import flag
 from sparring.protocols.settings.learning import ExplorationSettings, ReplaySettings
@@ -61,6 +61,8 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
         replay = (*ReplaySettings.__annotations__, *ExplorationSettings.__annotations__)
         *names, last = (name for name, entry in ALGORITHMS.items() if entry.q_learning)
         yield " ".join(replay), f"without --algo {', '.join(names)} or {last}"
+    if not algorithm_entry(settings.algo).clips and settings.clip_ratio:
+        yield "clip_ratio", f"with --algo {settings.algo}"
     if not settings.magnet_weight:
         yield "magnet_every", "without a --magnet-weight"
     if encoder == "none":

@@ -24,7 +24,7 @@ from sparring.learner.config.seating import check_seats
 from sparring.learner.config.unused import warn_of_unused
 from sparring.learner.metrics.terminal import limit_warnings
 from sparring.learner.offline.datasets.dataset import Dataset
-from sparring.learner.offline.datasets.writing import read_recorded_settings
+from sparring.learner.offline.datasets.writing import read_met, read_recorded_settings
 from sparring.learner.offline.during_training import OfflineEvaluations
 from sparring.learner.offline.teacher_forcing import episodes_in_history, to_trajectory
 from sparring.learner.storage import run_folder
@@ -269,7 +269,12 @@ def _plan_cloning(
         offline_skip_unfinished=options.skip_unfinished,
     )
     with limit_warnings(at_most=0):  # They are about rollouts, and a clone plays none.
-        return plan_training(with_default_opponents(settings, game)), contents
+        plan = plan_training(with_default_opponents(settings, game))
+    if (met := read_met(data)) is not None:  # Otherwise the plan's opponents are the best guess.
+        stated = settings.opponents or settings.start_from
+        met.update(plan.provenance.met if stated else ())
+        plan = replace(plan, provenance=replace(plan.provenance, met=sorted(met)))
+    return plan, contents
 
 
 def _summarise_data(

@@ -21,7 +21,7 @@ from sparring.learner.config.checks import check_fits
 from sparring.learner.config.opponents import read_occupant
 from sparring.learner.config.plan import Plan, plan_training
 from sparring.learner.config.pools import with_default_opponents
-from sparring.learner.config.provenance import lineups_fingerprint
+from sparring.learner.config.provenance import fingerprints_in, lineups_fingerprint, of_weights
 from sparring.learner.config.resolve import split_options
 from sparring.learner.config.unused import warn_of_no_effect
 from sparring.learner.evaluation.planning import plan_saved_test
@@ -134,6 +134,7 @@ def record(player: str | Path, out: str | Path, **given: Any) -> RecordResult:
             "history_size": settings.history_size,
             "encoder": settings.encoder,
             "max_items": settings.max_items,
+            "met": _met(recording, lineups, is_recorded),
         },
         run_id=_run_id(recording, lineups),
         single_choice=all(seat.action.size == len(seat.action.choices) == 1 for seat in seats),
@@ -164,6 +165,17 @@ def _check_folder(folder: Path) -> None:
     is_begun = (folder / UNFINISHED).is_file() and not (folder / "checkpoints").exists()
     if not (is_begun or holds_nothing(folder)):
         raise InputError(f"{folder} already exists. Choose another --out.")
+
+
+def _met(recording: RecordingPlan, lineups: list[Lineup], is_recorded: Bools) -> list[str]:
+    """Return the fingerprints of the opponents that shape the data, and so a clone of it."""
+    plan, is_run = recording.plan, recording.player.kind == "learner"
+    has_self = any(who.kind == "self" for one in plan.test for who in one.occupants)
+    meets_player = has_self or is_recorded.sum(1).max() > 1
+    met = fingerprints_in(plan.game, lineups if meets_player else plan.test)
+    if is_run:  # A clone learns what its teacher has learned of its own opponents.
+        met.update(plan.provenance.met, [of_weights(recording.weights)] * int(meets_player))
+    return sorted(met)
 
 
 def _run_id(recording: RecordingPlan, lineups: list[Lineup]) -> int:

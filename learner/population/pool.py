@@ -231,7 +231,8 @@ def _split_seeds(
             "more --seeds to add to it, or choose another --out."
         )
     new = seeds[len(old) :]
-    wanted = options.held_out or max(options.seeds // 3, 1)
+    # Each held-out seed is one draw of a stranger, and two leave the intervals very wide.
+    wanted = options.held_out or max(options.seeds // 3, 3 if options.seeds >= 7 else 1)
     held_out = min(max(wanted - len(test), 0), len(new))
     if options.held_out and len(test) + held_out != wanted:
         raise InputError(

@@ -25,6 +25,7 @@ from sparring.learner.report.sections.payoffs import cross_play_section, league_
 from sparring.learner.report.sections.shares import shares_section
 from sparring.learner.report.sections.study import read_study_results, study_sections, study_tables
 from sparring.learner.report.sections.timing import timing_section
+from sparring.learner.storage.locks import locked
 from sparring.learner.storage.play_folder import is_play_folder
 from sparring.protocols.checkpoint import write_atomically
 from sparring.protocols.errors import InputError
@@ -90,8 +91,10 @@ def write_report(
     try:
         if out is None and folder.is_symlink():  # A received run's link could lead anywhere.
             folder.unlink()
-        for path, content in {file: page.encode(errors="replace"), **figures, **tables}.items():
-            write_atomically(path, content)
+        # A run that is still training holds its own folder's lock, and may have a report meanwhile.
+        with locked(folder, wait=True):
+            for path, content in {**figures, **tables, file: page.encode(errors="replace")}.items():
+                write_atomically(path, content)
     except OSError as error:
         raise InputError(
             f"{file} cannot be written: {error.strerror}. Fix that, or give sparring report "

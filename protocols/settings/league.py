@@ -45,9 +45,9 @@ class PoolSettings:
     generated: int | None = setting(
         None, "freeze so many generated partners, and train no seeds", low=2, high=1_000_000
     )
-    seeds: int = setting(6, "training runs of --steps each, from --seed upwards", low=2, high=1000)
+    seeds: int = setting(7, "training runs of --steps each, from --seed upwards", low=2, high=1000)
     held_out: int | None = setting(
-        None, "seeds or partners kept for the test", low=1, unset="a third"
+        None, "seeds or partners kept for the test", low=1, unset="a third; 3 of 7 or 8 seeds"
     )
     held_out_recipe: str | None = setting(
         None, "the recipe for those seeds", choices=POOL_RECIPES, unset="--recipe"

@@ -7,21 +7,17 @@ cache. Otherwise each trial gets a copy of it, as if it were played in a new pro
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from sparring.actors.play.bots.jobs import PlayAgain, Probe, current_job
 from sparring.actors.play.bots.snapshot import Snapshot
 from sparring.actors.play.bots.variables import Known, Search, Variable
 from sparring.actors.play.slots import SlotBuffers
 from sparring.protocols.arrays import Ints
-from sparring.protocols.errors import InputError, UserCodeError
-
-T = TypeVar("T")
+from sparring.protocols.errors import InputError
 
 # Comparing a byte takes about a hundredth of the time of the quickest move.
 MOVES_BETWEEN_CHECKS, MOVES_PER_BYTE = 20_000, 8
@@ -29,78 +25,6 @@ FIRST_MOVES = 32  # A new variable is compared after each. Then the gaps double,
 MAX_BYTES_FOR_EACH_JOB = 2**14  # Larger values are compared only after their share of moves.
 MAX_BYTES_FOR_EACH_MOVE = 2**17
 PROBE_TICKS, PROBE_GAMES = 50, 4
-
-
-class PlayAgain(BaseException):
-    """Abandons a job. It is not an `Exception`, so that it is not taken for the bot's error."""
-
-
-@dataclass
-class Probe:
-    """The start of a job, played to learn whether the `suspects` are caches."""
-
-    suspects: list[Variable]
-    apart: bool  # whether the sampled games have their own copies of the suspects
-    games: set[int] = field(default_factory=set)  # the sample: a few games of each bot
-    sampled: Counter[str] = field(default_factory=Counter)  # by bot
-    moves: list[bytes] = field(default_factory=list)  # in those games
-    changed: set[Variable] = field(default_factory=set)
-
-
-@dataclass
-class Job:
-    """One attempt at some work that can be played again."""
-
-    probe: Probe | None = None
-    memory: "SharedMemory | None" = None  # once a bot takes part
-
-
-_job: ContextVar[Job | None] = ContextVar("job", default=None)
-
-
-def play_job(play: Callable[[], T], discard_games: Callable[[], None]) -> T:
-    """Return `play()`, from an attempt in which no bot's memory has mixed games."""
-
-    def probe(suspects: list[Variable], apart: bool) -> Probe:
-        result = Probe(suspects, apart)
-        try:
-            with _running(Job(result)), suppress(PlayAgain):
-                play()
-        except (InputError, UserCodeError):  # Mixed memory may well make a bot fail.
-            result.changed.update(suspects)
-        discard_games()
-        result.changed.update(filter(Variable.has_changed, suspects))
-        return result
-
-    while True:
-        with _running(job := Job()):
-            try:
-                result = play()
-                if not (job.memory and job.memory.find_changes()):
-                    return result
-            except (InputError, UserCodeError):
-                if not (job.memory and job.memory.find_changes(everywhere=True)):
-                    raise
-            except PlayAgain:
-                pass
-        discard_games()
-        if job.memory:
-            job.memory.settle_changes(probe)
-
-
-def abandon_job() -> None:
-    """Have the running job played again, if there is one."""
-    if _job.get():
-        raise PlayAgain
-
-
-@contextmanager
-def _running(job: Job) -> Iterator[None]:
-    token = _job.set(job)
-    try:
-        yield
-    finally:
-        _job.reset(token)
 
 
 class SharedMemory:
@@ -135,7 +59,7 @@ class SharedMemory:
 
     def join_job(self) -> bool:
         """Take part in the running job, and return whether there is one."""
-        if (job := _job.get()) and not job.memory:
+        if (job := current_job.get()) and not job.memory:
             job.memory, self.probe = self, job.probe
             # What has changed between two jobs was changed by the user, and is no bot's memory.
             for variable in () if job.probe else filter(_is_small, self._due):

@@ -1,7 +1,7 @@
 """Sparring's own recordings: Parquet shards with a row per step, under RLlib's column names."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +49,21 @@ def write_shard(
 
 def read_recorded_settings(source: str | Path) -> dict[str, Any]:
     """Return the settings that a recording names, brought up to date. Other logs name none."""
+    return next(_read_metadata(source), {})
+
+
+def read_met(source: str | Path) -> set[str] | None:
+    """Return the fingerprints of the opponents that shaped the data, if any shard lists them."""
+    lists = [one["met"] for one in _read_metadata(source) if isinstance(one.get("met"), list)]
+    return {str(name) for names in lists for name in names} if lists else None
+
+
+def _read_metadata(source: str | Path) -> Iterator[dict[str, Any]]:
     shards, _ = find_shards(source, skip_unfinished=True)
-    if not (path := next((shard.path for shard in shards if shard.format in PARQUET), None)):
-        return {}
+    return (_metadata_of(shard.path) for shard in shards if shard.format in PARQUET)
+
+
+def _metadata_of(path: Path) -> dict[str, Any]:
     try:
         metadata = pq.read_schema(path).metadata or {}
         settings = dict(json.loads(metadata.get(SETTINGS_KEY, "{}")))

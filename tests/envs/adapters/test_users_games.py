@@ -13,7 +13,7 @@ from pettingzoo import AECEnv
 import sparring
 from sparring.actors.workers.games import game_fingerprint
 from sparring.envs.adapters.driver import as_flag
-from sparring.envs.adapters.other_trainers import RLLIB_REGISTRY
+from sparring.envs.adapters.env_config import RLLIB_REGISTRY
 from sparring.envs.adapters.registries import capture_registration
 from sparring.envs.catalogue import load_game
 from sparring.protocols.settings.game import GameSettings
@@ -140,6 +140,14 @@ def test_a_normaliser_that_another_wrapper_counts_on_stays():
     assert np.ptp(ours) == 0 and abs(ours.mean() - plain) < 2 < 90 - ours.mean()
 
 
+def test_a_reward_normaliser_of_ones_own_is_left_out_too():
+    assert (batch_returns("scaled_boiler", above_usual, range(4)) == 100).all()
+    assert 8.5 < batch_returns("scaled_grid", above_zero, range(30)).mean() <= 9
+    assert "ScaledByAgent's scaling" in load_game(f"{MODULE}:scaled_grid").notices[0]
+    for name in ("charged_boiler", "scaled_and_taxed_boiler"):
+        assert batch_returns(name, above_usual, range(4)).max() < 10
+
+
 def test_a_curriculum_and_a_count_of_episodes_run_on():
     game = load_game(f"{MODULE}:boiler_with_curriculum")
     batch = game.batch(1)
@@ -160,6 +168,13 @@ def test_an_agent_that_was_truncated_stays_so_when_all_are_terminated():
 def test_a_missing_key_of_the_config_is_asked_for():
     with pytest.raises(sparring.InputError, match="Add --game-arg rounds=VALUE"):
         load_game(f"{MODULE}:env_creator")
+
+
+@pytest.mark.parametrize("name", ["RllibGrid", "LazyGrid", "grid_with_defaults"])
+def test_a_mistyped_key_of_the_config_is_refused_however_the_game_reads_it(name):
+    assert load_game(f"{MODULE}:{name}", {"rounds": 2})
+    with pytest.raises(sparring.InputError, match=r"no option ronds\. Did you mean rounds"):
+        load_game(f"{MODULE}:{name}", {"ronds": 2})
 
 
 def test_a_name_that_was_registered_with_rllib_is_found_and_sent_on(monkeypatch):

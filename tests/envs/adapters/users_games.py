@@ -214,6 +214,47 @@ def taxed_boiler():
     return wrappers.TransformReward(wrappers.NormalizeReward(Boiler()), lambda r: r - 1)
 
 
+class ScaledByReturns(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.reward_stats = Welford()
+
+    def reward(self, reward):
+        return float(np.clip(self.reward_stats(reward), -5, 5))
+
+
+def scaled_boiler():
+    return wrappers.RecordEpisodeStatistics(ScaledByReturns(Boiler()))
+
+
+class ScaledByAgent(NormalisedByAgent):
+    """Normalises observations and rewards alike."""
+
+    def step(self, actions):
+        seen, rewards, *rest = super().step(actions)
+        return seen, {a: float(self.stats[a, "pay"](r)) for a, r in rewards.items()}, *rest
+
+
+def scaled_grid():
+    return ScaledByAgent(Grid())
+
+
+class ScaledAndCharged(ScaledByReturns):
+    """The cost of an action is in normalised units, so the normaliser has to stay."""
+
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward - 0.1 * action, *rest
+
+
+def charged_boiler():
+    return ScaledAndCharged(Boiler())
+
+
+def scaled_and_taxed_boiler():
+    return wrappers.TransformReward(scaled_boiler(), lambda r: r - 1)
+
+
 def nim_player(agent, sticks):
     return int(sticks % 3 == 2)
 
@@ -256,6 +297,20 @@ class ParallelPettingZooEnv(MultiAgentEnv):
 
 def env_creator(env_config):
     return ParallelPettingZooEnv(Grid(env_config["rounds"]))
+
+
+class LazyGrid(Grid):
+    def __init__(self, config):
+        super().__init__()
+        self.config = config
+
+    def reset(self, seed=None, options=None):
+        self.max_cycles = self.config.get("rounds", 3)
+        return super().reset(seed)
+
+
+def grid_with_defaults(config):
+    return Grid({"rounds": 3, **config}["rounds"])
 
 
 def supersuit_grid(num_cpus=0):

@@ -177,7 +177,10 @@ def test_an_error_in_the_users_game_shows_its_traceback(tmp_path, capfd):
             "import sparring.learner.cli as c; c.run_command(['train', '--stpes'])",
             "numpy torch ray",
         ),
-        ("import sparring; sparring.test({run!r}, test_pass=1)", "torch ray"),
+        (
+            "import sparring; sparring.test({run!r}, test_pass=1)",
+            "torch ray sparring.actors.play.bots.interface",
+        ),
         ("import sparring; sparring.load_agent({run!r})", "torch ray"),
     ],
 )

@@ -31,7 +31,8 @@ def test_a_presets_schedules_shrink_with_a_short_run():
 
 def test_a_preset_mixes_only_the_games_own_opponents():
     assert resolve(None, {}).mixed_trials > 0
-    assert resolve(None, {"opponents": "random"}).mixed_trials == 0
+    assert resolve(None, {"opponents": ["kuhn:train", "random"]}).mixed_trials > 0
+    assert resolve(None, {"opponents": ["kuhn:train", "bots.py:Grudger"]}).mixed_trials == 0
 
 
 def test_a_commands_own_defaults_give_way_to_a_preset_and_to_the_user():

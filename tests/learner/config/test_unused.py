@@ -6,10 +6,12 @@ import pytest
 
 import sparring
 from sparring import record
+from sparring.learner.config.resolve import resolve_for_game
 from sparring.learner.config.unused import warn_of_unused
 from sparring.learner.evaluation.adversary import exploit
 from sparring.learner.population.pool import make_pool
 from sparring.learner.storage.run_folder import read_metrics
+from sparring.protocols.registries import ALGORITHMS, AlgorithmEntry
 from tests.faults.projects import TINY, tiny
 from tests.support import make_plan
 
@@ -38,6 +40,15 @@ def test_a_setting_that_does_nothing_is_warned_of(caplog, given, needs):
     if needs:
         warn_of_unused(make_plan(**GUESS | SURVEYED | given | needs), given | needs)
     assert caplog.messages == [warning]
+
+
+def test_a_new_algorithm_gets_the_batches_of_one_without_a_clip(caplog, monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "new", AlgorithmEntry("new:New"))
+    settings = resolve_for_game(None, GUESS | SURVEYED | {"algo": "new"})
+    assert (settings.clip_ratio, settings.minibatches) == (None, 1)
+    given = {"algo": "new", "clip_ratio": 0.1}
+    warn_of_unused(make_plan(**GUESS | SURVEYED | given), given)
+    assert caplog.messages == ["Warning: --clip-ratio has no effect with --algo new."]
 
 
 @pytest.mark.slow

@@ -95,6 +95,17 @@ def test_a_clone_is_a_run_like_any_other(tmp_path, capfd):
 
 
 @pytest.mark.slow
+def test_a_clone_has_met_the_opponents_of_all_its_recordings_and_no_others(tmp_path):
+    first, second = "kuhn:0.1,0.2", "kuhn:0.3,0.4"
+    for name, opponent in (("a", first), ("b", second)):
+        options = {"game": "kuhn", "history_size": 1, "episodes": 20, "actors": 0}
+        record("random", tmp_path / "data" / name, opponents=opponent, **options)
+    clone(tmp_path / "data", out=tmp_path / "run", steps=20, hidden=4)
+    tested = sparring.test(tmp_path / "run", opponents=[first, second, "kuhn:train"], test_pass=1)
+    assert tested["opponents_in_training"] == 2
+
+
+@pytest.mark.slow
 def test_cloning_streams_data_that_is_too_large_to_keep(tmp_path, monkeypatch):
     monkeypatch.setattr("sparring.learner.offline.clone.MAX_CACHED_BYTES", 0)
     clone(DATA, out=tmp_path, steps=600, offline_every=5)
