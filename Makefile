@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo check test test-lowest lint drill speed gpu-check
+.PHONY: setup demo docs check test test-lowest lint drill speed gpu-check
 
 setup: $(READY)
 
@@ -17,6 +17,11 @@ demo: $(READY)
 	run=runs/demo-$$(date +%Y%m%d-%H%M%S) && \
 	$(BIN)/sparring train --game kuhn --out $$run && \
 	$(BIN)/sparring test $$run --test-pass 1000
+
+# The manual as a site. A warning, such as one of a broken link, fails the build.
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/docs
+	cp build/docs/README.html build/docs/index.html
 
 # For use while working: lint, types and the quick tests.
 check: lint

@@ -14,6 +14,7 @@ from sparring.learner.report.sections.adaptation import adaptation_section, swit
 from sparring.learner.report.sections.experiment import experiment_sections
 from sparring.learner.report.sections.latents import latents_section
 from sparring.learner.report.sections.learning import learning_section
+from sparring.learner.report.sections.methods import methods_section
 from sparring.learner.report.sections.overview import (
     opponents_section,
     other_tests_section,
@@ -45,6 +46,7 @@ GAME_SECTIONS: tuple[Callable[[GameRuns], Section | None], ...] = (
     league_section,
     timing_section,
     other_tests_section,  # It lists the tests that no section above has shown.
+    methods_section,
     settings_section,
 )
 

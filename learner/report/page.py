@@ -42,6 +42,7 @@ class Section:
     title: str
     plots: Sequence[Plot] = ()
     tables: Sequence[Table] = ()
+    paragraphs: Sequence[tuple[str, str]] = ()  # each with its caption
 
 
 class LeftOut(dict[tuple[str, str], list[str]]):

@@ -30,6 +30,7 @@ from sparring.learner.report.page import (
 )
 from sparring.learner.report.runs import read_run
 from sparring.learner.report.sections.learning import draw_learning_curves, training_curve
+from sparring.learner.report.sections.methods import describe_methods
 from sparring.learner.report.statistics import Curve, align_curves, downsample
 from sparring.learner.training.parallel_runs import differing_settings
 from sparring.protocols.errors import InputError
@@ -66,18 +67,23 @@ def _game_section(
         return Section(ALL_GAMES.capitalize(), [plot], tables)
     stem = f"game-{result['games'].index(game) + 1}"
     plots = [_intervals_plot(f"{stem}-intervals", result, results[-1])]
-    methods, episode_curves = _read_runs(result, game, left_out)
+    methods, episode_curves, tests = _read_runs(result, game, left_out)
     if methods and len(result["methods"]) <= MAX_METHODS_WITH_CURVES:
         plots += _curves_plots(f"{stem}-curves", methods, episode_curves, results[0].metric)
-    return Section(game, plots, [*tables, *_settings_tables(methods)])
+    paragraphs = [
+        (f"Methods: {each.label}", describe_methods(each, tests[each.label]))
+        for each in methods[:MAX_METHODS_WITH_CURVES]
+    ]
+    return Section(game, plots, [*tables, *_settings_tables(methods)], paragraphs)
 
 
 def _read_runs(
     result: ExperimentResult, game: str, left_out: LeftOut
-) -> tuple[list[Group], EpisodeCurves]:
-    """Read one game's runs, as a group for each method. A run that is gone is left out."""
+) -> tuple[list[Group], EpisodeCurves, dict[str, TestResult | None]]:
+    """Read one game's runs: a group, curves and a test for each method. Some may be gone."""
     methods: dict[str, Group] = {}
     episode_curves: EpisodeCurves = {}
+    tests: dict[str, TestResult | None] = {}
     for entry in result["runs"]:
         if entry["game"] != game:
             continue
@@ -91,9 +97,10 @@ def _read_runs(
             continue
         group = methods.setdefault(method, Group(method, result["methods"].index(method), []))
         group.runs.append(run)
+        tests[method] = tests.get(method) or test
         if curve := test and _episode_curve(test, entry["figure"]):
             episode_curves.setdefault(method, []).append(curve)
-    return list(methods.values()), episode_curves
+    return list(methods.values()), episode_curves, tests
 
 
 def _episode_curve(test: TestResult, metric: str) -> Curve | None:
@@ -197,8 +204,8 @@ def _method_section(result: ExperimentResult) -> Section:
     """Explain the statistics, and list every run."""
     notes = [
         "A game's mean has Student's interval. The interquartile mean, which leaves out the lowest "
-        "and the highest quarter of the runs, the probabilities and all games' mean have those of "
-        "a bootstrap that redraws each game's runs.",
+        "and the highest quarter of the runs, has Yuen's, all games' mean has Welch's, and the "
+        "probabilities have Newcombe's.",
         "P is the probability that a run of the first method beats a run of the row's.",
         *(
             f"In {game}, {format_number(low)} scores 0 and {format_number(high)} scores 1."

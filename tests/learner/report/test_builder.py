@@ -66,7 +66,7 @@ def test_a_browser_shows_every_section_and_names_stay_text(runs):
     for page in in_chromium(runs):
         assert page["headings"] == [
             *("Results", "Learning curves", "Within a trial", "By opponent", "After a switch"),
-            *("Latents", "League", "Time", "Settings", "Left out"),
+            *("Latents", "League", "Time", "Methods", "Settings", "Left out"),
         ]
         assert page["images"] == [["data:image/png", 1620]] * len(figures)
         assert (page["overflow"], page["deadLinks"], page["rule"]) == (0, 0, "collapse")
