@@ -10,7 +10,7 @@ import numpy as np
 from sparring.protocols.arrays import Bools, Doubles, Floats, Ints, expect
 from sparring.protocols.resume_state import ResumeState
 from sparring.protocols.settings import PolicySettings
-from sparring.protocols.specs import GameSpec, SeatSpec
+from sparring.protocols.specs import GameSpec, SeatSpec, Variable
 from sparring.protocols.trajectory import Trajectory
 
 # The height of a seat's flag, by whether the policy has an encoder. At 1, a policy without one acts
@@ -30,6 +30,7 @@ class PolicySpec:
     max_steps: int | None = None
     world: int = 0  # floats of the global state, which only a central critic reads
     flagged_seats: tuple[str, ...] = ()  # [K] the seats that it tells apart by a one-hot input
+    variables: tuple[Variable, ...] = ()  # what it forecasts: the observation's, then the reward
 
     def seat_flags(self, seat: str) -> Floats:
         """Return that input [K]. In a seat that it never played, it acts as in its first."""

@@ -81,6 +81,14 @@ def numbered_partners(kinds: list[str], count: int, *, held_out: bool) -> list[P
     return [Partner(kinds[i % len(kinds)], i // len(kinds), held_out) for i in range(count)]
 
 
+class Payoffs(NamedTuple):
+    """What a seat's L options pay at once, in units of how much that depends on the situation."""
+
+    weights: Floats  # [floats + 1, L] of the observation, and a constant
+    aspirations: Floats  # [any, L] what they pay in some situations of random play
+    share: float  # of the scripts, who heed this
+
+
 @dataclass(frozen=True)
 class Sample:
     """What play showed of one seat. It is stored among the population's weights."""
@@ -90,13 +98,15 @@ class Sample:
     at_turn: Bools  # [M] false at an episode's end
     idle: Floats  # [A] the action that does nothing; -1 in a choice that has no such option
     trial_length: int  # episodes, which tells a switching partner when to switch
+    payoffs: Payoffs
 
     def stored_in(self, weights: Weights, seat: str) -> Weights:
         """Return `weights` with this sample, as that of `seat`."""
         policy = weights.policy_of_seat[seat]
+        *values, payoffs = vars(self).values()
         own = {
             f"{SAMPLE_PREFIX}{seat}.{name}": np.array(value, np.float32, ndmin=1)
-            for name, value in vars(self).items()
+            for name, value in zip(_SAMPLE_ARRAYS, (*values, *payoffs), strict=True)
         }
         return replace(weights, arrays=weights.arrays | {policy: weights.arrays[policy] | own})
 
@@ -106,5 +116,11 @@ class Sample:
         prefix = f"{SAMPLE_PREFIX}{seat}."
         if f"{prefix}situations" not in arrays:
             return None
-        situations, at_turn, idle, length = (arrays[prefix + n] for n in Sample.__annotations__)
-        return Sample(situations, at_turn > 0, idle, int(length[0]))
+        situations, at_turn, idle, length, *fit, share = (
+            arrays[prefix + n] for n in _SAMPLE_ARRAYS
+        )
+        payoffs = Payoffs(np.array(fit[0]), np.array(fit[1]), float(share[0]))
+        return Sample(situations, at_turn > 0, idle, int(length[0]), payoffs)
+
+
+_SAMPLE_ARRAYS = "situations", "at_turn", "idle", "trial_length", *Payoffs._fields

@@ -17,6 +17,7 @@ class EncoderEntry:
     own_settings: tuple[str, ...] = ()  # With another encoder, giving these brings a warning.
     predicts: bool = False  # It turns on the prediction loss and the surprise reward by default.
     needs_own_steps: bool = False  # It needs the seat's own observations, actions and rewards.
+    forecasts: bool = False  # It needs the variables that random play finds in the observation.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ ENCODERS = {
         "sparring.actors.policy.encoders.gru:GruEncoder", own_settings=("gradient_span",)
     ),
     "multiscale": EncoderEntry("sparring.actors.policy.encoders.multiscale:MultiscaleEncoder"),
+    "forecast": EncoderEntry(
+        "sparring.actors.policy.encoders.forecast.encoder:ForecastEncoder",
+        own_settings=("recall_window",),
+        predicts=True,
+        needs_own_steps=True,
+        forecasts=True,
+    ),
 }
 
 _VTRACE = "sparring.learner.algorithms.vtrace.actor_critic:ActorCritic"

@@ -46,6 +46,20 @@ class ObservationSpec:
 
 
 @dataclass(frozen=True)
+class Variable:
+    """A number of the observation, a one-hot block of it, or the reward, with a few levels.
+
+    A block's value is its set flag, counted from 1. A value's level is the nearest one.
+    """
+
+    start: int  # [start, stop) of the observation's floats
+    stop: int
+    low: float  # the value of level 0
+    step: float
+    levels: int
+
+
+@dataclass(frozen=True)
 class ActionSpec:
     """An action is one float32 row: an index for each choice, then the reals.
 

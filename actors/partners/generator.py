@@ -6,14 +6,14 @@ import numpy as np
 
 from sparring.actors.partners.draws import hashed_uniform, mix
 from sparring.actors.partners.flaws import draw_flaws
-from sparring.actors.partners.scripts import draw_script
+from sparring.actors.partners.scripts import draw_script, draw_sense
 from sparring.actors.partners.variables import Variables, find_variables
 from sparring.actors.policy.policy import Policy
 from sparring.actors.policy.population import GOAL_DRAWS, Population, draw_goals
 from sparring.envs.jit import compiled
 from sparring.protocols.arrays import Array, Doubles, Floats, Ints
 from sparring.protocols.messages import Weights
-from sparring.protocols.partners import KINDS, SAMPLE_PREFIX, Sample
+from sparring.protocols.partners import KINDS, SAMPLE_PREFIX, Payoffs, Sample
 from sparring.protocols.specs import SeatSpec
 
 CHANCES = np.array([astuple(kind)[1:] for kind in KINDS.values()], float)  # [kinds, 5]
@@ -49,6 +49,7 @@ class Generator:
         self.seat, self.trial_length = seat, max(sample.trial_length, 2)
         self.idle, self.choices = np.array(sample.idle), np.array(seat.action.choices, np.int64)
         self.variables = find_variables(sample.situations, sample.at_turn, seat)
+        self.payoffs = sample.payoffs
         self.policy = Policy(weights.specs[name])
         assert isinstance(self.policy.actor, Population)
         self.population = self.policy.actor
@@ -58,7 +59,9 @@ class Generator:
     def draw(self, partners: Array, scripts: Array, flaws: Array, slots: Ints) -> None:
         """Draw the records of `slots`, from those fields of `partners` that are given."""
         sizes = self.population.heads, self.trial_length, self.seat.action.size
-        _draw_partners(partners, scripts, flaws, slots, CHANCES, self.variables, *sizes)
+        _draw_partners(
+            partners, scripts, flaws, slots, CHANCES, self.variables, self.payoffs, *sizes
+        )
 
     def strategies(self, partners: Array) -> Floats:
         """Return [N, any] what tells the population's network to be these N partners."""
@@ -74,6 +77,7 @@ def _draw_partners(
     slots: Ints,
     chances: Doubles,
     variables: Variables,
+    payoffs: Payoffs,
     heads: int,
     trial_length: int,
     parts: int,
@@ -97,6 +101,7 @@ def _draw_partners(
         if partner.is_script:
             remembers = hashed_uniform(own, 7) < chance[MEMORY_CHANCE]
             draw_script(scripts[slot], own, remembers, parts, variables)
+            draw_sense(scripts[slot], payoffs)
         draw_flaws(flaws[slot], own)
         noise = mix(partner.trial_seed ^ own, partner.episode)
         scripts[slot].rng_state, flaws[slot].rng_state = noise, mix(noise, 0)

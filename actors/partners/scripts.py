@@ -16,9 +16,11 @@ from sparring.actors.partners.draws import (
     normal_cdf,
     pick,
 )
+from sparring.actors.partners.payoffs import payoff
 from sparring.actors.partners.variables import Variables, value_of
 from sparring.envs.jit import Record, compiled, randint, uniform
 from sparring.protocols.arrays import Array, Bools, Floats, Ints
+from sparring.protocols.partners import Payoffs
 
 CUES = 3
 CUE_COUNTS = np.array([4.0, 9, 5, 2])  # the odds of heeding none, one, two and three
@@ -51,6 +53,9 @@ SCRIPT = np.dtype(
         ("patience", np.float64),  # the share above which OFTEN holds
         ("menu", np.int64),  # the first column of MENU's run
         ("appetite", np.float64),  # the weight of that run beside its taste
+        ("sense", np.float64),  # the weight of the payoffs beside its rule, or 0
+        ("aspiration", np.int64),  # a row of the payoffs' aspirations
+        ("ambition", np.float64),  # the part of that row which it asks for
         ("temperature", np.float64),
         ("slip", np.float64),  # the chance of a uniform action
         ("is_split", np.uint8, CUES),  # It only matters on which side of its mark the cue is.
@@ -95,6 +100,15 @@ def draw_script(
 
 
 @compiled
+def draw_sense(script: Record, payoffs: Payoffs) -> None:
+    """Make a script that has been drawn sensible, by chance."""
+    script.sense = log_uniform(script, 2, 20) * (uniform(script) < payoffs.share)
+    script.aspiration = randint(script, len(payoffs.aspirations))
+    script.ambition = min(1.5 * uniform(script), 1)
+    script.is_ordinal &= script.sense == 0
+
+
+@compiled
 def _draw_cue(
     script: Record, index: int, is_past: bool, is_branch: bool, variables: Variables
 ) -> None:
@@ -123,6 +137,7 @@ def follow_scripts(
     situations: Floats,
     legal: Bools,
     variables: Variables,
+    payoffs: Payoffs,
     choices: Ints,
     actions: Floats,
 ) -> None:
@@ -144,6 +159,13 @@ def follow_scripts(
                     score = _score(script, levels, sizes, part, first, option, count)
                     if script.rule == MENU and part == 0:
                         score += script.appetite * situations[n, script.menu + option]
+                    if script.sense:
+                        asked = (
+                            script.ambition * payoffs.aspirations[script.aspiration, first + option]
+                        )
+                        score += script.sense * (
+                            payoff(payoffs, situations[n], first + option) - asked
+                        )
                     score += script.temperature * gumbel(script)
                 if legal[n, first + option] and score > best:
                     best, actions[n, part] = score, option

@@ -41,7 +41,7 @@ class Variables(NamedTuple):
 def find_variables(situations: Floats, at_turn: Bools, seat: SeatSpec) -> Variables:
     """`at_turn` [M] is false for the `situations` [M, D] that end an episode."""
     observed = seat.observation.floats
-    blocks = _blocks(situations, observed)
+    blocks = find_blocks(situations, observed)
     each, interest = np.zeros(len(blocks), VARIABLE), np.zeros((2, len(blocks)))
     for index, (start, stop) in enumerate(blocks):
         values = situations[:, start:stop] @ np.arange(1.0, 1 + stop - start)
@@ -64,7 +64,7 @@ def value_of(variable: Record, situation: Floats) -> float:
     return value
 
 
-def _blocks(situations: Floats, observed: int) -> list[list[int]]:
+def find_blocks(situations: Floats, observed: int) -> list[list[int]]:
     """Return [start, stop) of what varies: numbers, and runs of flags that exclude each other."""
     is_flag = np.isin(situations, (0, 1)).all(0) & (np.arange(situations.shape[1]) < observed)
     blocks: list[list[int]] = []

@@ -81,7 +81,8 @@ class GeneratedPlayer(Player):
     def _script_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
         actions, generator = np.zeros((len(slots), self.spec.size), np.float32), self.generator
         seen = self._situations(slots), self._legal(slots)
-        follow_scripts(self.scripts, slots, *seen, generator.variables, generator.choices, actions)
+        known = generator.variables, generator.payoffs, generator.choices
+        follow_scripts(self.scripts, slots, *seen, *known, actions)
         return actions
 
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:

@@ -80,7 +80,9 @@ class Policy:
         self.encoder = None
         if settings.encoder != "none":
             encoder_class = look_up(ENCODERS, settings.encoder, Encoder)
-            sizes = Sizes(entry_size, self.feature_size, self.action_size)
+            sizes = Sizes(
+                entry_size, self.feature_size, self.action_size, action.choices, spec.variables
+            )
             self.encoder = encoder_class(settings, sizes)
         self.state_size = self.encoder.state_size if self.encoder else 0
         latent_size = self.encoder.latent_size if self.encoder else 0

@@ -21,18 +21,21 @@ from sparring.learner.config.pools import (
     choose_training_pool,
     warn_of_overlap,
 )
-from sparring.learner.config.probe import load_once, probing_once, survey_game
+from sparring.learner.config.probe import load_once, measure_game, probing_once, survey_game
 from sparring.learner.config.provenance import make_provenance, mark_met, met_by, with_met
 from sparring.learner.config.resolve import resolve_for_game
 from sparring.learner.config.seating import Labels, Seating, choose_seat_flags
 from sparring.learner.config.validation import choose_validation_pool
 from sparring.protocols import import_paths, python_objects, trust
-from sparring.protocols.checkpoint import Opened, Provenance, read_checkpoint
+from sparring.protocols.checkpoint import Checkpoint, Opened, Provenance, read_checkpoint
+from sparring.protocols.errors import InputError
 from sparring.protocols.messages import Lineup, PolicySpec, Weights, sources_in, weight_sources
 from sparring.protocols.partners import GENERATED
+from sparring.protocols.registries import encoder_entry
 from sparring.protocols.settings import PolicySettings, Settings
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.run import SeatSettings
+from sparring.protocols.specs import SeatSpec, Variable
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def plan_run(named: Mapping[str, Any]) -> Plan:
 
 
 @probing_once()
-def plan_training(settings: Settings, resumed: Provenance | None = None) -> Plan:
+def plan_training(settings: Settings, resumed: Checkpoint | None = None) -> Plan:
     """Check settings that are already resolved, such as a `resumed` run's, and plan with them."""
     checks.check_settings(settings)
     settings = survey_game(settings)
@@ -111,6 +114,8 @@ def plan_training(settings: Settings, resumed: Provenance | None = None) -> Plan
     flagged = choose_seat_flags(settings.seat_flags, game, policy_of_seat)
     settings = replace(settings, seat_flags=flagged)
     specs = _make_policy_specs(policy, game, labels, policy_of_seat, flagged)
+    if encoder_entry(settings.encoder).forecasts:
+        specs = _with_variables(specs, settings, game, resumed)
     if not any(spec.classes for spec in specs.values()):
         checks.check_bonus_without_identification(settings.bonus_weight)
     if not all(spec.classes for spec in specs.values()):
@@ -122,7 +127,9 @@ def plan_training(settings: Settings, resumed: Provenance | None = None) -> Plan
     check_memory(settings, game.spec, policy_of_seat, max(spec.world for spec in specs.values()))
     checks.warn_of_waste(settings, game.spec, train)
     saved = load_opponents([*train, *test, *validation], game, policy_of_seat)
-    provenance = make_provenance(settings, game, train, test, validation, resumed)
+    provenance = make_provenance(
+        settings, game, train, test, validation, resumed.provenance if resumed else None
+    )
     train, test = labels.label(train), labels.label(mark_met(game, test, provenance.met))
     warn_of_overlap(settings, game, test)
     plan = Plan(
@@ -195,6 +202,31 @@ def _make_policy_specs(
         first = specs.setdefault(policy_of_seat[seats[index].name], spec)
         checks.check_policy(spec, first, game.spec)
     return specs
+
+
+def _with_variables(
+    specs: Mapping[str, PolicySpec], settings: Settings, game: Game, earlier: Checkpoint | None
+) -> dict[str, PolicySpec]:
+    """Return the specs with the variables to forecast: those of earlier weights, or the game's."""
+    from sparring.learner.config.variables import variables_of  # It imports Numba.
+
+    if settings.start_from and not earlier:
+        earlier = read_checkpoint(settings.start_from, to_play=False)
+    seats = [index for index, name in enumerate(game.spec.seat_names) if name in settings.seat]
+
+    def find(seat: SeatSpec) -> tuple[Variable, ...]:
+        if earlier and (name := earlier.weights.policy_for(seat)):
+            found = earlier.weights.specs[name].variables
+        else:
+            found = variables_of(seat, game.spec, measure_game(game, seats))
+        if not found or settings.network:
+            raise InputError(
+                f"--encoder {settings.encoder} needs discrete actions, a small observation and "
+                f"no network but its own, which {seat.name} does not have. Give --encoder recall."
+            )
+        return found
+
+    return {name: replace(spec, variables=find(spec.seat)) for name, spec in specs.items()}
 
 
 def _anchor_paths(settings: Settings, game: Game) -> Settings:

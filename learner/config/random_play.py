@@ -6,7 +6,7 @@ Shapes: S seats, B games, N episodes or steps, F floats of an observation.
 import logging
 import math
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -17,9 +17,10 @@ from sparring.actors.play.network_player import NetworkPlayer
 from sparring.actors.play.player_factory import PlayerFactory
 from sparring.actors.workers.isolation import isolated
 from sparring.envs.game import Game
-from sparring.protocols.arrays import Bools, Doubles
+from sparring.protocols.arrays import Bools, Doubles, Floats
 from sparring.protocols.errors import UserCodeError
 from sparring.protocols.messages import Episodes, Lineup, Occupant, Weights
+from sparring.protocols.specs import GameSpec
 from sparring.protocols.streams import Purpose, stream
 
 MAX_EPISODES = 24  # In each copy of the game.
@@ -30,6 +31,8 @@ MIN_EPISODES = 5  # With fewer, the steps' rewards are used in place of the epis
 # Rewards are sparse if less than this share of the episodes, or of the steps, is unusual.
 SPARSE_EPISODES, SPARSE_STEPS = 0.2, 0.005
 FEW_VALUES = 128
+MAX_SAMPLED_FLOATS = 256  # A larger observation has too many variables to forecast.
+SAMPLED_TURNS = 2000  # A batched game has shown enough after so many, in all its copies together.
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -50,6 +53,8 @@ class Measurements:
     dense: bool  # Seats that move together are rewarded at most of their steps.
     terminal_reward_only: bool  # As in a board game.
     few_values: bool  # Observations hold flags and counts, and no real-valued quantity.
+    # For each of the game's seats: the floats [M, F] that it saw, and its steps' rewards [N].
+    samples: tuple[tuple[Floats, Doubles], ...] = field(default=(), compare=False, repr=False)
 
 
 def play_at_random(game: Game, seats: list[int]) -> Measurements:
@@ -57,7 +62,7 @@ def play_at_random(game: Game, seats: list[int]) -> Measurements:
 
     The random stream is fixed, so that a game's runs get the same defaults with every --seed.
     """
-    episodes, rewards, distinct_values = _play(game, seats)
+    episodes, rewards, samples, distinct_values = _play(game, seats)
     enough_episodes = len(episodes.game) >= MIN_EPISODES
     earned = episodes.returns[:, seats] if enough_episodes else rewards.by_step()  # [N, S]
     sparse = _unusual_share(earned) < (SPARSE_EPISODES if enough_episodes else SPARSE_STEPS)
@@ -78,6 +83,7 @@ def play_at_random(game: Game, seats: list[int]) -> Measurements:
         dense=2 * rewards.rewarded_joint_steps > rewards.joint_steps and not sparse,
         terminal_reward_only=bool(episodes.returns.any()) and not rewards.before_the_end,
         few_values=distinct_values <= FEW_VALUES,
+        samples=samples.by_seat(),
     )
 
 
@@ -89,14 +95,12 @@ class _RewardLog:
         self.simultaneous = self.differ_among_seats = self.before_the_end = False
         self.joint_steps = self.rewarded_joint_steps = 0  # Steps that several seats made at once.
         self._rewards = [np.zeros((0, len(seats)))]
-        arena.on_moves = lambda: self._record(self.view.turn)
-        arena.on_endings = lambda _: self._record(self.view.moved & self.view.over)
 
     def by_step(self) -> Doubles:
         """Return [N, S] each seat's reward so far, at each moment when some seat's step ended."""
         return np.concatenate(self._rewards)
 
-    def _record(self, moving: Bools) -> None:
+    def record(self, moving: Bools) -> None:
         """`moving` [S, B] marks the seats whose previous step ends now."""
         moving, reward = moving[self.seats], self.view.reward[self.seats]
         self.simultaneous |= (moving.sum(0) > 1).any()
@@ -111,8 +115,39 @@ class _RewardLog:
         self.differ_among_seats |= (highest != lowest).any()
 
 
-def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, int]:
-    """Return the episodes that ended, the rewards, and the most distinct numbers a seat saw."""
+class _SampleLog:
+    """Records what each seat with a small observation sees and earns."""
+
+    def __init__(self, arena: Arena, game: GameSpec) -> None:
+        self.arena, self.specs, self.turns = arena, [seat.observation for seat in game.seats], 0
+        self.floats = [[np.zeros((0, spec.floats), np.float32)] for spec in self.specs]
+        self.rewards = [[np.zeros(0)] for _ in self.specs]
+        self.sampled = [
+            seat
+            for seat, spec in enumerate(self.specs)
+            if spec.floats <= MAX_SAMPLED_FLOATS and not spec.images
+        ]
+
+    @property
+    def is_full(self) -> bool:
+        return self.turns >= SAMPLED_TURNS * len(self.sampled)
+
+    def by_seat(self) -> tuple[tuple[Floats, Doubles], ...]:
+        pairs = zip(self.floats, self.rewards, strict=True)
+        return tuple((np.concatenate(floats), np.concatenate(paid)) for floats, paid in pairs)
+
+    def record(self, looking: Bools) -> None:
+        """`looking` [S, B] marks the seats that are shown an observation now."""
+        view = self.arena.view
+        for seat in np.intersect1d(self.sampled, np.flatnonzero(looking.any(1))).astype(int):
+            self.floats[seat].append(view.obs(self.specs[seat])[seat, looking[seat]])
+            has_stepped = looking[seat] & (self.arena.steps[seat] > 0)
+            self.rewards[seat].append(view.reward[seat, has_stepped])
+            self.turns += len(self.floats[seat][-1])
+
+
+def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, _SampleLog, int]:
+    """Return the episodes that ended, the logs, and the most distinct numbers that a seat saw."""
     count, rng = len(game.spec.seats), stream(0, Purpose.MEASURES)
     lineup = Lineup("random", (Occupant("random"),) * count, (-1,) * count)
     is_small = all(seat.observation.nbytes < 2**14 for seat in game.spec.seats)
@@ -123,23 +158,36 @@ def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, int]:
         player_factory.use_weights(Weights(0, game.spec, {}, {}, {}), {})
         arena = Arena(game, batch, player_factory, 1)
         arena.start([lineup], np.zeros((copies, MAX_EPISODES), np.int64))
+        rewards, samples = _RewardLog(arena, seats), _SampleLog(arena, game.spec)
+        episodes, values = None, [np.zeros(0, np.float32) for _ in seats]
 
-        rewards, values = _RewardLog(arena, seats), [np.zeros(0, np.float32) for _ in seats]
+        def record(stepping: Bools, looking: Bools) -> None:
+            samples.record(looking)
+            if not episodes:
+                rewards.record(stepping)
+
+        view = arena.view
+        arena.on_moves = lambda: record(view.turn, view.turn)
+        arena.on_endings = lambda _: record(view.moved & view.over, np.tile(view.over, (count, 1)))
         specs = {seat: game.spec.seats[seat].observation for seat in seats}
         # Each seat's floats [F] in the first game, updated in place.
         rows = [spec.split(arena.view.obs(spec))[0][seat, 0] for seat, spec in specs.items()]
         try:
             for _ in range(MAX_TICKS):
-                if arena.running:
-                    arena.tick(rng)
-                    if max(map(len, values)) <= FEW_VALUES:
-                        values = list(map(np.union1d, values, rows))
+                if not (arena.running or episodes):  # The remaining turns go to the sample alone.
+                    episodes = arena.take_episodes()
+                    arena.start([lineup], np.zeros((copies, MAX_TICKS), np.int64))
+                if episodes and samples.is_full:
+                    break
+                arena.tick(rng)
+                if not episodes and max(map(len, values)) <= FEW_VALUES:
+                    values = list(map(np.union1d, values, rows))
                 if arena.game_s > warn_after_s:  # No measurement depends on the clock.
                     warn_after_s = math.inf
                     logging.getLogger("sparring").warning(SLOW_NOTICE)
         except UserCodeError:
             pass  # Training will report the game's errors. The episodes so far are enough here.
-    return arena.take_episodes(), rewards, max(map(len, values))
+    return episodes or arena.take_episodes(), rewards, samples, max(map(len, values))
 
 
 def _relation(earned: Doubles) -> Relation:

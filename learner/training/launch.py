@@ -124,7 +124,7 @@ def resume_run(
         # The folder may have moved, and a time limit holds only for the start that gave it.
         earlier = replace(earlier, out=str(run), time_limit_s=None)
         settings = replace(resolve.change_on_resume(earlier, changes), out=str(path))
-        plan = plan_training(settings, checkpoint.provenance)
+        plan = plan_training(settings, checkpoint)
         # If the game or an opponent has raised, the user was asked to mend it.
         mended = {"game", "opponents"} if folder.first_error() else set()
         check_resume(checkpoint.provenance, plan.provenance, {*overrides, *mended})

@@ -14,6 +14,9 @@ import numpy as np
 
 from sparring.actors.fleet import Cluster
 from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
+from sparring.actors.partners.payoffs import fit_payoffs
+from sparring.actors.policy.distribution import action_features
+from sparring.actors.workers.isolation import one_blas_thread
 from sparring.learner.config.generated import needs_skill, own_kinds
 from sparring.learner.config.plan import Plan
 from sparring.learner.config.probe import measure_game
@@ -89,7 +92,8 @@ def generate_partners(
     has_failed = needs_skill(own_kinds(plan.lineups)) and is_team and not watcher.has_improved()
     weights = learner.weights
     for index, seat in enumerate(own.game.spec.seats):
-        sample = make_sample(watcher.steps[index], seat, plan.settings.history_size)
+        steps, random_steps = watcher.steps[index], watcher.random_steps[index]
+        sample = make_sample(steps, random_steps, seat, plan.settings.history_size)
         weights = sample.stored_in(weights, seat.name)
     with run.writing():
         write_checkpoint(file, Checkpoint(values, weights, None, spaces))
@@ -105,6 +109,7 @@ class Watcher(Matchmaker):
         self.seats, self.total_steps = plan.game.spec.seats, plan.settings.steps
         # By seat: [M, 2 D + 1] a situation, the one after it, and whether that one ends an episode.
         self.steps = [np.zeros((0, 2 * _width(seat) + 1), np.float32) for seat in self.seats]
+        self.random_steps = [0] * len(self.seats)  # So many of the first rows are random play.
         self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
@@ -119,6 +124,8 @@ class Watcher(Matchmaker):
             count = int(wanted + rng.random())
             found = [_sample_steps(own, index, seat, count, rng) for own in trajectories]
             self.steps[index] = np.concatenate([self.steps[index], *found])
+        if update == 0:
+            self.random_steps = [len(rows) for rows in self.steps]
         if len(reward := np.concatenate([rollout.episodes.reward for rollout in rollouts])):
             self.returns.append([len(reward), float(reward.mean()), float(reward.var())])
         return []
@@ -133,17 +140,18 @@ class Watcher(Matchmaker):
         return bool(np.average(means, weights=counts) > first + 2 * error)
 
     def state(self) -> dict[str, Any]:
-        return {"steps": [rows.tobytes() for rows in self.steps], "returns": list(self.returns)}
+        steps = [rows.tobytes() for rows in self.steps]
+        return {"steps": steps, "random_steps": self.random_steps, "returns": list(self.returns)}
 
     def load(self, state: dict[str, Any]) -> None:
-        self.returns = state["returns"]
+        self.returns, self.random_steps = state["returns"], state["random_steps"]
         self.steps = [
             np.frombuffer(content, np.float32).reshape(-1, empty.shape[1])
             for content, empty in zip(state["steps"], self.steps, strict=True)
         ]
 
 
-def make_sample(steps: Floats, seat: SeatSpec, trial_length: int) -> Sample:
+def make_sample(steps: Floats, random_steps: int, seat: SeatSpec, trial_length: int) -> Sample:
     """Return a seat's sample, from rows as `Watcher.steps` has them."""
     floats, width, action = seat.observation.floats, _width(seat), seat.action
     if not len(steps):  # The seat never had a turn.
@@ -156,7 +164,12 @@ def make_sample(steps: Floats, seat: SeatSpec, trial_length: int) -> Sample:
         taken = after[~ended, floats + choice].astype(np.int64)
         idle[choice] = idle_option(taken, changed, options)
     situations = np.concatenate([before, after[ended]])
-    return Sample(situations, np.arange(len(situations)) < len(before), idle, trial_length)
+    # Only random play counts here, or the population's conventions would pass for good sense.
+    seen, done = before[:random_steps, :floats], after[:random_steps, floats:]
+    options = action_features(action, done[:, :-2])[:, : action.options] > 0
+    with one_blas_thread():
+        payoffs = fit_payoffs(seen, options, done[:, -2])
+    return Sample(situations, np.arange(len(situations)) < len(before), idle, trial_length, payoffs)
 
 
 def _width(seat: SeatSpec) -> int:

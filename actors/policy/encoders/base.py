@@ -10,6 +10,7 @@ from sparring.actors.policy.layers import Layer, initial_params
 from sparring.actors.policy.ops import Params, Values
 from sparring.protocols.arrays import Floats, Ints
 from sparring.protocols.settings import PolicySettings
+from sparring.protocols.specs import Variable
 from sparring.protocols.trajectory import Trajectory
 
 
@@ -19,6 +20,8 @@ class Sizes(NamedTuple):
     entry: int  # the features, the action, the reward and an end flag
     features: int
     action: int  # one-hot choices, then reals
+    choices: tuple[int, ...] = ()  # the options of each of those choices
+    variables: tuple[Variable, ...] = ()  # as in `PolicySpec`
 
 
 class CurrentStep(NamedTuple):

@@ -14,7 +14,13 @@ from sparring.protocols.arrays import Floats
 # must recompile them all.
 SHARED_FILES = tuple(
     Path(__file__).parents[1] / name
-    for name in ("constants.py", "fused/jit.py", "fused/vectors.py", "encoders/recall/layout.py")
+    for name in (
+        "constants.py",
+        "fused/jit.py",
+        "fused/vectors.py",
+        "encoders/recall/layout.py",
+        "encoders/forecast/layout.py",
+    )
 )
 # Sums may be reordered, so that they vectorise. Infinities and NaN keep their meaning.
 FASTMATH = {"reassoc", "contract", "arcp"}

@@ -122,6 +122,20 @@ def _if_less(_: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     return _instruction(emit, (x, y, then, otherwise))
 
 
+def _equal_lanes(_: Any, x: Any, y: Any) -> Any:
+    """A word with a bit for each lane in which the two are equal."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("==", x, y), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return _instruction(emit, (x, y), types.uint64)
+
+
+def _count_bits(_: Any, word: Any) -> Any:
+    return types.uint64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
+
+
 def _total(_: Any, x: Any) -> Any:
     """The sum of the lanes."""
 
@@ -171,5 +185,7 @@ filled: Any = intrinsic(_filled)
 sqrt: Any = intrinsic(_sqrt)
 exp: Any = intrinsic(_exp)
 if_less: Any = intrinsic(_if_less)
+equal_lanes: Any = intrinsic(_equal_lanes)
+count_bits: Any = intrinsic(_count_bits)
 total: Any = intrinsic(_total)
 totals: Any = intrinsic(_totals)

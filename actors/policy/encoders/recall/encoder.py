@@ -49,8 +49,8 @@ class RecallEncoder(Encoder):
         self.window = settings.recall_window
         # Behind the ring buffer, a state holds whether a step is pending, and that step's entry.
         self.is_pending = STATE_RING + self.window * KV_SIZE
-        self.pending = slice(self.is_pending + 1, None)
-        self.state_size = self.is_pending + 1 + sizes.entry
+        self.pending = slice(self.is_pending + 1, self.is_pending + 1 + sizes.entry)
+        self.state_size = self.pending.stop
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
         params = super().initial(rng)

@@ -98,7 +98,7 @@ def _complete_pending(
     """Store each pending step as a case. Its row of `outcome` begins with the next features."""
     embed, obs_key, _, _, actions, window, _ = layers
     is_pending, size = STATE_RING + window * KV_SIZE, obs_key[0, 2]
-    step, entry_size = is_pending + 1, state.shape[1] - is_pending - 1
+    step, entry_size = is_pending + 1, embed[0, 2] - size - 1 - actions
     pending, count = np.empty(len(slots), np.int64), 0
     features = np.empty((len(slots), size), np.float32)
     cases = np.empty((len(slots), embed[0, 2]), np.float32)
@@ -106,7 +106,7 @@ def _complete_pending(
         slot = slots[n]
         if state[slot, is_pending]:
             copy(features[count], state[slot, step : step + size])
-            copy(cases[count], state[slot, step:])
+            copy(cases[count], state[slot, step : step + entry_size])
             copy(cases[count, entry_size:], outcome[n, :size])
             ended, reward = entry_size + size, state[slot, step + size + actions]
             cases[count, ended] = state[slot, is_pending] = 0

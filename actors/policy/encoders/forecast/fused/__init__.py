@@ -1,0 +1,1 @@
+"""The forecasts in compiled code. forecast/plain.py defines what they compute."""

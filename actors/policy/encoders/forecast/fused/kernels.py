@@ -1,0 +1,223 @@
+"""Updates the experts and mixes their forecasts, one state at a time.
+
+`levels` [N, V + P + 1] are those of an entry's observation, action and reward. A set of stored
+steps is a word with a bit for each place in the ring buffers. The forecasts' states begin at column
+`start` of the encoder's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from sparring.actors.policy.encoders.forecast.layout import (
+    COUNT,
+    MAX_WINDOW,
+    PENDING,
+    PRIOR_COUNT,
+    RECENT_STEPS,
+    SHARE,
+    SITUATION,
+    Layout,
+)
+from sparring.actors.policy.fused.jit import copy, kernel
+from sparring.actors.policy.fused.vectors import (
+    LANES,
+    count_bits,
+    equal_lanes,
+    filled,
+    if_less,
+    load,
+    store,
+)
+from sparring.protocols.arrays import Array, Bools, Floats, Ints
+
+BIT, EMPTY = np.uint64(1), np.uint64(0)
+SHARES = (1 / (np.arange(MAX_WINDOW + 1) + PRIOR_COUNT)).astype(np.float32)  # by a set's size
+
+
+class Scratch(NamedTuple):
+    """Room for the work on one state."""
+
+    sets: Array  # [S + 2] the steps that agree in each column, the recent ones, and all
+    takers: Array  # [O] the steps that took each option
+    rows: Floats  # [1 + P, window, padded T] each stored step's hits or votes
+
+
+@kernel
+def add_entries(
+    layout: Layout, state: Floats, start: int, slots: Ints, levels: Floats, ended: bool
+) -> None:
+    """Add a step or an ending to the states of `slots`."""
+    scratch = _scratch(layout)
+    for n in range(len(slots)):
+        own = state[slots[n], start:]
+        _observe(layout, own, levels[n], scratch)
+        _act(layout, own, levels[n], ended)
+
+
+@kernel
+def read(
+    layout: Layout, state: Floats, start: int, slots: Ints, levels: Floats, out: Floats
+) -> None:
+    """Show the observations to the states of `slots`. Add the forecasts to `out` [N, 1 + O, L]."""
+    scratch = _scratch(layout)
+    for n in range(len(slots)):
+        own = state[slots[n], start:]
+        _observe(layout, own, levels[n], scratch)
+        _forecast(layout, own, scratch, out[n])
+
+
+@kernel
+def unroll(
+    layout: Layout,
+    state: Floats,
+    start: int,
+    lengths: Ints,
+    levels: Floats,
+    is_first: Bools,
+    is_ending: Bools,
+    rows: Ints,
+    out: Floats,
+) -> None:
+    """Add the forecasts before each of `rows` [Q] to `out`, for columns of the given `lengths`."""
+    scratch, own = _scratch(layout), np.empty(state.shape[1] - start, np.float32)
+    row = wanted = 0
+    for column in range(len(lengths)):
+        if not is_first[row]:
+            copy(own, state[column, start:])
+        for _ in range(lengths[column]):
+            if is_first[row]:
+                own[: layout.weights] = 0
+            _observe(layout, own, levels[row], scratch)
+            if wanted < len(rows) and rows[wanted] == row:
+                _forecast(layout, own, scratch, out[wanted])
+                wanted += 1
+            _act(layout, own, levels[row], is_ending[row])
+            row += 1
+
+
+@kernel
+def _scratch(layout: Layout) -> Scratch:
+    return Scratch(
+        np.empty(layout.action + layout.parts + 2, np.uint64),
+        np.empty(layout.first_option[-1], np.uint64),
+        np.empty((1 + layout.parts, layout.window, layout.padded_outcomes), np.float32),
+    )
+
+
+@kernel
+def _act(layout: Layout, state: Floats, levels: Floats, ended: bool) -> None:
+    """Note the action and the reward of the current step, or set the clock to 0."""
+    action = SITUATION + layout.action
+    if ended:
+        state[action - 1] = 0
+    else:
+        for index in range(layout.parts + 1):  # The reward lies behind the action.
+            state[action + index] = levels[layout.observed + index]
+        state[PENDING] = 1
+
+
+@kernel
+def _observe(layout: Layout, state: Floats, levels: Floats, scratch: Scratch) -> None:
+    """Take the observation as a pending step's outcome, and as the next situation."""
+    observed, action = layout.observed, SITUATION + layout.action
+    if state[PENDING]:
+        outcome = np.zeros(layout.padded_outcomes, np.float32)
+        copy(outcome, levels[:observed])
+        outcome[observed] = state[layout.reward]
+        _reweigh(layout, state, outcome, scratch)
+        place = int(state[COUNT]) % layout.window
+        copy(state[layout.outcomes + place * layout.padded_outcomes :], outcome)
+        for u in range(layout.action + layout.parts):
+            state[layout.situations + u * layout.padded_window + place] = state[SITUATION + u]
+        for index in range(layout.parts + 1):
+            state[SITUATION + observed + index] = 1 + state[action + index]
+        state[action - 1] += 1
+        state[COUNT], state[PENDING] = state[COUNT] + 1, 0
+    for v in range(observed):
+        state[SITUATION + v] = levels[v]
+
+
+@kernel
+def _reweigh(layout: Layout, state: Floats, outcome: Floats, scratch: Scratch) -> None:
+    """Multiply each expert's weights by the chances that it gave to the `outcome`."""
+    stored, width = _match(layout, state, scratch.sets), layout.padded_outcomes
+    contexts, prior, sets, hits = layout.contexts, layout.prior, scratch.sets, scratch.rows[0]
+    for t in range(0, width, LANES):
+        usual, total = load(layout.unseen, t), filled(0)
+        for i in range(stored):
+            miss = load(state, layout.outcomes + i * width + t) - load(outcome, t)
+            hit = if_less(miss * miss, 0.5, 1, 0)
+            store(hits, (i, 0), hit)
+            usual += hit
+        usual *= PRIOR_COUNT / (stored + 1)
+        for c in range(len(prior)):
+            steps = sets[contexts[c, 0]] & sets[contexts[c, 1]] & sets[contexts[c, 2]]
+            share, chance, at = SHARES[count_bits(steps)], usual, layout.weights + c * width + t
+            while steps:
+                chance += load(hits, (np.int64(trailing_zeros(steps)), 0))
+                steps &= steps - BIT
+            weight = (load(state, at) if stored else filled(prior[c])) * chance * share
+            store(state, at, weight)
+            total += weight
+        kept = (1 - SHARE) / total
+        for c in range(len(prior)):
+            at = layout.weights + c * width + t
+            store(state, at, load(state, at) * kept + np.float32(SHARE) * prior[c])
+
+
+@kernel
+def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> None:
+    """Let the experts vote for stored steps, and add those steps' outcomes to `out` [1 + O, L]."""
+    (sets, takers, votes), width = scratch, layout.padded_outcomes
+    stored, contexts, first_option = (
+        _match(layout, state, sets),
+        layout.contexts,
+        layout.first_option,
+    )
+    votes[:] = 0
+    option = np.zeros((1 + layout.parts, stored), np.int64)  # each step's row of `out`
+    for part in range(layout.parts):
+        sets[layout.action + part] = sets[-1]  # The action is still open, so any step may agree.
+        takers[first_option[part] : first_option[part + 1]] = EMPTY
+        taken = layout.situations + (layout.action + part) * layout.padded_window
+        for i in range(stored):
+            option[1 + part, i] = 1 + first_option[part] + int(state[taken + i])
+            takers[option[1 + part, i] - 1] |= BIT << np.uint64(i)
+    for t in range(0, width, LANES):
+        for c in range(len(contexts)):
+            steps = sets[contexts[c, 0]] & sets[contexts[c, 1]] & sets[contexts[c, 2]]
+            weight, row, left = (
+                load(state, layout.weights + c * width + t),
+                1 + layout.part[c],
+                steps,
+            )
+            while left:
+                i = np.int64(trailing_zeros(left))
+                peers = steps & takers[np.uint64(option[row, i] - 1)] if row else steps
+                vote = weight * SHARES[count_bits(peers)]
+                store(votes, (row, i, t), load(votes, (row, i, t)) + vote)
+                left &= left - BIT
+    for row in range(1 + layout.parts):
+        for i in range(stored):
+            for t in range(layout.observed + 1):
+                level = layout.first_level[t] + int(state[layout.outcomes + i * width + t])
+                out[option[row, i], level] += votes[row, i, t]
+
+
+@kernel
+def _match(layout: Layout, state: Floats, sets: Array) -> int:
+    """Write the `sets` of `Scratch`, and return the number of stored steps."""
+    count = int(state[COUNT])
+    stored = min(count, layout.window)
+    everything = ~EMPTY >> np.uint64(MAX_WINDOW - stored) if stored else EMPTY
+    for u in range(len(sets) - 2):
+        agree, first = EMPTY, layout.situations + u * layout.padded_window
+        for i in range(0, stored, LANES):
+            agree |= equal_lanes(load(state, first + i), state[SITUATION + u]) << np.uint64(i)
+        sets[u] = agree & everything
+    sets[-2], sets[-1] = EMPTY, everything
+    for age in range(min(stored, RECENT_STEPS)):
+        sets[-2] |= BIT << np.uint64((count - 1 - age) % layout.window)
+    return stored

@@ -1,0 +1,118 @@
+"""The forecasts' step form in plain torch, for export. It defines what fused/ computes.
+
+Each function takes states [N, any], and changes none in place. W is the window.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sparring.actors.policy.encoders.forecast.layout import (
+    PRIOR_COUNT,
+    RECENT_STEPS,
+    SHARE,
+    SITUATION,
+    Layout,
+)
+
+
+class State(NamedTuple):
+    """The parts of N states, with their padding."""
+
+    steps: Tensor  # [N, 1]
+    pending: Tensor  # [N, 1]
+    situation: Tensor  # [N, S]
+    reward: Tensor  # [N, 1]
+    situations: Tensor  # [N, S, W]
+    outcomes: Tensor  # [N, W, T]
+    weights: Tensor  # [N, C, T]
+
+
+def observe(layout: Layout, packed: Tensor, seen: Tensor) -> Tensor:
+    """Take the levels `seen` [N, V] as a pending step's outcome, and as the next situation."""
+    state = _unpack(layout, packed)
+    packed = torch.where(state.pending > 0, _pack(_complete(layout, state, seen)), packed)
+    return torch.cat([packed[:, :SITUATION], seen, packed[:, SITUATION + layout.observed :]], 1)
+
+
+def act(layout: Layout, packed: Tensor, action: Tensor, reward: Tensor) -> Tensor:
+    """Note the levels of the current step's action [N, P] and reward [N, 1]."""
+    state = _unpack(layout, packed)
+    situation = torch.cat([state.situation[:, : layout.action], action], 1)
+    pending = torch.ones_like(state.pending)
+    return _pack(state._replace(pending=pending, situation=situation, reward=reward))
+
+
+def end_episode(layout: Layout, packed: Tensor) -> Tensor:
+    """Set the clock to 0."""
+    return packed * (torch.arange(packed.shape[1]) != SITUATION + layout.action - 1)
+
+
+def forecast(layout: Layout, packed: Tensor) -> Tensor:
+    """Return the chances [N, 1 + O, L] of the outcomes' levels.
+
+    Row 0 is from the experts that ignore the action. Each option's row is from the others.
+    """
+    state, part = _unpack(layout, packed), torch.tensor(layout.part)[:, None]
+    members = _members(layout, state, ignore_action=True)
+    groups = [members * (part < 0)]
+    for index, count in enumerate(layout.first_option[1:] - layout.first_option[:-1]):
+        taken = state.situations[:, layout.action + index, None, : layout.window]
+        groups += [members * (part == index) * (taken == option) for option in range(count)]
+    sizes = torch.tensor(layout.first_level[1:] - layout.first_level[:-1])
+    outcome = torch.arange(len(sizes)).repeat_interleave(sizes)  # [L] that of each level
+    level = torch.cat([torch.arange(int(size)) for size in sizes])
+    by_row = torch.stack(groups, 1)  # [N, 1 + O, C, W]
+    shares = by_row / (by_row.sum(3, keepdim=True) + PRIOR_COUNT)
+    votes = shares.transpose(2, 3) @ state.weights[:, None]  # [N, 1 + O, W, T]
+    return (votes[..., outcome] * (state.outcomes[:, None, :, outcome] == level)).sum(2)
+
+
+def _complete(layout: Layout, state: State, seen: Tensor) -> State:
+    """Weigh each expert by the chance that it gave to the outcome, and store the step."""
+    padding = seen.new_zeros(seen.shape[0], layout.padded_outcomes - layout.observed - 1)
+    outcome = torch.cat([seen, state.reward, padding], 1)[:, None]
+    members, prior = _members(layout, state), torch.tensor(layout.prior)[:, None]
+    is_stored = (torch.arange(layout.window) < state.steps).float()[:, None]
+    hits = (state.outcomes == outcome).float()
+    usual = (is_stored @ hits + torch.tensor(layout.unseen)) / (is_stored.sum(2, keepdim=True) + 1)
+    chances = (members @ hits + PRIOR_COUNT * usual) / (members.sum(2, keepdim=True) + PRIOR_COUNT)
+    weights = torch.where(state.steps[..., None] > 0, state.weights, prior) * chances
+
+    is_place = torch.arange(layout.padded_window) == state.steps % layout.window
+    clock, action = state.situation[:, layout.action - 1, None], state.situation[:, layout.action :]
+    return State(
+        steps=state.steps + 1,
+        pending=torch.zeros_like(state.pending),
+        situation=torch.cat([seen, 1 + action, 1 + state.reward, 1 + clock, action], 1),
+        reward=state.reward,
+        situations=torch.where(is_place[:, None], state.situation[..., None], state.situations),
+        outcomes=torch.where(is_place[:, : layout.window, None], outcome, state.outcomes),
+        weights=(1 - SHARE) * weights / weights.sum(1, keepdim=True) + SHARE * prior,
+    )
+
+
+def _members(layout: Layout, state: State, ignore_action: bool = False) -> Tensor:
+    """Return [N, C, W] 1 for the stored steps that agree with the current one in each context."""
+    places = torch.arange(layout.window)
+    agree = (state.situations[..., : layout.window] == state.situation[..., None]).float()
+    if ignore_action:
+        agree = torch.cat([agree[:, : layout.action], 1 + 0 * agree[:, layout.action :]], 1)
+    is_stored = (places < state.steps).float()[:, None]
+    is_recent = ((state.steps - 1 - places + layout.window) % layout.window < RECENT_STEPS).float()
+    sets = torch.cat([agree, is_recent[:, None], is_stored], 1) * is_stored
+    first, second, third = (sets[:, torch.tensor(columns)] for columns in layout.contexts.T)
+    return first * second * third
+
+
+def _unpack(layout: Layout, packed: Tensor) -> State:
+    size, width = layout.action + layout.parts, layout.padded_outcomes
+    shapes = (size, layout.padded_window), (layout.window, width), (len(layout.prior), width)
+    parts = packed.split([1, 1, size, 1, *(rows * columns for rows, columns in shapes)], 1)
+    tables = (x.reshape(-1, *shape) for x, shape in zip(parts[4:], shapes, strict=True))
+    return State(*parts[:4], *tables)
+
+
+def _pack(state: State) -> Tensor:
+    return torch.cat([part.flatten(1) for part in state], 1)
