@@ -200,6 +200,10 @@ class Game(ABC):
         """
         return None
 
+    def value(self, seat: int) -> float | None:
+        """The mean return that `seat` can secure against any rival, if known."""
+        return None
+
     def optimum(self, text: str) -> float | None:
         """The mean return of the best response to the game's own opponent `text`, if known."""
         return None

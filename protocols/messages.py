@@ -1,7 +1,7 @@
 """The messages between the learner and its workers: weights, assignments and rollouts."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
@@ -17,6 +17,21 @@ from sparring.protocols.trajectory import Trajectory
 # so nearly alike in all its seats that they are slow to find roles. With one, their histories
 # already differ, and a high flag would make all situations look alike to recall.
 SEAT_FLAG = {False: 4.0, True: 1.0}
+ADVERSARY_PREFIX = "adversary/"  # of the policies that --safety trains against the agent
+
+
+def adversary_name(seat: SeatSpec) -> str:
+    """Return the name of the adversary's policy in this seat."""
+    return ADVERSARY_PREFIX + seat.name
+
+
+def is_adversary(policy: str) -> bool:
+    return policy.startswith(ADVERSARY_PREFIX)
+
+
+def agent_steps(trajectories: Mapping[str, Trajectory]) -> int:
+    """Return the steps in these trajectories, by policy. An adversary's do not count."""
+    return sum(x.steps for name, x in trajectories.items() if not is_adversary(name))
 
 
 @dataclass(frozen=True)
@@ -59,11 +74,16 @@ class Weights:
                 digest.update(f"{policy}/{name}{array.shape}".encode() + array.tobytes())
         return digest.hexdigest()
 
+    @property
+    def agent_specs(self) -> dict[str, PolicySpec]:
+        """The agent's own policies, without those of the adversary that it trained against."""
+        return {name: spec for name, spec in self.specs.items() if not is_adversary(name)}
+
     def policy_for(self, seat: SeatSpec) -> str | None:
         """Return the policy that was trained for this seat, or else any with the same spaces."""
         candidates = [self.policy_of_seat[seat.name]] if seat.name in self.policy_of_seat else []
-        fitting = (name for name in [*candidates, *self.specs] if self.specs[name].seat.fits(seat))
-        return next(fitting, None)
+        candidates += self.agent_specs
+        return next((name for name in candidates if self.specs[name].seat.fits(seat)), None)
 
 
 @dataclass(frozen=True)
@@ -72,10 +92,10 @@ class Occupant:
 
     `learner` and `self` play the current weights, and only the first is learned from. `source`
     is the SPEC of a `script`, the import path of `code`, or the key of the weights that `saved`
-    and `generated` opponents play by.
+    and `generated` opponents play by. An `adversary` is learned from too, by a policy of its own.
     """
 
-    kind: Literal["learner", "self", "random", "script", "code", "saved", "generated"]
+    kind: Literal["learner", "self", "random", "script", "code", "saved", "generated", "adversary"]
     source: str = ""
     temperature: float = 1.0
     timeout_s: float | None = None  # the limit on one call of a `code` opponent
@@ -97,6 +117,10 @@ class Lineup:
     @property
     def learning(self) -> list[bool]:
         return [occupant.kind == "learner" for occupant in self.occupants]
+
+    @property
+    def has_adversary(self) -> bool:
+        return any(occupant.kind == "adversary" for occupant in self.occupants)
 
     def sources(self, kind: str) -> set[str]:
         return {occupant.source for occupant in self.occupants if occupant.kind == kind}

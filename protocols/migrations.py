@@ -87,6 +87,7 @@ _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "replay_ratio": 4.0,
     "replay_size": 200_000,
     "reward_terms": [],
+    "safety": 0.0,
     "seat_flags": [],
     "statistics": {},
     "surprise_weight": 0.0,

@@ -150,6 +150,17 @@ class OfflineResult(Estimates):
     warnings: list[str]
 
 
+# What `sparring exploit` measures where the seats are no rivals, by their relation in random play.
+NO_RIVAL = {
+    "team": "The seats gain together, so the adversary becomes the agent's best partner. Its "
+    "return is what a team with the agent can earn, and no worst case.",
+    "mixed": "One seat's gain is not the others' loss. The adversary seeks its own reward, so the "
+    "agent's return is that with a selfish best response, and no worst case.",
+    "unknown": "Random play did not show whether the seats are rivals. The adversary seeks its own "
+    "reward, which is the agent's worst case only if they are.",
+}
+
+
 class ExploitResult(TypedDict):
     reward: float
     lower_bound: bool  # always true: a better adversary may win more than `reward`
@@ -160,6 +171,13 @@ class ExploitResult(TypedDict):
     steps: int
     passes: int
     adversary: str
+    relation: str  # of the seats' rewards in random play. Only for "rivals" is this a worst case.
+    agent_reward: float
+    agent_reward_stderr: float | None
+    agent_reward_by_episode: list[float]
+    agent_reward_by_episode_stderr: list[float] | None
+    value: NotRequired[float]  # what the agent's seats can secure against any rival
+    beyond_value: NotRequired[float]  # `value` less `agent_reward`
     exact: NotRequired[float]
     exact_per_seat: NotRequired[list[float]]
 

@@ -27,6 +27,7 @@ class UpdateRow(TypedDict):
     fleets: dict[str, dict[str, int]]
     # Only if an episode ended in the update:
     reward: NotRequired[float]
+    reward_against_adversary: NotRequired[float]  # with --safety
     seat_rewards: NotRequired[list[float]]
     episode_length: NotRequired[float]
     statistics: NotRequired[dict[str, float]]

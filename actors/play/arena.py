@@ -222,8 +222,8 @@ class Arena:
 
     def _player_for(self, occupant: Occupant, seat: SeatSpec, previous: Player | None) -> Player:
         """Return the occupant's player with up-to-date weights, reusing one if there is one."""
-        factory, learns = self.player_factory, occupant.kind == "learner"
-        policy = factory.weights.policy_for(seat) or ""
+        factory, learns = self.player_factory, occupant.kind in ("learner", "adversary")
+        policy = factory.current_policy(occupant, seat)
         kept = self.learners.get(policy) if learns else previous
         player = kept or factory.player(occupant, seat, self.buffers, self.batch)
         factory.refresh(player, occupant, seat)

@@ -15,7 +15,7 @@ from sparring.actors.policy.policy import Policy
 from sparring.envs.game import Batch
 from sparring.protocols import codec
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Occupant, Weights
+from sparring.protocols.messages import Occupant, Weights, adversary_name
 from sparring.protocols.partners import GENERATED, NO_PARTNERS
 from sparring.protocols.specs import SeatSpec
 
@@ -56,10 +56,15 @@ class PlayerFactory:
         """Set the current weights. `saved` must hold those of every saved occupant to come."""
         self.weights, self._saved = weights, saved
 
+    def current_policy(self, occupant: Occupant, seat: SeatSpec) -> str:
+        """Return the name of the policy in the current weights that the occupant would play."""
+        is_adversary = occupant.kind == "adversary"
+        return adversary_name(seat) if is_adversary else self.weights.policy_for(seat) or ""
+
     def key(self, occupant: Occupant, seat: SeatSpec) -> Hashable:
         """Return a key that is equal for seats that share a player, and so one inference batch."""
-        if occupant.kind in ("learner", "self"):
-            return occupant, self.weights.policy_for(seat)
+        if occupant.kind in ("learner", "self", "adversary"):
+            return occupant, self.current_policy(occupant, seat)
         if occupant.kind == "generated":
             return occupant.kind, occupant.source, seat
         if occupant.kind == "saved" and not occupant.handover:
@@ -85,11 +90,12 @@ class PlayerFactory:
             both = replace(occupant, handover=0), Occupant("self")
             first, second = (self.player(who, seat, buffers, batch) for who in both)
             return SwitchingPlayer(buffers, first, second, occupant.handover)
-        weights = self._load(occupant.source) if occupant.kind == "saved" else self.weights
-        name = weights.policy_for(seat)
-        assert name is not None  # The learner checks the spaces at start-up.
+        is_saved = occupant.kind == "saved"
+        weights = self._load(occupant.source) if is_saved else self.weights
+        name = weights.policy_for(seat) if is_saved else self.current_policy(occupant, seat)
+        assert name  # The learner checks the spaces at start-up.
         policy, params = cached_policy(weights.specs[name]), weights.arrays[name]
-        if occupant.kind == "learner":
+        if occupant.kind in ("learner", "adversary"):
             return self.make_learner(buffers, policy, params)
         kind = StatelessPlayer if is_stateless(policy) else NetworkPlayer
         return kind(buffers, policy, params, temperature=occupant.temperature)
@@ -100,7 +106,7 @@ class PlayerFactory:
         if isinstance(player, SwitchingPlayer):
             self.refresh(player.second, Occupant("self"), seat)
         if isinstance(player, NetworkPlayer) and occupant.kind != "saved":
-            player.params = self.weights.arrays[self.weights.policy_for(seat) or ""]
+            player.params = self.weights.arrays[self.current_policy(occupant, seat)]
 
     def _code_player(
         self, occupant: Occupant, seat: SeatSpec, buffers: SlotBuffers, batch: Batch

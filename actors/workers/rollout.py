@@ -29,6 +29,7 @@ from sparring.protocols.streams import Purpose, stream
 
 # A segment ends after this many ticks for each step and seat, even if the learner hardly moves.
 TICKS_PER_STEP = 16
+LED_SHARE = 0.5  # of the adversary's trials, at most. The lead lasts up to half of such a trial.
 
 
 def trial_schedule(
@@ -39,13 +40,18 @@ def trial_schedule(
     A mixed trial gives a random share of its episodes to another game's line-up. To the agent the
     two look like one opponent that lies between them, so it cannot simply memorise a small pool. A
     switched trial changes to the other line-up once, and stays with it.
+
+    An adversary's trial is never mixed. Some begin with another game's line-up, which leads the
+    agent on before the adversary takes over.
     """
     own, shape = assignment.lineup, (len(assignment.lineup), settings.history_size)
-    if not (settings.mixed_trials or settings.switched_trials):
+    is_hostile = np.array([lineup.has_adversary for lineup in assignment.lineups])
+    if not (settings.mixed_trials or settings.switched_trials or is_hostile.any()):
         return np.repeat(own[:, None], shape[1], axis=1)
     other = rng.permutation(own)
     learning = np.array([lineup.learning for lineup in assignment.lineups])
-    same_seats = (learning[own] == learning[other]).all(1)
+    can_share = (learning[own] == learning[other]).all(1) & ~is_hostile[other]
+    same_seats = can_share & ~is_hostile[own]
     mixed = same_seats & (rng.random(len(own)) < settings.mixed_trials)
     share = mixed * rng.random(len(own))
     meets_other = rng.random(shape) < share[:, None]
@@ -53,6 +59,10 @@ def trial_schedule(
         switched = same_seats & (rng.random(len(own)) < settings.switched_trials)
         first = rng.integers(1, max(shape[1], 2), (np.count_nonzero(switched), 1))
         meets_other[switched] = np.arange(shape[1]) >= first
+    if is_hostile.any():
+        led = can_share & is_hostile[own] & (rng.random(len(own)) < LED_SHARE)
+        length = rng.integers(0, shape[1] // 2 + 1, (np.count_nonzero(led), 1))
+        meets_other[led] = np.arange(shape[1]) < length
     return np.where(meets_other, other[:, None], own[:, None])
 
 

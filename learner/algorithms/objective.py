@@ -65,7 +65,7 @@ class Objective:
             if term.trains_in_warm_up or not schedule.warming_up:
                 value = term_losses[term.name]
                 parts.append(value if term.weight == 1 else term.weight * value)
-        return sum(parts[1:], parts[0])
+        return sum(parts[1:], parts[0]) if parts else 0 * loss
 
     def make_minibatch(
         self,

@@ -24,6 +24,7 @@ from sparring.learner.config.pools import (
 from sparring.learner.config.probe import load_once, measure_game, probing_once, survey_game
 from sparring.learner.config.provenance import make_provenance, mark_met, met_by, with_met
 from sparring.learner.config.resolve import resolve_for_game
+from sparring.learner.config.safety import adversary_lineups, adversary_specs
 from sparring.learner.config.seating import Labels, Seating, choose_seat_flags
 from sparring.learner.config.validation import choose_validation_pool
 from sparring.protocols import import_paths, python_objects, trust
@@ -52,6 +53,7 @@ class Plan:
     provenance: Provenance  # of the run, or of the weights that are tested
     validation: tuple[Lineup, ...] = ()
     partners: "Plan | None" = None  # of the self-play that makes the run's generated partners
+    adversaries: tuple[Lineup, ...] = ()  # They take the share --safety of the training trials.
 
     @property
     def lineups(self) -> tuple[Lineup, ...]:
@@ -135,6 +137,10 @@ def plan_training(settings: Settings, resumed: Checkpoint | None = None) -> Plan
     plan = Plan(
         settings, game, policy_of_seat, specs, train, test, saved, provenance, tuple(validation)
     )
+    if hostile := tuple(adversary_lineups(settings, game, train)):
+        plan = replace(
+            plan, adversaries=hostile, specs=specs | adversary_specs(hostile, game, specs)
+        )
     if kinds := own_kinds(plan.lineups):
         return replace(plan, partners=plan_run(population_settings(settings, game, kinds)))
     return plan
@@ -169,8 +175,8 @@ def plan_test(
         Provenance("", {}, sorted(met_by(checkpoint, game))), game, train
     )
     test = Labels(game, train).label(mark_met(game, test, provenance.met))
-    test = with_stored_partners(test, origin)
-    return Plan(settings, game, weights.policy_of_seat, weights.specs, (), test, saved, provenance)
+    test, specs = with_stored_partners(test, origin), weights.agent_specs
+    return Plan(settings, game, weights.policy_of_seat, specs, (), test, saved, provenance)
 
 
 def _make_seating(settings: Settings, game: Game) -> Seating:

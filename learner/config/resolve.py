@@ -24,6 +24,7 @@ from sparring.learner.config.probe import (
     probing_once,
     survey_game,
 )
+from sparring.learner.config.safety import default_safety
 from sparring.protocols.checkpoint import read_checkpoint
 from sparring.protocols.errors import InputError
 from sparring.protocols.partners import GENERATED
@@ -77,6 +78,13 @@ def resolve(
 def resolve_for_game(file: str | Path | None, overrides: Mapping[str, Any]) -> Settings:
     """Resolve the settings, and fit those that the user has left `auto` to the game."""
     named = given(file, overrides)
+    settings = _fit_to_game(named)
+    if "safety" in named:
+        return settings
+    return dataclasses.replace(settings, safety=default_safety(settings, load_once(settings)))
+
+
+def _fit_to_game(named: Values) -> Settings:
     settings = _apply_layers(named, {})
     preset = _game_preset(named)
     # A preset replaces all the rules, except that PACE always needs a bonus.
@@ -87,7 +95,7 @@ def resolve_for_game(file: str | Path | None, overrides: Mapping[str, Any]) -> S
     settings = survey_game(settings)
     game = load_once(settings)
     if gets_generated(settings, game, named):
-        named |= {"opponents": (GENERATED,)}
+        named = named | {"opponents": (GENERATED,)}
         settings = dataclasses.replace(settings, opponents=(GENERATED,))
     seats = [index for index, name in enumerate(game.spec.seat_names) if name in settings.seat]
     settings = with_list_members(settings, game)  # The rules count the opponents.

@@ -1,24 +1,36 @@
 """`sparring exploit`: trains an adversary against a frozen agent, and measures what it wins."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sparring.actors.workers.games import open_game
+import numpy as np
+
+from sparring.actors.workers.online_test.evaluator import Evaluator
+from sparring.actors.workers.online_test.results import summarise
 from sparring.learner.config import resolve, stored
 from sparring.learner.config.plan import plan_training
-from sparring.learner.evaluation.exploitability import NoExactValue, adversary_sides, exact_values
-from sparring.learner.evaluation.online_test import results_folder, run_saved_test
+from sparring.learner.config.probe import load_once, measure_game, probing_once
+from sparring.learner.config.safety import trial_discount
+from sparring.learner.evaluation.exploitability import (
+    NoExactValue,
+    adversary_sides,
+    exact_values,
+    game_value,
+)
+from sparring.learner.evaluation.online_test import results_folder
+from sparring.learner.evaluation.planning import encode_opponents, plan_saved_test, stop_if_hung
 from sparring.learner.storage.locks import FolderInUse
 from sparring.learner.storage.run_folder import RunFolder, write_json
 from sparring.learner.training.parallel_runs import check_same_run, finish_run
 from sparring.protocols.checkpoint import Opened, find_checkpoint, read_checkpoint
 from sparring.protocols.errors import InputError
 from sparring.protocols.import_paths import absolute_path
-from sparring.protocols.results import ExploitResult
+from sparring.protocols.results import NO_RIVAL, ExploitResult, TestMetric, metrics_of
 from sparring.protocols.rows import Summary
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.fields import flag
@@ -30,6 +42,7 @@ TEST_FRACTION = 0.1  # of the number of episodes that the adversary trained on
 MIN_TEST_PASSES = 20
 
 
+@probing_once()
 def exploit(run: str | Path, file: str | Path | None = None, **given: Any) -> ExploitResult:
     """Train and test an adversary against `run`, and return what `--json` prints.
 
@@ -42,6 +55,8 @@ def exploit(run: str | Path, file: str | Path | None = None, **given: Any) -> Ex
     weights, trained = checkpoint.weights, stored.checked_settings(checkpoint)
     sides = adversary_sides(weights, overrides.pop("seat", ()))
     settings = _adversary_settings(trained, overrides)
+    if (relation := measure_game(load_once(trained)).relation) != "rivals":
+        logging.getLogger("sparring").warning("Warning: %s", NO_RIVAL[relation])
     settings = replace(
         settings,
         opponents=tuple(_lineup_spec(path, weights.game.seat_names, side) for side in sides),
@@ -65,25 +80,51 @@ def _test_adversary(
     agent: Opened,
     sides: Sequence[Sequence[str]],
 ) -> ExploitResult:
-    weights = agent.weights
+    weights, game = agent.weights, load_once(stored.checked_settings(agent))
     trials = TEST_FRACTION * summary["episodes"] / settings.episodes_per_pass
     passes = overrides.get("test_pass", max(round(trials / len(sides)), MIN_TEST_PASSES))
-    test = run_saved_test(summary["run"], {"test_pass": passes})
+    own, agents = _play(summary["run"], passes)
     result: ExploitResult = {
-        "reward": test["reward"],
+        "reward": own.mean,
         "lower_bound": True,
-        "reward_stderr": test["reward_stderr"],
+        "reward_stderr": own.stderr,
         "seats": ["+".join(side) for side in sides],
-        "reward_per_seat": test["reward_per_opponent"],
+        "reward_per_seat": own.by_opponent,
         "weights_version": weights.version,
         "steps": summary["steps"],
         "passes": passes,
         "adversary": summary["run"],
+        "relation": measure_game(game).relation,
+        "agent_reward": agents.mean,
+        "agent_reward_stderr": agents.stderr,
+        "agent_reward_by_episode": agents.by_episode,
+        "agent_reward_by_episode_stderr": agents.by_episode_stderr,
     }
+    if result["relation"] == "rivals" and len(names := game.spec.seat_names) == 2:
+        # Two rivals' values add up to the game's constant sum.
+        value: float | None = (own.mean + agents.mean) / 2
+        if len(sides) == 1:
+            value = game_value(game, 1 - names.index(sides[0][0]))
+        if value is not None:
+            result |= {"value": value, "beyond_value": value - agents.mean}
     with suppress(NoExactValue):
-        exact = exact_values(weights, open_game(stored.checked_settings(agent)), sides)
+        exact = exact_values(weights, game, sides)
         result |= {"exact": exact["exact"], "exact_per_seat": exact["exact_per_seat"]}
     return result
+
+
+def _play(adversary: str, passes: int) -> tuple[TestMetric, TestMetric]:
+    """Play fresh trials, and return the adversary's return in them and the agent's."""
+    checkpoint = read_checkpoint(find_checkpoint(adversary))
+    plan = plan_saved_test(checkpoint, {"test_pass": passes})
+    evaluator = Evaluator(plan.settings, plan.test)
+    with closing(evaluator), stop_if_hung(plan.settings.deadline_s):
+        outcomes = evaluator.play(checkpoint.weights, encode_opponents(plan))
+    is_agents = ~np.array([lineup.learning for lineup in plan.test])[evaluator.schedule]
+    agents = (outcomes.returns * is_agents).sum(3) / is_agents.sum(3)  # [passes, sides, episodes]
+    both = {"reward": outcomes.metrics["reward"], "agent": agents}
+    metrics = metrics_of(summarise(replace(outcomes, metrics=both)))
+    return metrics["reward"], metrics["agent"]
 
 
 def _adversary_settings(trained: Settings, overrides: Mapping[str, Any]) -> Settings:
@@ -93,10 +134,15 @@ def _adversary_settings(trained: Settings, overrides: Mapping[str, Any]) -> Sett
     """
     for name in overrides.keys() & settings_tagged("decided"):
         raise InputError(f"{flag(name)} follows from the run that is exploited. Leave it out.")
-    inherited = {name: getattr(trained, name) for name in settings_tagged("adversary")}
-    return resolve.resolve_for_game(
-        None, {**inherited, "steps": max(trained.steps, MIN_STEPS), **overrides}
-    )
+    named = {name: getattr(trained, name) for name in settings_tagged("adversary")}
+    named |= {"steps": max(trained.steps, MIN_STEPS), "safety": 0}
+    if trained.across_episodes:
+        # An adversary that teaches gives up reward now, and must know when to turn.
+        named["episode_discount"] = trial_discount(trained.history_size)
+        named["has_meta_time_step"] = True
+    elif trained.encoder != "none":
+        named["encoder"] = "recall"  # The agent can be led within an episode.
+    return resolve.resolve_for_game(None, named | dict(overrides))
 
 
 def _lineup_spec(agent: Path, seats: Sequence[str], adversary_seats: Sequence[str]) -> str:

@@ -141,6 +141,7 @@ def _response_settings(plan: Plan, scale: Scale, steps: int) -> Settings:
         "opponent_timeout_s": tested.opponent_timeout_s,
         "deadline_s": tested.deadline_s,
         "evaluators": 0,
+        "safety": 0,
         "keep_checkpoints": 1,
         "history_size": history_size,
     }

@@ -101,7 +101,7 @@ def export(
 
 def _check_policies(run: str | Path, weights: Weights) -> None:
     """Refuse policies that no ONNX file can hold, without loading any code that the run names."""
-    for name, spec in weights.specs.items():
+    for name, spec in weights.agent_specs.items():
         settings = spec.settings
         if not (settings.self_obs_mode and settings.self_action_mode):
             raise InputError(

@@ -87,6 +87,11 @@ PROGRESS = (
 
 LEARNING = (
     _gauge("reward", "reward", "Mean episode return of the learning seats in training."),
+    _gauge(
+        "reward_against_adversary",
+        "reward_against_adversary",
+        "That return, against the adversary of --safety.",
+    ),
     _gauge("seat_reward", "seat_rewards.{seat}", "Mean episode return of a seat in training."),
     _gauge("episode_steps", "episode_length", "Mean length of a training episode."),
     _gauge("statistic", "statistics.{statistic}", "A statistic of the game's own in training."),

@@ -23,6 +23,7 @@ from sparring.learner.report.sections.overview import (
 )
 from sparring.learner.report.sections.partners import partners_section
 from sparring.learner.report.sections.payoffs import cross_play_section, league_section
+from sparring.learner.report.sections.safety import safety_section
 from sparring.learner.report.sections.shares import shares_section
 from sparring.learner.report.sections.study import read_study_results, study_sections, study_tables
 from sparring.learner.report.sections.timing import timing_section
@@ -38,6 +39,7 @@ GAME_SECTIONS: tuple[Callable[[GameRuns], Section | None], ...] = (
     shares_section,
     learning_section,
     adaptation_section,
+    safety_section,
     partners_section,
     opponents_section,
     cross_play_section,

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from sparring.learner.storage.versioned_json import explain_read_errors, read_json, read_rows
 from sparring.protocols.checkpoint import checkpoints_of, read_checkpoint, run_of
 from sparring.protocols.errors import InputError
-from sparring.protocols.results import TestResult
+from sparring.protocols.results import ExploitResult, TestResult
 from sparring.protocols.rows import PartnersRow, Summary, TestRow, UpdateRow
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.files import read_settings
@@ -71,6 +71,7 @@ class Run:
     weights_version: int | None  # of the reported weights
     inputs: dict[str, str]  # by setting, the fingerprints of what it named, if they are known
     tests: list[OnlineTest] = field(default_factory=list)  # all tests of those weights
+    exploits: list[ExploitResult] = field(default_factory=list)  # of those weights
     label: str = ""  # its name on the page, which `GameRuns` sets
 
     @property
@@ -140,6 +141,12 @@ def read_run(source: str | Path) -> Run:
         with explain_read_errors(file):
             if (result := read_json(file)) and result["weights_version"] == version:
                 run.tests.append(run.make_test(result, result["settings"], file))
+    for file in sorted(path.glob("exploits/*/exploit.json")):
+        with explain_read_errors(file):
+            # Older releases stored only the adversary's return.
+            result = read_json(file)
+            if result and result["weights_version"] == version and "agent_reward" in result:
+                run.exploits.append(result)
     return run
 
 

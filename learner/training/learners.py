@@ -9,9 +9,10 @@ import numpy as np
 from sparring.actors.policy.policy import Policy
 from sparring.actors.workers.isolation import one_blas_thread
 from sparring.learner.config.plan import Plan
+from sparring.learner.config.safety import adversary_settings
 from sparring.protocols.checkpoint import Checkpoint, read_checkpoint
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Weights
+from sparring.protocols.messages import Weights, is_adversary
 from sparring.protocols.registries import ALGORITHMS, LOSS_TERMS, REWARD_TERMS
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.fields import part
@@ -73,13 +74,12 @@ def learner_from_weights(
     from sparring.learner.algorithms.q_learning.team import TeamLearner
 
     algorithm = algorithm or _algorithm_class(settings)
-    algorithm_settings: object = part(algorithm.settings_class, settings)
-    returns, optimiser = part(ReturnSettings, settings), part(OptimiserSettings, settings)
-    policies = {}
+    optimiser, policies = part(OptimiserSettings, settings), {}
     for name, spec in weights.specs.items():
-        policy = Policy(spec)
-        losses, rewards = _make_terms(policy, settings) if algorithm.learns_online else ([], [])
-        objective = Objective(algorithm(policy, algorithm_settings), losses, rewards, returns)
+        policy, own = Policy(spec), _settings_of(name, settings)
+        losses, rewards = _make_terms(policy, own) if algorithm.learns_online else ([], [])
+        method = algorithm(policy, part(algorithm.settings_class, own))
+        objective = Objective(method, losses, rewards, part(ReturnSettings, own))
         policies[name] = PolicyLearner(objective, weights.arrays[name], optimiser, device)
     return (TeamLearner if algorithm.trains_team else Learner)(weights, policies, settings.seed)
 
@@ -90,14 +90,18 @@ def initial_weights(plan: Plan) -> Weights:
     algorithm = _algorithm_class(settings)
     arrays = {}
     for index, (name, spec) in enumerate(plan.specs.items()):
-        policy = Policy(spec)
-        layers = [layer for term in chain(*_make_terms(policy, settings)) for layer in term.layers]
+        policy, own = Policy(spec), _settings_of(name, settings)
+        layers = [layer for term in chain(*_make_terms(policy, own)) for layer in term.layers]
         if index == 0 or not algorithm.trains_team:  # A team's first policy holds its one mixer.
             layers += algorithm(policy, part(algorithm.settings_class, settings)).layers
         with one_blas_thread():
             arrays[name] = policy.initial(stream(settings.seed, Purpose.WEIGHTS, index), layers)
         arrays[name]["reward_scale"] = np.array([settings.reward_scale or 1], np.float32)
     return Weights(0, plan.game.spec, plan.policy_of_seat, plan.specs, arrays)
+
+
+def _settings_of(policy: str, settings: Settings) -> Settings:
+    return adversary_settings(settings) if is_adversary(policy) else settings
 
 
 def _algorithm_class(settings: Settings) -> "type[Algorithm]":
@@ -128,7 +132,9 @@ def _copy_layers(source: Weights, target: Weights, path: str) -> dict[str, str]:
     """
     source_policies = {}
     for name, arrays in target.arrays.items():
-        source_name = source.policy_for(target.specs[name].seat)
+        if is_adversary(name) and name not in source.specs:
+            continue
+        source_name = name if is_adversary(name) else source.policy_for(target.specs[name].seat)
         source_arrays = source.arrays[source_name] if source_name else {}
         for layer, array in arrays.items():
             if layer in source_arrays and source_arrays[layer].shape == array.shape:

@@ -16,7 +16,14 @@ from sparring.learner.training.repeatability import Repeatability
 from sparring.protocols import codec
 from sparring.protocols.checkpoint import TrainingState
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Assignment, Episodes, Rollout, ShardState, Weights
+from sparring.protocols.messages import (
+    Assignment,
+    Episodes,
+    Rollout,
+    ShardState,
+    Weights,
+    is_adversary,
+)
 from sparring.protocols.resume_state import ResumeState
 from sparring.protocols.rows import Row, UpdateRow
 from sparring.protocols.settings.learning import BatchSettings
@@ -154,6 +161,9 @@ def _update_row(
     update: Update, rollouts: Sequence[Rollout], fleets: dict[str, dict[str, int]]
 ) -> Row:
     episodes, after = Episodes.join([rollout.episodes for rollout in rollouts]), update.after
+    is_hostile = np.concatenate(
+        [np.take([one.has_adversary for one in r.lineups], r.episodes.lineup) for r in rollouts]
+    )
     row = UpdateRow(
         kind="update",
         update=after.update,
@@ -172,7 +182,7 @@ def _update_row(
         incomplete_episodes=int(episodes.incomplete.sum()),
         wait_s=update.wait_s,
         learn_s=update.learn_s,
-        policies=update.metrics,
+        policies={name: own for name, own in update.metrics.items() if not is_adversary(name)},
         fleets=fleets,
     )
     if len(episodes.game):
@@ -182,4 +192,6 @@ def _update_row(
         row["seat_rewards"] = episodes.returns.mean(0).tolist()
         row["episode_length"] = float(episodes.length.mean())
         row["statistics"] = {name: float(x.mean()) for name, x in known.items() if len(x)}
+    if is_hostile.any():
+        row["reward_against_adversary"] = float(episodes.reward[is_hostile].mean())
     return row

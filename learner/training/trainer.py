@@ -11,7 +11,7 @@ from sparring.learner.algorithms.schedules import schedule_at
 from sparring.learner.training.periodic.base import Periodic, Source, Update
 from sparring.protocols.checkpoint import Progress, TrainingState
 from sparring.protocols.errors import InputError, RunError, WriteError
-from sparring.protocols.messages import Weights
+from sparring.protocols.messages import Weights, agent_steps
 from sparring.protocols.rows import Row
 from sparring.protocols.settings.learning import ScheduleSettings
 from sparring.protocols.settings.run import RunSettings
@@ -67,7 +67,7 @@ class Trainer:
         self._can_save = False
         metrics = self.learner.update(data, schedule)
         learned = perf_counter()
-        self._add_progress(sum(trajectory.steps for trajectory in data.values()), episodes)
+        self._add_progress(agent_steps(data), episodes)
 
         update = Update(
             before=before,

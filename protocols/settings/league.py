@@ -16,6 +16,13 @@ class LeagueSettings:
     )
     snapshots_per_shard: int = setting(2, "snapshots that a shard meets at a time", low=1, high=16)
     league_size: int = setting(256, "snapshots in play; more are thinned out", low=2, high=1024)
+    safety: float = setting(
+        0.0,
+        "share of the trials against an adversary that learns too; more is safer, and gains less",
+        auto="0.2 for an agent with a history against one rival, else 0",
+        low=0,
+        high=1,
+    )
     cross_play_weight: float = setting(
         0.0, "maximise self-play's return, minus this times the return with --opponents", low=0
     )

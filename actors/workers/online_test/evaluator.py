@@ -100,6 +100,7 @@ class Evaluator:
             incomplete=by_trial(episodes.incomplete),
             identified=np.concatenate([tracker.identified for _, tracker in parts]).reshape(shape),
             latents=latents,
+            returns=episodes.returns[order].reshape(*shape, -1),
             failures=failures,
         )
 

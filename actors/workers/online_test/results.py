@@ -24,6 +24,7 @@ class Outcomes:
     incomplete: Array
     identified: Doubles  # the share of opponents identified at the episode's last step, or NaN
     latents: dict[str, Array]  # a row for each step, if they were asked for
+    returns: Doubles | None = None  # of every seat, along a further axis
     failures: Failures = field(default_factory=Failures)
 
 

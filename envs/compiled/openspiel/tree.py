@@ -3,6 +3,8 @@
 import random
 from collections import deque
 from collections.abc import Iterator
+from math import inf, log10, sqrt
+from statistics import mean, stdev
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +17,9 @@ from sparring.protocols.errors import InputError
 CHANCE, TERMINAL = -1, -2  # in place of a mover
 NO_OBSERVATION = -1
 MAX_FLOATS = 2**24  # in all of a game's distinct observations
-# No tree is begun if this many random plays estimate it at MARGIN times the limit or more.
-SAMPLE_PLAYS, MARGIN = 64, 4
+# Random plays estimate a tree's size. A few are enough if it is MARGIN times the limit or more.
+MIN_PLAYS, SAMPLE_PLAYS, MARGIN = 8, 256, 4
+HUGE = 10**1000  # A play is not followed further.
 
 
 class NoTreeError(InputError):
@@ -115,9 +118,12 @@ def build_tree(env: OpenSpielEnv, max_nodes: int) -> tuple[GameTree, list[str]]:
 def _breadth_first(game: Any, max_nodes: int) -> Iterator[tuple[Position, dict[int, float]]]:
     if game.get_type().chance_mode == pyspiel.GameType.ChanceMode.SAMPLED_STOCHASTIC:
         raise NoTreeError("it does not state the chances of its random events")
-    too_large = NoTreeError(f"it has over {max_nodes:,} histories")
     turns = to_turn_based(game)
-    if _seems_larger(turns, MARGIN * max_nodes):
+    size, lower_bound = _estimate_size(turns, max_nodes)
+    shown = f"{round(size, 2 - len(str(size))):,}" if size < 10**12 else f"10^{log10(size):.0f}"
+    amount = f"about {shown} histories, over" if size > max_nodes else "more histories than"
+    too_large = NoTreeError(f"it has {amount} the limit of {max_nodes:,}")
+    if lower_bound > max_nodes:
         raise too_large
     root = turns.new_initial_state()
     queue, nodes = deque([Position(root, root if turns is game else game.new_initial_state())]), 1
@@ -137,17 +143,19 @@ def _branches(state: Any) -> dict[int, float]:
     return dict.fromkeys(state.legal_actions(), 1.0)
 
 
-def _seems_larger(game: Any, nodes: int) -> bool:
-    """Whether the tree seems to have more than `nodes` nodes, by Knuth's estimate (1975).
+def _estimate_size(game: Any, max_nodes: int) -> tuple[int, float]:
+    """Return Knuth's estimate (1975) of the tree's nodes, and a number that they surely exceed.
 
     Along a random play, that sums the running product of the branching factors.
     """
-    rng, total = random.Random(0), 0
-    for _ in range(SAMPLE_PLAYS):
-        state, level = game.new_initial_state(), 1
-        while moves := list(_branches(state)):
+    rng, sizes = random.Random(0), list[int]()
+    while len(sizes) < SAMPLE_PLAYS:
+        state, level, size = game.new_initial_state(), 1, 1
+        while size < HUGE and (moves := list(_branches(state))):
             level *= len(moves)
-            if (total := total + level) > SAMPLE_PLAYS * nodes:
-                return True
+            size += level
             state.apply_action(rng.choice(moves))
-    return False
+        sizes.append(size)
+        if sum(sizes) > SAMPLE_PLAYS * MARGIN * max_nodes and len(sizes) >= MIN_PLAYS:
+            return sum(sizes) // len(sizes), inf
+    return sum(sizes) // len(sizes), mean(sizes) - 3 * stdev(sizes) / sqrt(len(sizes))

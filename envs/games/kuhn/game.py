@@ -82,6 +82,9 @@ class Kuhn(BuiltInGame):
     def best_response(self, seat: int, members: Callable[[Floats], Floats]) -> float:
         return values.best_response_return(values.strategy(members, 1 - seat), seat)
 
+    def value(self, seat: int) -> float:
+        return (-1 / 18, 1 / 18)[seat]
+
     def optimum(self, text: str) -> float:
         return values.best_response_return(values.scripted_strategy(*self.script(text, 1)))
 

@@ -61,6 +61,9 @@ class Roshambo(BuiltInGame):
         name = options.choice("A bot of roshambo", text.partition(":")[2].strip(), self._names)
         return np.array([self._names.index(name)], float)
 
+    def value(self, seat: int) -> float:
+        return 0.0
+
     @property
     def limits(self) -> Mapping[str, Mapping[str, float]]:
         is_standard = self.spec.max_steps == MATCH_LENGTH and not self._unseen

@@ -95,7 +95,7 @@ class PoolRecipe(ABC):
 
     def run_settings(self, seed: int, **changes: Any) -> Settings:
         """Return the settings of a seed's run. `changes` override the user's own."""
-        overrides = {**self.defaults, **self.request.overrides}
+        overrides = {"safety": 0, **self.defaults, **self.request.overrides}
         if self.request.is_self_play:  # Otherwise a game with scripted opponents would use those.
             overrides["seat"] = self.request.game.spec.seat_names
         settings = resolve.resolve_for_game(None, overrides | changes)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.protocols.arrays import Doubles
-from sparring.protocols.messages import Lineup, Rollout
+from sparring.protocols.messages import Lineup, Rollout, agent_steps
 from sparring.protocols.partners import KINDS, drawn_kind
 from sparring.protocols.rows import PartnersRow
 
@@ -45,7 +45,7 @@ class Curriculum:
         """Take in an update's episodes. Every few updates, return a row to report."""
         self.sums *= RESULT_DECAY
         for rollout in rollouts:
-            self.steps += sum(trajectory.steps for trajectory in rollout.trajectories.values())
+            self.steps += agent_steps(rollout.trajectories)
             self._add_episodes(rollout)
         update = rollouts[0].update + 1
         return [self._row(update)] if update == 1 or update % REPORT_EVERY == 0 else []

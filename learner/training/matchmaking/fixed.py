@@ -36,7 +36,8 @@ def mix_lineups(
     """
     by_learning_seats: dict[tuple[bool, ...], list[int]] = {}
     for game in np.flatnonzero(rng.random(len(games)) < share).tolist():
-        by_learning_seats.setdefault(tuple(games[game].learning), []).append(game)
+        if not games[game].has_adversary:
+            by_learning_seats.setdefault(tuple(games[game].learning), []).append(game)
     result = list(games)
     for learning, group in by_learning_seats.items():
         donors = np.transpose([rng.permutation(group) for _ in learning])  # [group, S]
@@ -54,6 +55,7 @@ class Matchmaker:
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
         self.settings = part(PlaySettings, plan.settings)
         self.train, self.test = plan.train, plan.test
+        self.adversaries, self.safety = plan.adversaries, plan.settings.safety
         self._saved = {key: cluster.share(codec.encode(w)) for key, w in plan.saved.items()}
         self.curriculum = None
         if any(map(drawn_kind, self.train)):
@@ -64,7 +66,8 @@ class Matchmaker:
         """Return the update's assignment for each shard."""
         assignments = []
         for shard, games in enumerate(self.draw(update)):
-            numbers: dict[Lineup, int] = {}
+            # A shard lists the adversaries even if it drew none, so that it keeps their players.
+            numbers = {lineup: number for number, lineup in enumerate(self.adversaries)}
             distinct = {id(game): game for game in games}  # A line-up is slow to hash.
             number = {key: numbers.setdefault(game, len(numbers)) for key, game in distinct.items()}
             lineup = np.array([number[id(game)] for game in games])
@@ -77,6 +80,10 @@ class Matchmaker:
         rng = stream(settings.seed, Purpose.MATCHMAKING, update)
         weights = np.array([lineup.weight for lineup in pool])
         weights = self.curriculum.weights() if self.curriculum else weights
+        if self.adversaries:
+            hostile = np.array([lineup.weight for lineup in self.adversaries])
+            hostile *= self.safety * weights.sum() / hostile.sum()
+            pool, weights = pool + self.adversaries, np.r_[(1 - self.safety) * weights, hostile]
         drawn = stratified_sample(weights, settings.games_per_update, rng)
         shards = [[pool[i] for i in games] for games in np.split(drawn, settings.shards)]
         held_out = {lineup.labels for lineup in self.test} - {lineup.labels for lineup in pool}

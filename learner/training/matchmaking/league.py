@@ -27,7 +27,7 @@ from sparring.protocols.checkpoint import (
     write_checkpoint,
 )
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Lineup, Rollout, Weights
+from sparring.protocols.messages import Lineup, Rollout, Weights, agent_steps
 from sparring.protocols.rows import Row
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.league import LeagueSettings
@@ -95,7 +95,7 @@ class League(Matchmaker):
         self.snapshots.write_table(self.payoffs)
 
     def _add_results(self, rollout: Rollout) -> None:
-        self.steps += sum(trajectory.steps for trajectory in rollout.trajectories.values())
+        self.steps += agent_steps(rollout.trajectories)
         episodes = rollout.episodes
         for number, lineup in enumerate(rollout.lineups):
             sources = [occupant.source for occupant in lineup.occupants]

@@ -1,6 +1,7 @@
 """`sparring exploit`, Kuhn's exact values, and the ensembles."""
 
 import json
+import re
 import signal
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from sparring.learner.training.learners import initial_weights
 from sparring.learner.training.trainer import Trainer
 from sparring.protocols.errors import InputError
 from tests.learner.evaluation.agents import KUHN, NO_SURVEY, save_agent
+from tests.learner.evaluation.lure import save_fictitious_player, worst_returns
 from tests.support import CONSTANTS, command, make_plan, play, train
 
 
@@ -100,6 +102,7 @@ def test_the_adversary_comes_close_to_the_exact_value_in_both_seats(tmp_path):
     exact = [best_response_return(other, seat) for seat, other in enumerate(others)]
     assert result["seats"] == ["player_0", "player_1"]
     assert result["exact_per_seat"] == exact
+    assert (result["value"], result["beyond_value"]) == pytest.approx((0, result["reward"]))
     assert result["reward_per_seat"] == pytest.approx(exact, abs=0.06)
     assert (
         f"lower bound on what can be won: a perfect adversary wins {np.mean(exact):.4f}"
@@ -140,3 +143,24 @@ def test_an_agent_needs_a_seat_of_its_own(tmp_path):
     plan = make_plan(game="tests.games:Bandit", **NO_SURVEY)
     with pytest.raises(InputError, match="no seat left for the agent"):
         exploit(save_agent(plan, initial_weights(plan), tmp_path))
+
+
+@pytest.mark.slow
+def test_the_adversary_teaches_fictitious_play_and_then_traps_it(tmp_path):
+    """One that takes what it can in each episode always sets the trap, and wins nothing."""
+    agent = save_fictitious_player(tmp_path)
+    result = exploit(agent, steps=15_000, actors=0, metrics_port=0, greedy=True)
+    assert worst_returns(4) == (1, -3, 0, 0)
+    assert result["agent_reward_by_episode"] == pytest.approx(worst_returns(4))
+    assert (result["reward"], result["agent_reward"]) == pytest.approx((0.5, -0.5))
+    assert re.search(r"\n2 +-3\.0", describe_exploit(result))
+
+
+@pytest.mark.slow
+def test_exploit_says_what_it_measures_where_there_is_no_rival(tmp_path, caplog):
+    plan = make_plan(game="tests.learner.population.teams:Password", **NO_SURVEY)
+    agent = save_agent(plan, initial_weights(plan), tmp_path)
+    result = exploit(agent, steps=200, actors=0, metrics_port=0, test_pass=20)
+    assert (result["relation"], "value" in result) == ("team", False)
+    assert result["agent_reward"] == pytest.approx(result["reward"])
+    assert "best partner" in caplog.text and "no worst case" in describe_exploit(result)
