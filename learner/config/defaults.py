@@ -109,6 +109,8 @@ def game_defaults(
     }
     if has_history:
         values |= _history_defaults(settings, measured, batch)
+        if "encoder" not in named and _can_forecast(settings, game.spec, measured):
+            values["encoder"] = "forecast"
     if measured.sparse:
         values["novelty_weight"] = 0.05
     if settings.greedy_values:
@@ -184,6 +186,16 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     if not batch.segment_length and measured.fixed_length:
         values["recall_window"] = int(min(length * settings.history_size, 64))
     return values
+
+
+def _can_forecast(settings: Settings, game: GameSpec, measured: Measurements) -> bool:
+    """Whether recall can be given forecasts. A replay would have to store their large states."""
+    from sparring.learner.config.variables import variables_of
+
+    if settings.encoder != "recall" or settings.network or settings.greedy_values:
+        return False
+    seats = (seat for seat in game.seats if seat.name in (settings.seat or game.seat_names))
+    return all(variables_of(seat, game, measured) for seat in seats)
 
 
 def _team_defaults(game: Game, measured: Measurements, has_history: bool) -> Values:

@@ -17,6 +17,7 @@ from sparring.protocols.specs import GameSpec, SeatSpec
 
 ENTRY_BYTES = 64  # For a trajectory's entry, besides its observation and action mask.
 WINDOW_ENTRY_BYTES = 512  # For each entry that an encoder keeps in its state.
+FORECAST_BYTES = 2**16  # For the experts of a state that forecasts.
 WEIGHT_BYTES = 64  # For a weight, its gradient, the optimiser's moments and the copies in flight.
 MEMORY_SHARE = 0.6  # Of the machine's memory, which a run may take.
 
@@ -90,6 +91,7 @@ def _entry_bytes(seats: Iterable[SeatSpec], global_state: int) -> int:
 
 def _encoder_state_bytes(settings: PolicySettings) -> int:
     window = WINDOW_ENTRY_BYTES * window_entries(settings)
+    window += FORECAST_BYTES * encoder_entry(settings.encoder).forecasts
     return window + 16 * settings.history_width * (settings.encoder != "none")
 
 

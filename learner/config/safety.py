@@ -18,6 +18,7 @@ from sparring.protocols.settings import Settings
 
 ADVERSARY = Occupant("adversary")
 DEFAULT_SAFETY = 0.2
+ADVERSARY_EPISODE_DISCOUNT = 1.0  # To teach, an adversary must look to the trial's end.
 
 
 def default_safety(settings: Settings, game: Game) -> float:
@@ -62,6 +63,8 @@ def adversary_specs(
         ours, theirs = (game.spec.seats[lineup.occupants.index(x)] for x in (LEARNER, ADVERSARY))
         others = (ours,) * len(agent.others)
         spec = replace(agent, seat=theirs, others=others, classes=(), flagged_seats=())
+        if spec.variables:  # They are those of the agent's seat.
+            spec = replace(spec, settings=replace(spec.settings, encoder="recall"), variables=())
         specs[adversary_name(theirs)] = spec
     return specs
 
@@ -70,15 +73,10 @@ def adversary_settings(agent: Settings) -> Settings:
     """Return how the adversary learns: as the agent does, but only to win over the whole trial."""
     return replace(
         agent,
-        episode_discount=trial_discount(agent.history_size),
+        episode_discount=ADVERSARY_EPISODE_DISCOUNT,
         minibatches=math.ceil(agent.safety * agent.minibatches),
         habit_weight=0.0,
         population=(),
         loss_terms=(),
         reward_terms=(),
     )
-
-
-def trial_discount(history_size: int) -> float:
-    """Return an adversary's --episode-discount. To teach, it must look to the trial's end."""
-    return 1.0

@@ -15,7 +15,7 @@ TINY_REWARD = 1e-3
 
 
 def variables_of(seat: SeatSpec, game: GameSpec, measured: Measurements) -> tuple[Variable, ...]:
-    """Return those of a seat. All seats with its spaces get the same, as they may share a policy."""
+    """Return those of a seat. All with its spaces get the same, as they may share a policy."""
     alike = [one for one, s in zip(measured.samples, game.seats, strict=True) if s.fits(seat)]
     floats, rewards = map(np.concatenate, zip(*alike, strict=True))
     return find_variables(floats, rewards, seat.action.options)

@@ -19,7 +19,7 @@ class PolicySettings:
         "what sums up the history",
         choices=ChainMap[str, Any]({"none": None}, ENCODERS),
         pluggable=True,
-        auto="recall with --history-size above 1, else none",
+        auto="none without a --history-size; forecast for a small discrete game; else recall",
     )
     history_width: int = setting(64, "width of the encoder's layers", low=1, high=8192)
     recall_window: int = setting(

@@ -41,7 +41,7 @@ def exact_kernel(function: Function) -> Function:
 
 @exact_kernel
 def copy(target: Floats, source: Floats) -> None:
-    """Copy `source` [N] to the start of `target`. Numba's own assignment is several times slower."""
+    """Copy `source` [N] to the start of `target`. Numba's own assignment is far slower."""
     for i in range(len(source)):
         target[i] = source[i]
 

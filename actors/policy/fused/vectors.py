@@ -106,7 +106,7 @@ def _exp(_: Any, x: Any) -> Any:
         for coefficient in SERIES[1:]:
             total = builder.fmul(total, rest, flags=_FUSE)
             total = builder.fadd(total, _FLOATS([float(coefficient)] * LANES), flags=_FUSE)
-        # Adding 2²³ leaves a whole number in the lowest bits, from where it moves to the exponent's.
+        # Adding 2²³ leaves a whole number in the lowest bits, which then move to the exponent.
         bits = builder.bitcast(builder.fadd(whole, _FLOATS([2.0**23 + 127] * LANES)), _INTS)
         scale = builder.bitcast(builder.shl(bits, _INTS([23] * LANES)), _FLOATS)
         is_tiny = builder.fcmp_ordered("<=", x, _FLOATS([float(MIN_EXPONENT)] * LANES))

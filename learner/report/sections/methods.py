@@ -91,6 +91,11 @@ def _opponents(settings: Settings, weights: Weights | None) -> Iterator[str]:
         yield "It learned by self-play."
     elif weights and _seats(weights) > 1:
         yield "It played with the game's own training pool."
+    if settings.safety:
+        yield (
+            f"In {settings.safety:.0%} of the trials it met an adversary that learned beside it, "
+            "as in a restricted Nash response (Johanson et al., 2007)."
+        )
 
 
 def _seats(weights: Weights) -> int:

@@ -1,4 +1,4 @@
-"""Gain against worst case: each agent's test beside what an adversary left it, and their frontier."""
+"""Gain against worst case: each agent's test beside what an adversary left it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from sparring.protocols.arrays import Doubles, Ints
 from sparring.protocols.results import ExploitResult
 
 CAPTION = (
-    "Left: the return in the test against that with the strongest adversary that `sparring exploit` "
-    "trained. The line joins the agents that no other beats in both. Right: the return with that "
-    "adversary, by episode. A better adversary might leave less."
+    "Left: the return in the test against that with the strongest adversary that `sparring "
+    "exploit` trained. The line joins the agents that no other beats in both. Right: the return "
+    "with that adversary, by episode. A better adversary might leave less."
 )
 
 

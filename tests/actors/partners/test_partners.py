@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sparring.actors.partners import flaws, scripts
 from sparring.actors.partners.draws import mix
 from sparring.actors.partners.generator import draw_head
+from sparring.actors.partners.payoffs import MAX_SHARE, fit_payoffs
 from sparring.actors.partners.variables import find_variables
 from sparring.actors.policy.population import GOAL_DRAWS, GOAL_SIZES, draw_goals
 from sparring.learner.algorithms.private_goals import event_scores
@@ -17,6 +18,7 @@ from sparring.protocols.specs import ActionSpec, ObservationSpec, SeatSpec
 
 pytestmark = pytest.mark.slow  # They compile.
 SEEDS = np.arange(600, dtype=np.uint64)
+NO_PAYOFFS = fit_payoffs(np.zeros((0, 1)), np.zeros((0, 1), bool), np.zeros(0))
 
 
 def situations():
@@ -45,12 +47,14 @@ def draw(variables, remembers=False, steady=True):
     return own
 
 
-def moves(own, variables, situation, choices=(4,), reals=0, legal=None):
+def moves(own, variables, situation, choices=(4,), reals=0, legal=None, payoffs=NO_PAYOFFS):
     """Each script's action in one situation."""
     actions = np.zeros((len(own), len(choices) + reals), np.float32)
     legal = np.ones((len(own), sum(choices)), bool) if legal is None else legal
     seen, parts = np.tile(np.float32(situation), (len(own), 1)), np.array(choices, np.int64)
-    scripts.follow_scripts(own, np.arange(len(own)), seen, legal, variables, parts, actions)
+    scripts.follow_scripts(
+        own, np.arange(len(own)), seen, legal, variables, payoffs, parts, actions
+    )
     return actions
 
 
@@ -115,6 +119,33 @@ def test_a_grudge_lasts_and_an_impression_fades(variables):
     own["forgets"] = True
     scripts.end_episodes(own, np.arange(1), situations()[:1], variables)
     assert not own["memory"].any()
+
+
+def payoffs_of(reward):
+    """Fit a seat that sees `situations`, and is paid `reward(count, took option 1, noise)`."""
+    rng, seen = np.random.default_rng(1), situations()[:, :8]
+    taken = np.eye(2, dtype=bool)[rng.integers(2, size=500)]
+    return fit_payoffs(seen, taken, reward(seen[:, 5], taken[:, 1], rng.normal(size=500)))
+
+
+def test_where_taking_an_offer_pays_its_size_most_scripts_take_those_above_a_threshold(variables):
+    own, payoffs = draw(variables), payoffs_of(lambda offer, takes, _: offer * takes)
+    for script in own:
+        scripts.draw_sense(script, payoffs)
+    assert payoffs.share == MAX_SHARE == pytest.approx((own["sense"] > 0).mean(), abs=0.05)
+    own = own[own["sense"] > 5]
+    offers = [[1, 0, 0, 0, 1, offer, 0, 0, 0] for offer in (0, 2, 4, 6, 8)]
+    takes = np.hstack([moves(own, variables, row, (2,), payoffs=payoffs) for row in offers])
+    assert (np.diff(takes) >= 0).all(1).mean() > 0.95
+    assert (np.bincount(takes.sum(1).astype(int))[1:5] > 10).all()  # The thresholds differ.
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [lambda count, takes, noise: count + 3 * takes + noise, lambda count, takes, noise: 0 * noise],
+)
+def test_scripts_stay_arbitrary_where_no_situation_favours_an_option(reward):
+    assert payoffs_of(reward).share == 0
 
 
 def spoiled(own, actions, choices, legal, idle=0):

@@ -38,6 +38,7 @@ ENCODER_CASES = {
     "gru": TINY_KUHN | SEGMENTS | {"encoder": "gru", "gradient_span": 2},
     "multiscale": TINY_KUHN | SEGMENTS | {"encoder": "multiscale"},
     "recall": TINY_KUHN | SEGMENTS | {"encoder": "recall"},
+    "forecast": TINY_KUHN | SEGMENTS | {"encoder": "forecast"},
     "user's own": TINY_KUHN
     | SEGMENTS
     | {"encoder": USER_ENCODER, "loss_terms": [USER_LOSS], "reward_terms": [USER_REWARD]},

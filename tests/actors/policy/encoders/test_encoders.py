@@ -10,11 +10,15 @@ from sparring.actors.policy import ops
 from sparring.actors.policy.encoders import CurrentStep, Encoder, Sizes
 from sparring.protocols.registries import ENCODERS, encoder_entry
 from sparring.protocols.settings import PolicySettings
+from sparring.protocols.specs import Variable
 from sparring.protocols.trajectory import NAMES, Entries, Kind, Trajectory
 from sparring.protocols.user_code import look_up
 from tests.actors.policy.devices import needs_cuda
 
-SIZES = Sizes(entry=7, features=3, action=2)
+VARIABLES = Variable(0, 1, -1, 1, 3), Variable(2, 3, -0.5, 1, 2), Variable(0, 0, -1, 2, 2)
+SIZES = Sizes(entry=7, features=3, action=2, choices=(2,), variables=VARIABLES)
+STATISTICS = {"obs_mean": np.zeros(3, "f"), "obs_scale": np.ones(3, "f")}
+STATISTICS["reward_moments"] = np.float32([0, 1])
 SETTINGS = {"history_size": 3, "history_width": 6, "recall_window": 5, "gradient_span": 4}
 ALL = {name: name for name in ENCODERS} | {"example": "examples/extending/last_entry.py:LastEntry"}
 CASES = {name: {"encoder": path} for name, path in ALL.items()}
@@ -48,7 +52,10 @@ class Played(NamedTuple):
 
 def play(encoder, arrays, episode_lengths, seed, convert=np.asarray):
     """Return the rows of random episodes, fed to the step form as `convert` makes them."""
-    rng, params = np.random.default_rng(seed), {name: convert(x) for name, x in arrays.items()}
+    rng, params = (
+        np.random.default_rng(seed),
+        {name: convert(x) for name, x in (arrays | STATISTICS).items()},
+    )
     state, slots = convert(np.zeros((1, encoder.state_size), np.float32)), convert([0])
     rows = []
     for number, length in enumerate(episode_lengths):
@@ -56,6 +63,7 @@ def play(encoder, arrays, episode_lengths, seed, convert=np.asarray):
             state[:] = 0
         for clock in range(length + 1):
             entry, latent = rng.standard_normal((1, SIZES.entry), np.float32), None
+            entry[0, 3:5] = np.arange(2) == entry[0, 3:5].argmax()
             entry[0, -1] = is_ending = clock == length
             times = [convert(np.int32([time])) for time in (episode, clock)]
             if not is_ending:
@@ -86,6 +94,8 @@ def played(request):
     fields = dict.fromkeys(NAMES, np.zeros((len(rows), 0), np.float32))
     for name, dtype in ("kind", np.uint8), ("episode", np.int32), ("clock", np.int32):
         fields[name] = np.array([getattr(row, name) for row in rows], dtype)
+    entry = np.stack([row.entry for row in rows])
+    fields |= {"obs": entry[:, :3], "action": entry[:, 4:5], "reward": entry[:, 5]}
     lengths = np.array([len(column) for column in columns])
     state = np.stack([column[0].state for column in columns])
     trajectory = Trajectory(Entries(**fields), lengths, state, 0 * lengths, 0 * lengths)

@@ -1,0 +1,122 @@
+"""The forecasts against a slow transcription of their formula, and the finding of variables."""
+
+import numpy as np
+import pytest
+import torch
+
+from sparring.actors.policy.encoders.forecast import layout, plain
+from sparring.actors.policy.encoders.forecast.fused import kernels
+from sparring.learner.config.plan import plan_run
+from sparring.learner.config.variables import find_variables
+from sparring.protocols.errors import InputError
+from sparring.protocols.specs import Variable
+
+pytestmark = pytest.mark.slow  # They compile.
+SLOT = np.array([0])
+
+
+def make_layout(levels, choices, window):
+    return layout.make_layout([Variable(0, 0, 0, 1, n) for n in levels], choices, window)
+
+
+def forecast_compiled(own, steps):
+    """Return the forecasts [1 + O, L] for the last of the `steps`, which are rows of levels."""
+    state, steps = np.zeros((1, layout.state_size(own)), np.float32), np.float32(steps)
+    for step in steps[:-1]:
+        kernels.add_entries(own, state, 0, SLOT, step[None], False)
+    out = np.zeros((1, 1 + own.first_option[-1], own.first_level[-1]), np.float32)
+    kernels.read(own, state, 0, SLOT, steps[-1:], out)
+    return out[0]
+
+
+def forecast_plain(own, steps):
+    state, steps = torch.zeros(1, layout.state_size(own)), torch.tensor(steps).float()
+    for step in steps[:, None]:
+        seen = plain.observe(own, state, step[:, : own.observed])
+        state = plain.act(own, seen, step[:, own.observed : -1], step[:, -1:])
+    return plain.forecast(own, seen)[0].numpy()
+
+
+def forecast_slowly(own, steps):
+    seen, action, reward = np.split(steps, [own.observed, -1], 1)
+    before = np.vstack([np.zeros(own.parts + 1), 1 + steps[:-1, own.observed :]])
+    situations = np.column_stack([seen, before, np.arange(len(steps)), action])
+    outcomes, size = np.hstack([seen[1:], reward[:-1]]), situations.shape[1]
+
+    def like(now, context, situation):
+        stored = range(max(now - own.window, 0), now)
+        if size in context:
+            stored = stored[-layout.RECENT_STEPS :]
+        return [
+            i for i in stored if all(situations[i, u] == situation[u] for u in context if u < size)
+        ]
+
+    weights = np.tile(own.prior, (outcomes.shape[1], 1)).astype(float)
+    for now, (outcome, situation) in enumerate(zip(outcomes, situations, strict=False)):
+        for t, levels in enumerate(np.diff(own.first_level)):
+            hits = outcomes[:, t] == outcome[t]
+            stored = like(now, (), situation)
+            usual = (hits[stored].sum() + 1 / levels) / (len(stored) + 1)
+            for c, context in enumerate(own.contexts):
+                found = like(now, context, situation)
+                weights[t, c] *= (hits[found].sum() + usual / 2) / (len(found) + 1 / 2)
+            weights[t] = 0.995 * weights[t] / weights[t].sum() + 0.005 * own.prior
+
+    out = np.zeros((1 + own.first_option[-1], own.first_level[-1]))
+    for c, (context, part) in enumerate(zip(own.contexts, own.part, strict=True)):
+        for option in range(np.diff(own.first_option)[part]) if part >= 0 else [None]:
+            situation, row = situations[-1].copy(), 0
+            if option is not None:
+                situation[own.action + part], row = option, 1 + own.first_option[part] + option
+            for i in (found := like(len(outcomes), context, situation)):
+                out[row, own.first_level[:-1] + outcomes[i]] += weights[:, c] / (len(found) + 1 / 2)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("levels", "choices", "window", "count"),
+    [
+        ((3, 2, 4), (2, 3), 9, 14),
+        ((2,) * 17, (3,), 20, 6),
+        ((2, 3), (2,), 64, 67),
+        ((2, 2), (2,), 4, 1),
+    ],
+)
+@pytest.mark.parametrize("forecast", [forecast_compiled, forecast_plain])
+def test_the_forecasts_follow_the_formula(forecast, levels, choices, window, count):
+    own = make_layout(levels, choices, window)
+    sizes = [*levels[:-1], *choices, levels[-1]]
+    steps = np.random.default_rng(0).integers(sizes, size=(count, len(sizes)))
+    np.testing.assert_allclose(forecast(own, steps), forecast_slowly(own, steps), atol=1e-5)
+
+
+def test_the_two_cues_of_a_rule_are_found_among_twelve():
+    """The first flag shows whether two others differed, which neither tells alone."""
+    own, rng = make_layout((2,) * 13, (2,), 64), np.random.default_rng(0)
+    steps = rng.integers(2, size=(120, 14))
+    steps[1:, 0] = (steps[:, 3] ^ steps[:, 8])[:-1]
+    chances = [forecast_compiled(own, steps[:now])[0, steps[now, 0]] for now in range(40, 60)]
+    assert min(chances) > 0.8
+
+
+def test_variables_are_blocks_counts_and_halves_of_reals_and_then_the_reward():
+    rng = np.random.default_rng(0)
+    parts = np.eye(3)[rng.integers(3, size=300)], np.ones(300), 2 * rng.integers(5, size=300)
+    floats, rewards = np.column_stack([*parts, rng.random(300)]), rng.choice([-1.0, 0, 2], 300)
+    block, count, real, reward = find_variables(floats, rewards, 2)
+    assert block == Variable(0, 3, 0, 1, 4)
+    assert (count.start, count.step, count.levels, reward.step, reward.levels) == (4, 2, 5, 1, 4)
+    assert np.rint((floats[:, 5] - real.low) / real.step).mean() == pytest.approx(0.5, abs=0.01)
+    assert not find_variables(floats, rewards, 200)
+    assert not find_variables(rng.random((300, 40)), rewards, 2)
+
+
+@pytest.mark.parametrize(
+    ("game", "encoder"),
+    [("suite/tells", "forecast"), ("suite/catch", "recall"), ("overcooked/cramped_room", "recall")],
+)
+def test_a_small_discrete_game_gets_forecasts_and_another_is_refused_them(game, encoder):
+    assert plan_run({"game": game, "history_size": 3}).settings.encoder == encoder
+    if encoder == "recall":
+        with pytest.raises(InputError, match=r"needs discrete actions.*Give --encoder recall"):
+            plan_run({"game": game, "history_size": 3, "encoder": "forecast"})
