@@ -62,6 +62,6 @@ def _by_option(inputs: Doubles, taken: Bools, target: Doubles) -> Doubles:
     return np.column_stack([_ridge(inputs[own], target[own]) for own in taken.T])
 
 
-def _ridge(inputs: Doubles, target: Doubles) -> Doubles:
+def _ridge(inputs: Doubles, target: Floats | Doubles) -> Doubles:
     gram = inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1])
     return np.asarray(np.linalg.solve(gram, inputs.T @ target))

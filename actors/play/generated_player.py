@@ -80,9 +80,9 @@ class GeneratedPlayer(Player):
 
     def _script_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
         actions, generator = np.zeros((len(slots), self.spec.size), np.float32), self.generator
-        seen = self._situations(slots), self._legal(slots)
+        situations, legal = self._situations(slots), self._legal(slots)
         known = generator.variables, generator.payoffs, generator.choices
-        follow_scripts(self.scripts, slots, *seen, *known, actions)
+        follow_scripts(self.scripts, slots, situations, legal, *known, actions)
         return actions
 
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:

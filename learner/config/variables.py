@@ -40,7 +40,7 @@ def find_variables(floats: Floats, rewards: Doubles, options: int) -> tuple[Vari
     )
 
 
-def _scale(values: Doubles, ranges: int) -> tuple[float, float, int]:
+def _scale(values: Floats | Doubles, ranges: int) -> tuple[float, float, int]:
     """Return the lowest level, the step between levels and their number."""
     seen = np.unique(values.astype(np.float64).round(5))
     if len(seen) == 1:  # A reward that random play never earned may be above or below the usual.

@@ -166,9 +166,9 @@ def make_sample(steps: Floats, random_steps: int, seat: SeatSpec, trial_length: 
     situations = np.concatenate([before, after[ended]])
     # Only random play counts here, or the population's conventions would pass for good sense.
     seen, done = before[:random_steps, :floats], after[:random_steps, floats:]
-    options = action_features(action, done[:, :-2])[:, : action.options] > 0
+    chosen = action_features(action, done[:, :-2])[:, : action.options] > 0
     with one_blas_thread():
-        payoffs = fit_payoffs(seen, options, done[:, -2])
+        payoffs = fit_payoffs(seen, chosen, done[:, -2])
     return Sample(situations, np.arange(len(situations)) < len(before), idle, trial_length, payoffs)
 
 

@@ -32,7 +32,7 @@ VECTOR = ir.VectorType(FLOAT, LANES)
 
 
 @kernel
-def matrix_at(array: Floats, first: int, row_length: int) -> Matrix:
+def matrix_at(array: Floats, first: int | np.int64, row_length: int | np.int64) -> Matrix:
     """Return the matrix whose rows of `row_length` floats begin at flat index `first`."""
     return np.int64(array.ctypes.data) + 4 * first, 4 * row_length, np.int64(4)  # type: ignore[return-value]
 

@@ -136,6 +136,15 @@ def _count_bits(_: Any, word: Any) -> Any:
     return types.uint64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
 
 
+def _lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.uint64), generate
+
+
 def _total(_: Any, x: Any) -> Any:
     """The sum of the lanes."""
 
@@ -187,5 +196,6 @@ exp: Any = intrinsic(_exp)
 if_less: Any = intrinsic(_if_less)
 equal_lanes: Any = intrinsic(_equal_lanes)
 count_bits: Any = intrinsic(_count_bits)
+lowest_bit: Any = intrinsic(_lowest_bit)
 total: Any = intrinsic(_total)
 totals: Any = intrinsic(_totals)

@@ -9,8 +9,9 @@ from sparring.learner.report.game_runs import GameRuns
 from sparring.learner.report.groups import Group, format_settings, shorten_pools
 from sparring.learner.report.page import Section
 from sparring.learner.report.runs import Run
-from sparring.protocols.checkpoint import Weights, read_checkpoint
+from sparring.protocols.checkpoint import read_checkpoint
 from sparring.protocols.errors import InputError
+from sparring.protocols.messages import Weights
 from sparring.protocols.results import TestResult
 from sparring.protocols.settings import Settings
 

@@ -81,7 +81,7 @@ def make_layout(variables: Sequence[Variable], choices: Sequence[int], window: i
         contexts=np.array([c + (size + 1,) * (MAX_CONTEXT_SIZE - len(c)) for c in contexts]),
         part=np.array(part),
         prior=np.array(prior / np.sum(prior), np.float32),
-        unseen=1 / np.array(levels + [1] * (padded_outcomes - len(levels)), np.float32),
+        unseen=np.reciprocal(levels + [1] * (padded_outcomes - len(levels)), dtype=np.float32),
         first_level=np.cumsum([0, *levels]),
         first_option=np.cumsum([0, *choices]),
     )

@@ -8,7 +8,6 @@ steps is a word with a bit for each place in the ring buffers. The forecasts' st
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sparring.actors.policy.encoders.forecast.layout import (
     COUNT,
@@ -28,6 +27,7 @@ from sparring.actors.policy.fused.vectors import (
     filled,
     if_less,
     load,
+    lowest_bit,
     store,
 )
 from sparring.protocols.arrays import Array, Bools, Floats, Ints
@@ -156,7 +156,7 @@ def _reweigh(layout: Layout, state: Floats, outcome: Floats, scratch: Scratch) -
             steps = sets[contexts[c, 0]] & sets[contexts[c, 1]] & sets[contexts[c, 2]]
             share, chance, at = SHARES[count_bits(steps)], usual, layout.weights + c * width + t
             while steps:
-                chance += load(hits, (np.int64(trailing_zeros(steps)), 0))
+                chance += load(hits, (lowest_bit(steps), 0))
                 steps &= steps - BIT
             weight = (load(state, at) if stored else filled(prior[c])) * chance * share
             store(state, at, weight)
@@ -194,7 +194,7 @@ def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> N
                 steps,
             )
             while left:
-                i = np.int64(trailing_zeros(left))
+                i = lowest_bit(left)
                 peers = steps & takers[np.uint64(option[row, i] - 1)] if row else steps
                 vote = weight * SHARES[count_bits(peers)]
                 store(votes, (row, i, t), load(votes, (row, i, t)) + vote)
