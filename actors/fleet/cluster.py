@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from sparring.actors.fleet.inline import InlineFleet
 from sparring.actors.fleet.interface import Fleet, Shared, T, User, Worker
+from sparring.protocols import machine
 
 
 class Cluster:
@@ -19,7 +20,7 @@ class Cluster:
     @property
     def cores(self) -> int | None:
         """How many actors can work at once, or None on a cluster, which may grow."""
-        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return machine.cores()
 
     def reserve_gpu(self) -> int | None:
         """Hold one of this machine's GPUs until `connect` ends, and give its CUDA index.

@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from ray._common.utils import get_system_memory
 from ray._private import ray_constants, services, utils, worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
@@ -143,7 +144,7 @@ def start_node(folder: Path) -> None:
 
 
 def memory_for_store() -> int:
-    memory = psutil.virtual_memory().total // 4
+    memory = int(get_system_memory()) // 4  # That of the container, if there is one.
     shared = psutil.disk_usage("/dev/shm").free // 2 if Path("/dev/shm").is_dir() else 0
     # With too little shared memory, as in a plain container, Ray maps a temporary file instead.
     return min(memory, max(shared, 512 << 20))

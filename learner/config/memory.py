@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
-import psutil
-
+from sparring.protocols import machine
 from sparring.protocols.errors import InputError
 from sparring.protocols.registries import algorithm_entry, encoder_entry
 from sparring.protocols.settings import PolicySettings, Settings
@@ -26,7 +25,7 @@ def check_memory(
     settings: Settings, game: GameSpec, policy_of_seat: Mapping[str, str], global_state: int = 0
 ) -> None:
     """Refuse settings that need too much memory. `global_state` is a number of floats."""
-    limit = MEMORY_SHARE * psutil.virtual_memory().total
+    limit = MEMORY_SHARE * machine.memory_bytes()
 
     def needed(settings: Settings) -> float:
         # Writing a checkpoint copies the replay buffer, so there must be room for three.

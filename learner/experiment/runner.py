@@ -1,6 +1,5 @@
 """Plans an experiment, trains and tests what is missing of it, and writes its tables."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +29,7 @@ from sparring.learner.training.parallel_runs import (
     print_to_stderr,
     run_in_parallel,
 )
+from sparring.protocols import machine
 from sparring.protocols.errors import InputError, suggestion
 from sparring.protocols.import_paths import absolute_path
 from sparring.protocols.settings import Settings
@@ -196,7 +196,7 @@ def _run_tasks(tasks: Sequence[RunTask], machines: Mapping[str, Any]) -> dict[Pa
     ]
     run_tasks = partial(run_in_parallel, run_test=run_saved_test)
     outcomes = {outcome.run: outcome for outcome in run_tasks(plain_tasks, **machines)}
-    response_machines = {"actors": os.cpu_count()}
+    response_machines: dict[str, Any] = {"actors": machine.cores()}
     response_machines |= {name: value for name, value in machines.items() if value is not None}
     remaining = []
     for task, plain_task in zip(tasks, plain_tasks, strict=True):

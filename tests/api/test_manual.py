@@ -99,9 +99,19 @@ def test_the_readmes_commands_are_the_tutorials():
     assert ours and [command for command in ours if command not in commands(TUTORIAL)] == []
 
 
-def test_the_tutorial_shows_the_examples_game():
-    game = (ROOT / "examples/tutorial/lunch.py").read_text()
-    assert blocks(TUTORIAL, "python")[0] == "# lunch.py\n" + game
+@pytest.mark.slow
+def test_the_readmes_python_runs(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(ROOT / "examples")
+    (code,) = blocks(README, "python")
+    exec(code.replace('steps="50k"', "steps=100, actors=0, evaluators=0, metrics_port=0"), {})
+    assert re.search(r"^0\.\d+ ± 0\.\d+$", capfd.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["lunch.py", "friends.py", "compare.yaml"])
+def test_the_tutorial_shows_the_examples_files(name):
+    text = (ROOT / "examples/tutorial" / name).read_text()
+    assert f"# {name}\n{text}```" in TUTORIAL.read_text()
 
 
 def test_the_readme_lists_every_page():
