@@ -1,0 +1,83 @@
+"""Measures how much a rival can take from agents that were trained with the defaults.
+
+    python -m benchmarks.rivals self-play|safety|roshambo [ROW ...] [--seeds 1 2 3] [--save]
+
+self-play  the exact exploitability in OpenSpiel's games
+safety     Kuhn poker over 100 hands, for each --safety: the test's reward and an adversary's take
+roshambo   the return against the bots, less the most that one of them wins
+"""
+
+import argparse
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from typing import Any
+
+import sparring
+from sparring.learner.evaluation.exploitability import exploitability
+
+from .figures import Table, add_save_flag, cpu_seconds, over_seeds
+
+LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
+STEPS = {"kuhn_poker": "8M", "leduc_poker": "150M"}
+SAFETY = ("0", "0.2", "0.5")
+ADVERSARY_STEPS = "6M"
+MATCHES = 40  # with each bot. The worst of 43 means is biased by their noise.
+
+
+def train(out: str, **settings: Any) -> dict[str, float]:
+    start = cpu_seconds()
+    summary = sparring.train(out=out, **LOCAL, **settings)
+    return {"Steps": round(summary["steps"], -5), "CPU seconds": cpu_seconds() - start}
+
+
+def self_play(game: str, seed: int, out: str) -> dict[str, float]:
+    cost = train(out, game=f"openspiel/{game}", steps=STEPS[game], seed=seed)
+    return {"Exploitability": exploitability(out)["exploitability"], **cost}
+
+
+def safety(share: str, seed: int, out: str) -> dict[str, float]:
+    cost = train(out, game="kuhn", safety=float(share), seed=seed)
+    reward = sparring.test(out, test_pass=1000)["reward"]
+    taken = sparring.exploit(out, steps=ADVERSARY_STEPS, **LOCAL)["beyond_value"]
+    return {"Test reward": reward, "Taken beyond the value": taken, **cost}
+
+
+def roshambo(split: str, seed: int, out: str) -> dict[str, float]:
+    cost = train(out, game="roshambo", game_args={"split": split}, seed=seed)
+    result = sparring.test(out, test_pass=MATCHES)
+    mean, worst = result["reward"], -min(result["reward_per_opponent"])
+    return {"Return": mean, "Worst loss": worst, "Difference": mean - worst, **cost}
+
+
+TABLES = {
+    "self-play": (self_play, "Game", list(STEPS)),
+    "safety": (safety, "`--safety`", SAFETY),
+    "roshambo": (roshambo, "`--split`", ("all", "unseen")),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("rows", nargs="*", metavar="ROW")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    add_save_flag(parser)
+    args = parser.parse_args()
+    measure, heading, rows = TABLES[args.table]
+    if unknown := set(args.rows) - set(rows):
+        parser.error(f"{args.table} has no row {unknown.pop()}: choose from {', '.join(rows)}")
+    table = Table(args.table if args.save == "" else args.save, heading, args.seeds)
+    for row in args.rows or rows:
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+            runs = [measure(row, seed, f"{folder}/{seed}") for seed in args.seeds]
+        cells = {column: over_seeds([run[column] for run in runs]) for column in runs[0]}
+        costs = {column: round(cells[column]["value"]) for column in ("Steps", "CPU seconds")}
+        table.save(row, cells | costs)
+        print(row, cells | costs, flush=True)
+
+
+if __name__ == "__main__":
+    main()
