@@ -70,6 +70,7 @@ _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "cross_play_weight": 0.0,
     "epsilon": 0.02,
     "epsilon_ladder": 0.0,
+    "final_barrier_weight": 0.0,
     "epsilon_share": 0.2,
     "habit_unit": "return",
     "handover_steps": 0,

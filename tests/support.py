@@ -40,10 +40,12 @@ def make_plan(**settings):
 def lively_weights(plan):
     """Untrained weights act almost uniformly, which would hide mistakes. These do not."""
     weights, rng = initial_weights(plan), np.random.default_rng(0)
+    is_normalised = all(spec.seat.observation.unscaled for spec in plan.specs.values())
 
     def shaken(name, array):
         noise = rng.standard_normal(array.shape) * (0.02 if "torso" in name else 0.07)
-        return array if "scale" in name else (array + noise).astype(np.float32)
+        is_fixed = "scale" in name or (name == "obs_mean" and not is_normalised)
+        return array if is_fixed else (array + noise).astype(np.float32)
 
     arrays = {p: {n: shaken(n, a) for n, a in own.items()} for p, own in weights.arrays.items()}
     return replace(weights, arrays=arrays)

@@ -171,8 +171,12 @@ class Arena:
         return True
 
     def _slots_of(self, player: int) -> Ints:
-        """Return the slots that the player holds, or may return to in a mixed trial."""
-        return np.flatnonzero((self._owners == player)[:, self.schedule].any(2))
+        """Return the slots that the player holds, may return to, or has an unsent step in."""
+        slots = np.flatnonzero((self._owners == player)[:, self.schedule].any(2))
+        for learner in self.learners.values():
+            if learner is self._player_list[player]:
+                slots = np.union1d(slots, np.flatnonzero(learner.latest >= 0))
+        return slots
 
     def _state_arrays(self) -> dict[str, Array]:
         """Return the live arrays that `state` copies. Their keys are stored in checkpoints."""

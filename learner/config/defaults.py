@@ -213,6 +213,7 @@ def _rivals_defaults(settings: Settings, game: Game, batch: _BatchSize) -> Value
         "magnet_weight": 1.0,
         "magnet_every": max(round(settings.steps / batch.steps / 30), 1),
         "barrier_weight": 0.15,
+        "final_barrier_weight": 0.015,
         "entropy_weight": 0.1,
         "final_entropy_weight": 0.03,
         # A critic that sees both seats' private information takes luck out of the advantages.

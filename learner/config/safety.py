@@ -19,6 +19,7 @@ from sparring.protocols.settings import Settings
 ADVERSARY = Occupant("adversary")
 DEFAULT_SAFETY = 0.2
 ADVERSARY_EPISODE_DISCOUNT = 1.0  # To teach, an adversary must look to the trial's end.
+ADVERSARY_BARRIER = 0.15  # It must keep trying moves that do not pay yet, as the agent changes.
 
 
 def default_safety(settings: Settings, game: Game) -> float:
@@ -75,6 +76,8 @@ def adversary_settings(agent: Settings) -> Settings:
         agent,
         episode_discount=ADVERSARY_EPISODE_DISCOUNT,
         minibatches=math.ceil(agent.safety * agent.minibatches),
+        barrier_weight=ADVERSARY_BARRIER,
+        final_barrier_weight=ADVERSARY_BARRIER,
         habit_weight=0.0,
         population=(),
         loss_terms=(),

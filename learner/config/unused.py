@@ -55,8 +55,8 @@ def _unused(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "validation_pass", NO_VALIDATION
     if settings.greedy_values:
         vtrace = "passes value_weight trace_decay clip_rho clip_c clip_ratio normalise_advantages"
-        regularisers = "entropy_weight final_entropy_weight barrier_weight magnet_weight"
-        yield f"{vtrace} {regularisers}", f"with --algo {settings.algo}"
+        regularisers = "entropy_weight final_entropy_weight barrier_weight final_barrier_weight"
+        yield f"{vtrace} {regularisers} magnet_weight", f"with --algo {settings.algo}"
     else:
         replay = (*ReplaySettings.__annotations__, *ExplorationSettings.__annotations__)
         *names, last = (name for name, entry in ALGORITHMS.items() if entry.q_learning)

@@ -178,8 +178,14 @@ class VtraceSettings:
     )
     barrier_weight: float = setting(
         0.0,
-        "log barrier that keeps every legal action likely, until 60% of --steps",
+        "log barrier that keeps every legal action likely, at the start",
         auto="0; with recall, 1 over an episode's length, at most 0.1; 0.15 for two rivals",
+        low=0,
+    )
+    final_barrier_weight: float = setting(
+        0.0,
+        "its weight from 60% of --steps on",
+        auto="0; 0.015 for two rivals that both learn",
         low=0,
     )
     clip_rho: float | None = setting(1.0, "ρ̄; none leaves it unclipped", above=0)

@@ -45,7 +45,7 @@ def test_a_node_gets_every_extra_and_cuda_only_with_a_gpu(tmp_path, gpu, index_s
     *before, last = (tmp_path / "pip.log").read_text().splitlines()
     assert [call.endswith("/whl/cpu torch") for call in before] == ([] if gpu else [True])
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = project["optional-dependencies"].keys() - {"benchmark", "dev"}
+    extras = project["optional-dependencies"].keys() - {"benchmark", "dev", "docs"}
     assert last.endswith(f"--editable .[{','.join(sorted(extras))}]")
 
 

@@ -177,7 +177,7 @@ def test_an_experiment_keeps_its_runs_and_its_results():
     shutil.copytree(STORED / "dd7dff6/experiment", "experiment")
     before = read_json("experiment/results.json")
     checkpoints = {path: path.read_bytes() for path in Path("experiment").rglob("*.ckpt")}
-    sparring.experiment(STORED / "dd7dff6/experiment.yaml", out="experiment", actors=0)
+    sparring.experiment(STORED / "dd7dff6/experiment.yaml", out="experiment", actors=0, safety=0)
     assert {path: path.read_bytes() for path in Path("experiment").rglob("*.ckpt")} == checkpoints
     assert [run["value"] for run in read_json("experiment/results.json")["runs"]] == [
         run["value"] for run in before["runs"]

@@ -47,7 +47,8 @@ class ActorCritic(Algorithm):
             from sparring.learner.algorithms.vtrace.loss import vtrace_loss  # It loads torch.
 
             loss, metrics = vtrace_loss(self.settings, batch, out, reward)
-        if weight := self.settings.barrier_weight * batch.schedule.exploration:
+        early, late = self.settings.barrier_weight, self.settings.final_barrier_weight
+        if weight := late + (early - late) * batch.schedule.exploration:
             loss = loss - weight * out.at_steps(out.mean_legal_log_prob()).mean()
         if weight := self.settings.magnet_weight:
             # On policy, half the squared log-ratio has the gradient of the KL divergence.

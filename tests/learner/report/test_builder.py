@@ -55,7 +55,7 @@ def test_a_browser_shows_every_section_and_names_stay_text(runs):
     paths = [runs / "a", odd, runs / "blind", runs / "a"]
     assert run_command(["report", *map(str, paths), "--out", str(runs)]) == 0
 
-    figures = sorted((runs / "report-figures").iterdir())
+    figures = sorted((runs / "report-figures").glob("*.png"))
     names = ["adaptation", "latents-1", "league-2", "learner", "learning", "recovery"]
     names += ["statistics", "time"]
     assert [figure.stem for figure in figures] == names

@@ -62,7 +62,7 @@ def test_the_adversary_gets_its_share_of_the_trials_and_plays_each_to_its_end():
     hostile = np.array([lineup.has_adversary for lineup in assignment.lineups])[schedule]
     assert hostile.any(1).sum() == hostile[:, 5:].all(1).sum() == 100
     assert (np.diff(hostile.astype(int)) >= 0).all()
-    assert 15 < (hostile[:, -1] & ~hostile[:, 0]).sum() < 50  # Another opponent led the agent on.
+    assert 25 < (hostile[:, -1] & ~hostile[:, 0]).sum() < 60  # Another opponent led the agent on.
 
 
 @pytest.mark.slow
@@ -108,7 +108,7 @@ def test_safety_keeps_an_agent_from_being_led_and_the_report_draws_the_price(tmp
     """One weak move makes the best unsafe agent bold, and a trap then takes 3 from it."""
     runs, lost = [tmp_path / "bold", tmp_path / "safe"], []
     for run, safety in zip(runs, (0, 0.7), strict=True):
-        summary = train(run, **LURE, safety=safety, steps=15_000, encoder="mean")
+        summary = train(run, **LURE, safety=safety, steps=25_000, encoder="mean")
         assert summary["test"]["reward"] > (0.8, 0.45)[safety > 0]
         result = sparring.exploit(run, steps=10_000, actors=0, metrics_port=0, encoder="mean")
         lost.append(-result["agent_reward"])
