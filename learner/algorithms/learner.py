@@ -17,7 +17,7 @@ from sparring.learner.algorithms.objective import Objective
 from sparring.learner.algorithms.schedules import Schedule
 from sparring.protocols.arrays import Array, Floats
 from sparring.protocols.errors import RunError
-from sparring.protocols.messages import Weights
+from sparring.protocols.messages import Weights, is_adversary
 from sparring.protocols.settings.learning import OptimiserSettings
 from sparring.protocols.streams import Purpose, stream
 from sparring.protocols.trajectory import Trajectory
@@ -145,8 +145,11 @@ class Learner:
     def _learn(
         self, data: Mapping[str, Trajectory], schedule: Schedule, rng: np.random.Generator
     ) -> dict[str, dict[str, float]]:
+        ruthless, version = replace(schedule, entropy_weight=0.0), self.weights.version
         return {
-            name: learner.update(data[name], schedule, self.weights.version, rng)
+            name: learner.update(
+                data[name], ruthless if is_adversary(name) else schedule, version, rng
+            )
             for name, learner in self.policies.items()
             if name in data
         }

@@ -38,6 +38,7 @@ MAX_FUSED_WIDTH = 256  # BLAS is faster for wider layers.
 MAX_GLOBAL_STATE = 1024  # Floats. A central critic adds them to every entry of every seat.
 SHORT_EPISODE, LONG_EPISODE = 12, 20  # Steps of random play.
 LONG_RUN = 4e6  # Steps.
+MIN_TEST_TRIALS = 100
 
 
 def method_defaults(chosen: Mapping[str, Any]) -> Values:
@@ -118,7 +119,7 @@ def game_defaults(
     elif seats > 1 and measured.relation in ("team", "unknown"):
         values |= _team_defaults(game, measured, has_history)
     elif seats == len(game.spec.seats) == 2 and measured.relation == "rivals":
-        values |= _rivals_defaults(settings, game, batch)
+        values |= _rivals_defaults(settings, game, measured, batch)
     if settings.baseline == "pace":
         values["bonus_weight"] = round(0.1 * measured.return_std / measured.mean_length, 6)
     return values
@@ -172,7 +173,7 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     entropy = 0.03 * math.sqrt(settings.steps / 4e5) * min(50 / length, 1)
     values: Values = {
         "episode_discount": 0.9,
-        "trace_decay": round(1 - 1 / _clamp(length / 5, 2.5, 10), 2),
+        "trace_decay": _trace_decay_for(length),
         "entropy_weight": round(_clamp(entropy, 0.03, 0.12), 3),
     }
     if encoder_entry(settings.encoder).predicts:
@@ -206,16 +207,19 @@ def _team_defaults(game: Game, measured: Measurements, has_history: bool) -> Val
     return values
 
 
-def _rivals_defaults(settings: Settings, game: Game, batch: _BatchSize) -> Values:
+def _rivals_defaults(
+    settings: Settings, game: Game, measured: Measurements, batch: _BatchSize
+) -> Values:
     """Use magnetic mirror descent, since plain self-play cycles and is easy to exploit."""
     minibatches = int(_clamp(round(batch.steps / 1500), 2, 16))
     return {
         "magnet_weight": 1.0,
         "magnet_every": max(round(settings.steps / batch.steps / 30), 1),
-        "barrier_weight": 0.15,
-        "final_barrier_weight": 0.015,
-        "entropy_weight": 0.1,
-        "final_entropy_weight": 0.03,
+        # A rival can steer to a situation that play has left, so the barrier keeps all in play.
+        "barrier_weight": 0.08,
+        "final_barrier_weight": 0.03,
+        "entropy_weight": 0.01,
+        "trace_decay": _trace_decay_for(measured.mean_length),
         # A critic that sees both seats' private information takes luck out of the advantages.
         "central_critic": _central_critic_fits(game),
         "minibatches": 1 if settings.clip_ratio is None else minibatches,
@@ -262,7 +266,12 @@ def _test_passes(settings: Settings, game: Game, measured: Measurements) -> int:
     pool = TESTED_PER_KIND * len(KINDS) * len(game.spec.seats) * (GENERATED in tested)
     pool = pool or len(tested) or 1
     pass_steps = pool * measured.mean_length * settings.episodes_per_pass
-    return int(_clamp(settings.steps / 50 / pass_steps, max(100 // pool, 2), 100))
+    return int(_clamp(settings.steps / 50 / pass_steps, max(MIN_TEST_TRIALS // pool, 2), 100))
+
+
+def _trace_decay_for(episode_steps: float) -> float:
+    """Return the λ whose traces span about a fifth of an episode, from 0.6 to 0.9."""
+    return round(1 - 1 / _clamp(episode_steps / 5, 2.5, 10), 2)
 
 
 def _discount_for(horizon_steps: float) -> float:

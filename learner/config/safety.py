@@ -19,7 +19,8 @@ from sparring.protocols.settings import Settings
 ADVERSARY = Occupant("adversary")
 DEFAULT_SAFETY = 0.2
 ADVERSARY_EPISODE_DISCOUNT = 1.0  # To teach, an adversary must look to the trial's end.
-ADVERSARY_BARRIER = 0.15  # It must keep trying moves that do not pay yet, as the agent changes.
+# It must keep trying moves that do not pay yet, but each costs it, and gives it away to the agent.
+ADVERSARY_BARRIER, FINAL_ADVERSARY_BARRIER = 0.1, 0.02
 
 
 def default_safety(settings: Settings, game: Game) -> float:
@@ -77,7 +78,7 @@ def adversary_settings(agent: Settings) -> Settings:
         episode_discount=ADVERSARY_EPISODE_DISCOUNT,
         minibatches=math.ceil(agent.safety * agent.minibatches),
         barrier_weight=ADVERSARY_BARRIER,
-        final_barrier_weight=ADVERSARY_BARRIER,
+        final_barrier_weight=FINAL_ADVERSARY_BARRIER,
         habit_weight=0.0,
         population=(),
         loss_terms=(),

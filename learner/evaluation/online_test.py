@@ -15,6 +15,7 @@ from sparring.actors.workers.online_test.evaluator import Evaluator
 from sparring.actors.workers.online_test.results import Outcomes
 from sparring.learner.config import stored
 from sparring.learner.config.checks import check_fits
+from sparring.learner.config.defaults import MIN_TEST_TRIALS
 from sparring.learner.config.plan import Plan
 from sparring.learner.config.pools import warn_of_overlap
 from sparring.learner.evaluation.planning import (
@@ -51,6 +52,8 @@ def run_saved_test(
     with stored.relocating(path, moved_code):
         checkpoint = read_checkpoint(path)
         plan = plan_saved_test(checkpoint, overrides)
+    if "opponents" in overrides and "test_pass" not in overrides:
+        plan = _with_enough_trials(plan)
     settings, weights = plan.settings, checkpoint.weights
     warn_of_overlap(settings, plan.game, plan.test)
     if dump_latents and settings.encoder == "none":
@@ -80,6 +83,14 @@ def run_saved_test(
         result["normalised"] = scores.normalise(plan, outcomes, agents, options)
         test_settings["response_steps"] = options.response_steps
     return _save_result(result, path, test_settings, outcomes.latents if dump_latents else None)
+
+
+def _with_enough_trials(plan: Plan) -> Plan:
+    """The run's passes were chosen for its own pool, and may be far too few for a smaller one."""
+    if any(seat.observation.images for seat in plan.game.spec.seats):
+        return plan
+    passes = max(plan.settings.test_pass, MIN_TEST_TRIALS // len(plan.test))
+    return replace(plan, settings=replace(plan.settings, test_pass=passes))
 
 
 def results_folder(checkpoint: Path) -> Path:

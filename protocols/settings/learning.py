@@ -99,15 +99,10 @@ class ScheduleSettings:
     entropy_weight: float = setting(
         0.01,
         "the entropy bonus's weight at the start",
-        auto="0.01; 0.03 to 0.12 with a history; 0.1 for two rivals that both learn",
+        auto="0.01; 0.03 to 0.12 with a history, unless two rivals both learn",
         low=0,
     )
-    final_entropy_weight: float | None = setting(
-        0.0,
-        "its weight at --steps; none holds it",
-        auto="0; 0.03 for two rivals that both learn",
-        low=0,
-    )
+    final_entropy_weight: float | None = setting(0.0, "its weight at --steps; none holds it", low=0)
     bonus_weight: float = setting(
         0.0,
         "c₀ of the identification bonus; inf replaces the reward",
@@ -171,7 +166,7 @@ class VtraceSettings:
     trace_decay: float = setting(
         0.9,
         "λ of the V-trace targets",
-        auto="0.9; down to 0.6 for short episodes with a history; 0.8 for densely rewarded teams",
+        auto="0.9; down to 0.6 for short episodes with a history or two rivals; 0.8 for some teams",
         low=0,
         high=1,
         alias="lambda",
@@ -179,13 +174,13 @@ class VtraceSettings:
     barrier_weight: float = setting(
         0.0,
         "log barrier that keeps every legal action likely, at the start",
-        auto="0; with recall, 1 over an episode's length, at most 0.1; 0.15 for two rivals",
+        auto="0; with recall, 1 over an episode's length, at most 0.1; 0.08 for two rivals",
         low=0,
     )
     final_barrier_weight: float = setting(
         0.0,
         "its weight from 60% of --steps on",
-        auto="0; 0.015 for two rivals that both learn",
+        auto="0; 0.03 for two rivals that both learn",
         low=0,
     )
     clip_rho: float | None = setting(1.0, "ρ̄; none leaves it unclipped", above=0)
