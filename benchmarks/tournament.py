@@ -1,6 +1,6 @@
 """Trains in the iterated prisoner's dilemma, and tests with the strategies of Axelrod's library.
 
-    python -m benchmarks.tournament [ROW ...] [--seeds 1 2 3] [--steps 2M] [--save]
+    python -m benchmarks.tournament [ROW ...] [--seeds 1 2 3] [--steps 1M] [--save]
 
 It needs `pip install axelrod==4.14.0`. A fixed shuffle gives a third of the library's quick
 strategies to training, and holds the rest out. The figure is a turn's payoff with those held out.
@@ -29,7 +29,7 @@ LIBRARY = {strategy.__name__: strategy for strategy in axelrod.short_run_time_st
 
 
 class Dilemma(ParallelEnv):
-    """A seat sees one-hots of its last move and of the other's, and the part of the match played."""
+    """A seat sees one-hots of its last move and the other's, and the part of the match played."""
 
     def __init__(self):
         self.possible_agents = ["row", "column"]
@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(pools))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--steps", default="2M")
+    parser.add_argument("--steps", default="1M")
     add_save_flag(parser, "tournament")
     args = parser.parse_args()
     table = Table(args.save, "Partners", args.seeds)

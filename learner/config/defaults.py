@@ -110,7 +110,7 @@ def game_defaults(
     }
     if has_history:
         values |= _history_defaults(settings, measured, batch)
-        if "encoder" not in named and _can_forecast(settings, game.spec, measured):
+        if "encoder" not in named and _forecasts_pay(settings, game, measured):
             values["encoder"] = "forecast"
     if measured.sparse:
         values["novelty_weight"] = 0.05
@@ -189,14 +189,17 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     return values
 
 
-def _can_forecast(settings: Settings, game: GameSpec, measured: Measurements) -> bool:
-    """Whether recall can be given forecasts. A replay would have to store their large states."""
+def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bool:
+    """Whether recall should be given forecasts. A replay would have to store their large states."""
     from sparring.learner.config.variables import variables_of
 
     if settings.encoder != "recall" or settings.network or settings.greedy_values:
         return False
-    seats = (seat for seat in game.seats if seat.name in (settings.seat or game.seat_names))
-    return all(variables_of(seat, game, measured) for seat in seats)
+    if game.cheap and measured.mean_length >= LONG_EPISODE:
+        return False  # Such a game needs many steps, which forecasts would make far slower.
+    spec = game.spec
+    seats = (seat for seat in spec.seats if seat.name in (settings.seat or spec.seat_names))
+    return all(variables_of(seat, spec, measured) for seat in seats)
 
 
 def _team_defaults(game: Game, measured: Measurements, has_history: bool) -> Values:

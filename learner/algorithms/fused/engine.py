@@ -74,7 +74,8 @@ class FusedEngine(Engine):
     @contextmanager
     def updating(self, statistics: Mapping[str, Floats], threads: int) -> Iterator[None]:
         self._statistics = statistics
-        with np.errstate(all="ignore"):  # `step` counts the gradients that are not finite.
+        # `step` counts the gradients that are not finite.
+        with np.errstate(all="ignore"), one_blas_thread():
             yield
 
     def params(self, joint_with: Params | None = None) -> Params:
@@ -109,20 +110,19 @@ class FusedEngine(Engine):
         if not self._sides:
             return
         means, squares = self.weights.views(self._mean), self.weights.views(self._square)
-        with one_blas_thread():
-            for name, sides in self._sides.items():
-                mean, square = means[name], squares[name]
-                for side in sides:
-                    basis = self._soap[f"{name}.{side}_basis"]
-                    covariance = self._soap[f"{name}.{side}_covariance"]
-                    # In float32 the solver may not converge when many units are dead.
-                    new_basis = np.linalg.eigh(covariance.astype(np.float64)).eigenvectors
-                    new_basis[abs(new_basis) < 1e-9] = 0
-                    rotation = new_basis.T @ basis
-                    mean[:] = rotation @ mean
-                    square[:] = np.square(rotation) @ square
-                    basis[:] = new_basis
-                    mean, square = mean.T, square.T
+        for name, sides in self._sides.items():
+            mean, square = means[name], squares[name]
+            for side in sides:
+                basis = self._soap[f"{name}.{side}_basis"]
+                covariance = self._soap[f"{name}.{side}_covariance"]
+                # In float32 the solver may not converge when many units are dead.
+                new_basis = np.linalg.eigh(covariance.astype(np.float64)).eigenvectors
+                new_basis[abs(new_basis) < 1e-9] = 0
+                rotation = new_basis.T @ basis
+                mean[:] = rotation @ mean
+                square[:] = np.square(rotation) @ square
+                basis[:] = new_basis
+                mean, square = mean.T, square.T
 
     def average(self, metrics: Sequence[Metrics]) -> dict[str, float]:
         return {key: float(sum(row[key] for row in metrics)) / len(metrics) for key in metrics[0]}

@@ -152,3 +152,12 @@ def test_what_cannot_be_normalised_is_refused(specialist, tmp_path):
     train(tmp_path / "alone", game="tests.games:Bandit", steps=8, evaluators=0, **NO_SURVEY)
     with pytest.raises(InputError, match="needs opponents"):
         sparring.test(tmp_path / "alone", normalise=True)
+
+
+def test_a_test_with_fewer_opponents_than_the_runs_gets_enough_trials(tmp_path):
+    train(tmp_path, **TINY_KUHN, steps=50, evaluators=0, test_pass=2)
+    passes = [
+        sparring.test(tmp_path, **given)["passes"]
+        for given in ({}, {"opponents": CONSTANTS}, {"opponents": CONSTANTS, "test_pass": 3})
+    ]
+    assert passes == [2, 50, 3]

@@ -115,8 +115,10 @@ def test_variables_are_blocks_counts_and_halves_of_reals_and_then_the_reward():
     ("game", "encoder"),
     [("suite/tells", "forecast"), ("suite/catch", "recall"), ("overcooked/cramped_room", "recall")],
 )
-def test_a_small_discrete_game_gets_forecasts_and_another_is_refused_them(game, encoder):
+def test_a_small_discrete_game_gets_forecasts(game, encoder):
     assert plan_run({"game": game, "history_size": 3}).settings.encoder == encoder
-    if encoder == "recall":
-        with pytest.raises(InputError, match=r"needs discrete actions.*Give --encoder recall"):
-            plan_run({"game": game, "history_size": 3, "encoder": "forecast"})
+
+
+def test_continuous_actions_are_refused_forecasts():
+    with pytest.raises(InputError, match=r"needs discrete actions.*Give --encoder recall"):
+        plan_run({"game": "suite/catch", "history_size": 3, "encoder": "forecast"})
