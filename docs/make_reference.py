@@ -13,7 +13,7 @@ from sparring.learner.cli.flags import (
     describe_default,
     format_value,
 )
-from sparring.learner.config.resolve import read_presets, resolve
+from sparring.learner.config.resolve import read_presets, resolve_for_game
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.fields import fields_by_section, flag, setting_info
 
@@ -86,7 +86,7 @@ def settings_table(own, actions):
 def game_presets_table():
     """Return a table of what each game's runs use, for every `auto` or preset setting."""
     presets = read_presets("games")
-    runs = [resolve(None, {"game": game}) for game in presets]
+    runs = [resolve_for_game(None, {"game": game}) for game in presets]
     rows = [
         [f"`{flag(field.name)}`", *(format_value(getattr(run, field.name)) for run in runs)]
         for field in fields(Settings)

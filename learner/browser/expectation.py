@@ -9,7 +9,7 @@ The agent's own observation is left out, or in poker the prediction would give a
 
 import time
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,7 +21,8 @@ from sparring.actors.workers.isolation import isolated
 from sparring.actors.workers.recorder import RecordingPlayerFactory, with_visible_scripts
 from sparring.learner.browser.match import Match
 from sparring.learner.config import stored
-from sparring.learner.config.plan import plan_training
+from sparring.learner.config.generated import with_stored_partners
+from sparring.learner.config.plan import load_opponents, plan_training
 from sparring.learner.evaluation.planning import encode_opponents
 from sparring.learner.metrics.terminal import limit_warnings
 from sparring.protocols.arrays import Bools, Floats, Ints
@@ -130,7 +131,7 @@ def _play_training_opponents(
     is_predicted = np.arange(len(game.spec.seats)) == seat
     lineups = [
         with_visible_scripts(game, lineup, is_predicted)
-        for lineup in plan.train
+        for lineup in with_stored_partners(plan.train, match.checkpoint.origin)
         if lineup.learning[agent_seat]
     ]
     if not lineups:
@@ -138,6 +139,7 @@ def _play_training_opponents(
             f"{match.name} never learned the seat that it has here, so it expects nothing. "
             "Choose another --seat, or leave out --expectations."
         )
+    plan = replace(plan, saved=load_opponents(lineups, game, plan.policy_of_seat))
     episodes = plan.settings.history_size
     trial_steps = episodes * (game.spec.max_steps or 100)
     width = int(np.clip(count // trial_steps, 64, 512)) if game.cheap else 16

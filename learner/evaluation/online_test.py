@@ -29,6 +29,7 @@ from sparring.protocols.arrays import Array
 from sparring.protocols.checkpoint import find_checkpoint, read_checkpoint, write_atomically
 from sparring.protocols.errors import InputError
 from sparring.protocols.messages import Weights
+from sparring.protocols.partners import GENERATED
 from sparring.protocols.results import TestResult
 from sparring.protocols.settings.fields import flag
 from sparring.protocols.settings.files import for_json
@@ -86,8 +87,9 @@ def run_saved_test(
 
 
 def _with_enough_trials(plan: Plan) -> Plan:
-    """The run's passes were chosen for its own pool, and may be far too few for a smaller one."""
-    if any(seat.observation.images for seat in plan.game.spec.seats):
+    """The passes over a run's many generated partners are far too few for a few opponents."""
+    has_pictures = any(seat.observation.images for seat in plan.game.spec.seats)
+    if has_pictures or GENERATED not in plan.settings.opponents:
         return plan
     passes = max(plan.settings.test_pass, MIN_TEST_TRIALS // len(plan.test))
     return replace(plan, settings=replace(plan.settings, test_pass=passes))

@@ -154,8 +154,9 @@ def test_what_cannot_be_normalised_is_refused(specialist, tmp_path):
         sparring.test(tmp_path / "alone", normalise=True)
 
 
-def test_a_test_with_fewer_opponents_than_the_runs_gets_enough_trials(tmp_path):
-    train(tmp_path, **TINY_KUHN, steps=50, evaluators=0, test_pass=2)
+@pytest.mark.slow
+def test_a_few_opponents_get_more_passes_than_the_generated_partners_did(tmp_path):
+    train(tmp_path, **TINY_KUHN, opponents="generated", steps=50, evaluators=0, test_pass=2)
     passes = [
         sparring.test(tmp_path, **given)["passes"]
         for given in ({}, {"opponents": CONSTANTS}, {"opponents": CONSTANTS, "test_pass": 3})

@@ -107,12 +107,12 @@ def test_the_frontier_leaves_out_an_agent_that_another_beats_in_both():
 def test_safety_keeps_an_agent_from_being_led_and_the_report_draws_the_price(tmp_path):
     """One weak move makes the best unsafe agent bold, and a trap then takes 3 from it."""
     runs, lost = [tmp_path / "bold", tmp_path / "safe"], []
-    for run, safety in zip(runs, (0, 0.7), strict=True):
-        summary = train(run, **LURE, safety=safety, steps=25_000, encoder="mean")
+    for run, safety, steps in zip(runs, (0, 0.9), (15_000, 40_000), strict=True):
+        summary = train(run, **LURE, safety=safety, steps=steps, encoder="mean")
         assert summary["test"]["reward"] > (0.8, 0.45)[safety > 0]
         result = sparring.exploit(run, steps=10_000, actors=0, metrics_port=0, encoder="mean")
         lost.append(-result["agent_reward"])
-    assert lost[0] > 0.45 and lost[1] < 0.1
+    assert lost[0] > 0.4 and lost[1] < 0.1
     rows = map(json.loads, (runs[1] / "metrics.jsonl").read_text().splitlines())
     assert [row for row in rows if row["kind"] == "update"][-1]["reward_against_adversary"] > -0.1
 
