@@ -1,5 +1,6 @@
 """The entry points: `sparring COMMAND`, and `python -m learner.main`, which is `sparring train`."""
 
+import gc
 import io
 import os
 import sys
@@ -13,6 +14,7 @@ def sparring(arguments: list[str] | None = None) -> None:
     # Idle BLAS threads spin, and would take the actors' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     keep_freed_memory()
+    gc.set_threshold(20_000)  # Imports make many lasting objects, and collecting slows the start.
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         # A name that the terminal cannot encode must not lose the result.
         sys.stdout.reconfigure(errors="backslashreplace")
