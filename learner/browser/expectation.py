@@ -128,10 +128,12 @@ def _play_training_opponents(
     assert match.checkpoint
     plan = plan_training(stored.prepare_resume(match.checkpoint, None)[1])
     game, agent_seat, seat = plan.game, expecting_seat(match), match.seat
+    train = with_stored_partners(plan.train, match.checkpoint.origin)
+    plan = replace(plan, saved=load_opponents(train, game, plan.policy_of_seat))
     is_predicted = np.arange(len(game.spec.seats)) == seat
     lineups = [
         with_visible_scripts(game, lineup, is_predicted)
-        for lineup in with_stored_partners(plan.train, match.checkpoint.origin)
+        for lineup in train
         if lineup.learning[agent_seat]
     ]
     if not lineups:
@@ -139,7 +141,6 @@ def _play_training_opponents(
             f"{match.name} never learned the seat that it has here, so it expects nothing. "
             "Choose another --seat, or leave out --expectations."
         )
-    plan = replace(plan, saved=load_opponents(lineups, game, plan.policy_of_seat))
     episodes = plan.settings.history_size
     trial_steps = episodes * (game.spec.max_steps or 100)
     width = int(np.clip(count // trial_steps, 64, 512)) if game.cheap else 16

@@ -116,6 +116,6 @@ def test_safety_keeps_an_agent_from_being_led_and_the_report_draws_the_price(tmp
     rows = map(json.loads, (runs[1] / "metrics.jsonl").read_text().splitlines())
     assert [row for row in rows if row["kind"] == "update"][-1]["reward_against_adversary"] > -0.1
 
-    sparring.report(*runs, out=tmp_path / "page.html")
+    sparring.report(runs, out=tmp_path / "page.html")
     assert "lost beyond the value" in (tmp_path / "page.html").read_text()
     assert (tmp_path / "page-figures" / "safety.png").is_file()
