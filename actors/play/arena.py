@@ -173,9 +173,9 @@ class Arena:
     def _slots_of(self, player: int) -> Ints:
         """Return the slots that the player holds, may return to, or has an unsent step in."""
         slots = np.flatnonzero((self._owners == player)[:, self.schedule].any(2))
-        for learner in self.learners.values():
-            if learner is self._player_list[player]:
-                slots = np.union1d(slots, np.flatnonzero(learner.latest >= 0))
+        own = self._player_list[player]
+        if isinstance(own, NetworkPlayer) and own in self.learners.values():
+            return np.union1d(slots, np.flatnonzero(own.latest >= 0))
         return slots
 
     def _state_arrays(self) -> dict[str, Array]:

@@ -190,9 +190,10 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
 
 
 def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bool:
-    """Whether recall should be given forecasts. A replay would have to store their large states."""
+    """Whether recall should be given forecasts."""
     from sparring.learner.config.variables import variables_of
 
+    # A replay would have to store their large states.
     if settings.encoder != "recall" or settings.network or settings.greedy_values:
         return False
     if game.cheap and measured.mean_length >= LONG_EPISODE:
