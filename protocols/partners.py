@@ -89,6 +89,15 @@ class Payoffs(NamedTuple):
     share: float  # of the scripts, who heed this
 
 
+class Dilemma(NamedTuple):
+    """How the O options of a seat's first choice trade its own reward against the others'."""
+
+    kindness: Floats  # [O] what each gives the others: 0 if it is selfish, 1 if best for all
+    worst: Floats  # [O] the seat's own reward with it, where the others are at their worst
+    best: Floats  # [O]
+    share: float  # of the scripts, who reciprocate; 0 if there is no dilemma
+
+
 @dataclass(frozen=True)
 class Sample:
     """What play showed of one seat. It is stored among the population's weights."""
@@ -99,14 +108,15 @@ class Sample:
     idle: Floats  # [A] the action that does nothing; -1 in a choice that has no such option
     trial_length: int  # episodes, which tells a switching partner when to switch
     payoffs: Payoffs
+    dilemma: Dilemma
 
     def stored_in(self, weights: Weights, seat: str) -> Weights:
         """Return `weights` with this sample, as that of `seat`."""
         policy = weights.policy_of_seat[seat]
-        *values, payoffs = vars(self).values()
+        *values, payoffs, dilemma = vars(self).values()
         own = {
             f"{SAMPLE_PREFIX}{seat}.{name}": np.array(value, np.float32, ndmin=1)
-            for name, value in zip(_SAMPLE_ARRAYS, (*values, *payoffs), strict=True)
+            for name, value in zip(_SAMPLE_ARRAYS, (*values, *payoffs, *dilemma), strict=True)
         }
         return replace(weights, arrays=weights.arrays | {policy: weights.arrays[policy] | own})
 
@@ -116,11 +126,17 @@ class Sample:
         prefix = f"{SAMPLE_PREFIX}{seat}."
         if f"{prefix}situations" not in arrays:
             return None
-        situations, at_turn, idle, length, *fit, share = (
-            arrays[prefix + n] for n in _SAMPLE_ARRAYS
+        situations, at_turn, idle, length, *fits = (
+            np.array(arrays[prefix + name]) for name in _SAMPLE_ARRAYS
         )
-        payoffs = Payoffs(np.array(fit[0]), np.array(fit[1]), float(share[0]))
-        return Sample(situations, at_turn > 0, idle, int(length[0]), payoffs)
+        slopes, aspirations, sensible, kindness, worst, best, reciprocal = fits
+        payoffs = Payoffs(slopes, aspirations, float(sensible[0]))
+        dilemma = Dilemma(kindness, worst, best, float(reciprocal[0]))
+        return Sample(situations, at_turn > 0, idle, int(length[0]), payoffs, dilemma)
 
 
-_SAMPLE_ARRAYS = "situations", "at_turn", "idle", "trial_length", *Payoffs._fields
+_SAMPLE_ARRAYS = (
+    *("situations", "at_turn", "idle", "trial_length"),
+    *Payoffs._fields,
+    *(f"dilemma_{name}" for name in Dilemma._fields),
+)

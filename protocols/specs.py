@@ -57,6 +57,7 @@ class Variable:
     low: float  # the value of level 0
     step: float
     levels: int
+    span: tuple[int, int] = (0, 0)  # [first, stop) of the levels that follow a step
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Turns a seed and a kind into a partner: a script, or a member of the trained population."""
 
 from dataclasses import astuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sparring.actors.partners.draws import hashed_uniform, mix
-from sparring.actors.partners.flaws import draw_flaws
-from sparring.actors.partners.scripts import draw_script, draw_sense
+from sparring.actors.partners.flaws import FLAWS, draw_flaws
+from sparring.actors.partners.reciprocity import RECIPROCITY, draw_reciprocity
+from sparring.actors.partners.scripts import SCRIPT, draw_script, draw_sense
 from sparring.actors.partners.variables import Variables, find_variables
 from sparring.actors.policy.policy import Policy
 from sparring.actors.policy.population import GOAL_DRAWS, Population, draw_goals
@@ -40,6 +42,19 @@ PARTNER = np.dtype(
 )
 
 
+class Records(NamedTuple):
+    """All that makes up the partner in each of N slots."""
+
+    partners: Array  # [N] of PARTNER
+    scripts: Array
+    tempers: Array
+    flaws: Array
+
+    @staticmethod
+    def empty(count: int) -> "Records":
+        return Records(*(np.zeros(count, kind) for kind in (PARTNER, SCRIPT, RECIPROCITY, FLAWS)))
+
+
 class Generator:
     """The supply of partners for one seat. It keeps nothing of those that it has made."""
 
@@ -49,19 +64,18 @@ class Generator:
         self.seat, self.trial_length = seat, max(sample.trial_length, 2)
         self.idle, self.choices = np.array(sample.idle), np.array(seat.action.choices, np.int64)
         self.variables = find_variables(sample.situations, sample.at_turn, seat)
-        self.payoffs = sample.payoffs
+        self.payoffs, self.dilemma = sample.payoffs, sample.dilemma
         self.policy = Policy(weights.specs[name])
         assert isinstance(self.policy.actor, Population)
         self.population = self.policy.actor
         layers = {k: x for k, x in weights.arrays[name].items() if not k.startswith(SAMPLE_PREFIX)}
         self.params = self.policy.prepare_for_acting(layers)
 
-    def draw(self, partners: Array, scripts: Array, flaws: Array, slots: Ints) -> None:
+    def draw(self, records: Records, slots: Ints) -> None:
         """Draw the records of `slots`, from those fields of `partners` that are given."""
         sizes = self.population.heads, self.trial_length, self.seat.action.size
-        _draw_partners(
-            partners, scripts, flaws, slots, CHANCES, self.variables, self.payoffs, *sizes
-        )
+        known = self.variables, self.payoffs, self.dilemma.share
+        _draw_partners(records, slots, CHANCES, *known, *sizes)
 
     def strategies(self, partners: Array) -> Floats:
         """Return [N, any] what tells the population's network to be these N partners."""
@@ -71,17 +85,17 @@ class Generator:
 
 @compiled
 def _draw_partners(
-    partners: Array,
-    scripts: Array,
-    flaws: Array,
+    records: Records,
     slots: Ints,
     chances: Doubles,
     variables: Variables,
     payoffs: Payoffs,
+    reciprocal_share: float,
     heads: int,
     trial_length: int,
     parts: int,
 ) -> None:
+    partners, scripts, tempers, flaws = records
     for slot in slots:
         partner = partners[slot]
         chance, team = chances[partner.kind], mix(partner.seed, 2 * partner.kind + partner.held_out)
@@ -102,9 +116,11 @@ def _draw_partners(
             remembers = hashed_uniform(own, 7) < chance[MEMORY_CHANCE]
             draw_script(scripts[slot], own, remembers, parts, variables)
             draw_sense(scripts[slot], payoffs)
+            draw_reciprocity(tempers[slot], own, reciprocal_share)
         draw_flaws(flaws[slot], own)
         noise = mix(partner.trial_seed ^ own, partner.episode)
         scripts[slot].rng_state, flaws[slot].rng_state = noise, mix(noise, 0)
+        tempers[slot].rng_state = mix(noise, 1)
 
 
 @compiled

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sparring.actors.partners.flaws import FLAWS, spoil_actions
-from sparring.actors.partners.generator import PARTNER, Generator
-from sparring.actors.partners.scripts import SCRIPT, end_episodes, follow_scripts
+from sparring.actors.partners.flaws import spoil_actions
+from sparring.actors.partners.generator import Generator, Records
+from sparring.actors.partners.reciprocity import note_treatment, reciprocate
+from sparring.actors.partners.scripts import end_episodes, follow_scripts
 from sparring.actors.play.player import Player
 from sparring.actors.play.slots import HELD_OUT, KIND, NUMBER, SlotBuffers
 from sparring.actors.policy.fused import action_distribution
@@ -19,9 +20,8 @@ class GeneratedPlayer(Player):
     def __init__(self, buffers: SlotBuffers, generator: Generator) -> None:
         self.buffers, self.generator, self.spec = buffers, generator, generator.seat.action
         self.obs, count = buffers.obs(generator.seat), buffers.count
-        self.partners, self.scripts, self.flaws = (
-            np.zeros(count, dtype) for dtype in (PARTNER, SCRIPT, FLAWS)
-        )
+        self.records = Records.empty(count)
+        self.partners, self.scripts, self.tempers, self.flaws = self.records
         self.clock = np.zeros(count, np.int64)  # its steps in this episode
         self.strategy = np.zeros((count, generator.population.strategy_size), np.float32)
 
@@ -45,7 +45,9 @@ class GeneratedPlayer(Player):
 
     def finish(self, slots: Ints, scores: Doubles) -> None:
         partners, scripted = self.partners, slots[self.partners["is_script"][slots]]
-        end_episodes(self.scripts, scripted, self._situations(scripted), self.generator.variables)
+        situations = self._situations(scripted)
+        end_episodes(self.scripts, scripted, situations, self.generator.variables)
+        self._note_treatment(scripted, situations, ended=True)
         self.clock[slots] = 0
         partners["episode"][slots] += 1
         if len(replaced := slots[partners["episode"][slots] == partners["leaves"][slots]]):
@@ -60,11 +62,11 @@ class GeneratedPlayer(Player):
         self.strategy[slots] = self.generator.strategies(self.partners[slots])
 
     def _slot_bytes(self) -> dict[str, Array]:
-        names, count = ("partners", "scripts", "flaws", "clock"), self.buffers.count
+        names, count = (*Records._fields, "clock"), self.buffers.count
         return {name: getattr(self, name).view(np.uint8).reshape(count, -1) for name in names}
 
     def _draw(self, slots: Ints) -> None:
-        self.generator.draw(self.partners, self.scripts, self.flaws, slots)
+        self.generator.draw(self.records, slots)
         if len(members := slots[~self.partners["is_script"][slots]]):
             self.strategy[members] = self.generator.strategies(self.partners[members])
 
@@ -83,7 +85,15 @@ class GeneratedPlayer(Player):
         situations, legal = self._situations(slots), self._legal(slots)
         known = generator.variables, generator.payoffs, generator.choices
         follow_scripts(self.scripts, slots, situations, legal, *known, actions)
+        if generator.dilemma.share:
+            self._note_treatment(slots, situations, ended=False)
+            reciprocate(self.tempers, slots, legal, generator.dilemma, actions)
         return actions
+
+    def _note_treatment(self, slots: Ints, situations: Floats, *, ended: bool) -> None:
+        if (dilemma := self.generator.dilemma).share:
+            last, reward = situations[:, self.generator.seat.observation.floats], situations[:, -2]
+            note_treatment(self.tempers, slots, last.copy(), reward.copy(), dilemma, ended)
 
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
         generator, strategy, legal = self.generator, self.strategy[slots], self._legal(slots)

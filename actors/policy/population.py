@@ -51,6 +51,8 @@ class Population(ActorNetwork):
     def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
         heads = self.network(params, ops.concat([x, strategy[:, self.heads :]]))
         by_head = heads.reshape(-1, self.heads, self.outputs)
+        if ops.on_host(by_head):
+            return ops.pick(by_head, strategy[:, : self.heads].argmax(1))
         return (by_head * strategy[:, : self.heads, None]).sum(1)
 
 

@@ -200,7 +200,7 @@ def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bo
         return False  # Such a game needs many steps, which forecasts would make far slower.
     spec = game.spec
     seats = (seat for seat in spec.seats if seat.name in (settings.seat or spec.seat_names))
-    return all(variables_of(seat, spec, measured) for seat in seats)
+    return all(variables_of(seat, game) for seat in seats)
 
 
 def _team_defaults(game: Game, measured: Measurements, has_history: bool) -> Values:

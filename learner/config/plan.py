@@ -21,7 +21,7 @@ from sparring.learner.config.pools import (
     choose_training_pool,
     warn_of_overlap,
 )
-from sparring.learner.config.probe import load_once, measure_game, probing_once, survey_game
+from sparring.learner.config.probe import load_once, probing_once, survey_game
 from sparring.learner.config.provenance import make_provenance, mark_met, met_by, with_met
 from sparring.learner.config.resolve import resolve_for_game
 from sparring.learner.config.safety import adversary_lineups, adversary_specs
@@ -218,13 +218,12 @@ def _with_variables(
 
     if settings.start_from and not earlier:
         earlier = read_checkpoint(settings.start_from, to_play=False)
-    seats = [index for index, name in enumerate(game.spec.seat_names) if name in settings.seat]
 
     def find(seat: SeatSpec) -> tuple[Variable, ...]:
         if earlier and (name := earlier.weights.policy_for(seat)):
             found = earlier.weights.specs[name].variables
         else:
-            found = variables_of(seat, game.spec, measure_game(game, seats))
+            found = variables_of(seat, game)
         if not found or settings.network:
             raise InputError(
                 f"--encoder {settings.encoder} needs discrete actions, a small observation and "

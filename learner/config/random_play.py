@@ -5,8 +5,9 @@ Shapes: S seats, B games, N episodes or steps, F floats of an observation.
 
 import logging
 import math
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -17,10 +18,9 @@ from sparring.actors.play.network_player import NetworkPlayer
 from sparring.actors.play.player_factory import PlayerFactory
 from sparring.actors.workers.isolation import isolated
 from sparring.envs.game import Game
-from sparring.protocols.arrays import Bools, Doubles, Floats
+from sparring.protocols.arrays import Bools, Doubles
 from sparring.protocols.errors import UserCodeError
 from sparring.protocols.messages import Episodes, Lineup, Occupant, Weights
-from sparring.protocols.specs import GameSpec
 from sparring.protocols.streams import Purpose, stream
 
 MAX_EPISODES = 24  # In each copy of the game.
@@ -31,8 +31,6 @@ MIN_EPISODES = 5  # With fewer, the steps' rewards are used in place of the epis
 # Rewards are sparse if less than this share of the episodes, or of the steps, is unusual.
 SPARSE_EPISODES, SPARSE_STEPS = 0.2, 0.005
 FEW_VALUES = 128
-MAX_SAMPLED_FLOATS = 256  # A larger observation has too many variables to forecast.
-SAMPLED_TURNS = 2000  # A batched game has shown enough after so many, in all its copies together.
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -53,16 +51,11 @@ class Measurements:
     dense: bool  # Seats that move together are rewarded at most of their steps.
     terminal_reward_only: bool  # As in a board game.
     few_values: bool  # Observations hold flags and counts, and no real-valued quantity.
-    # For each of the game's seats: the floats [M, F] that it saw, and its steps' rewards [N].
-    samples: tuple[tuple[Floats, Doubles], ...] = field(default=(), compare=False, repr=False)
 
 
 def play_at_random(game: Game, seats: list[int]) -> Measurements:
-    """Measure the game. Only `seats` count for the relation, the sparsity and the turns.
-
-    The random stream is fixed, so that a game's runs get the same defaults with every --seed.
-    """
-    episodes, rewards, samples, distinct_values = _play(game, seats)
+    """Measure the game. Only `seats` count for the relation, the sparsity and the turns."""
+    episodes, rewards, distinct_values = _play(game, seats)
     enough_episodes = len(episodes.game) >= MIN_EPISODES
     earned = episodes.returns[:, seats] if enough_episodes else rewards.by_step()  # [N, S]
     sparse = _unusual_share(earned) < (SPARSE_EPISODES if enough_episodes else SPARSE_STEPS)
@@ -83,7 +76,6 @@ def play_at_random(game: Game, seats: list[int]) -> Measurements:
         dense=2 * rewards.rewarded_joint_steps > rewards.joint_steps and not sparse,
         terminal_reward_only=bool(episodes.returns.any()) and not rewards.before_the_end,
         few_values=distinct_values <= FEW_VALUES,
-        samples=samples.by_seat(),
     )
 
 
@@ -115,79 +107,50 @@ class _RewardLog:
         self.differ_among_seats |= (highest != lowest).any()
 
 
-class _SampleLog:
-    """Records what each seat with a small observation sees and earns."""
+@contextmanager
+def random_arena(game: Game, episodes: int) -> Iterator[tuple[Arena, Iterator[None]]]:
+    """Yield an arena of random players, and an iterator that plays one of its ticks at a time.
 
-    def __init__(self, arena: Arena, game: GameSpec) -> None:
-        self.arena, self.specs, self.turns = arena, [seat.observation for seat in game.seats], 0
-        self.floats = [[np.zeros((0, spec.floats), np.float32)] for spec in self.specs]
-        self.rewards = [[np.zeros(0)] for _ in self.specs]
-        self.sampled = [
-            seat
-            for seat, spec in enumerate(self.specs)
-            if spec.floats <= MAX_SAMPLED_FLOATS and not spec.images
-        ]
-
-    @property
-    def is_full(self) -> bool:
-        return self.turns >= SAMPLED_TURNS * len(self.sampled)
-
-    def by_seat(self) -> tuple[tuple[Floats, Doubles], ...]:
-        pairs = zip(self.floats, self.rewards, strict=True)
-        return tuple((np.concatenate(floats), np.concatenate(paid)) for floats, paid in pairs)
-
-    def record(self, looking: Bools) -> None:
-        """`looking` [S, B] marks the seats that are shown an observation now."""
-        view = self.arena.view
-        for seat in np.intersect1d(self.sampled, np.flatnonzero(looking.any(1))).astype(int):
-            self.floats[seat].append(view.obs(self.specs[seat])[seat, looking[seat]])
-            has_stepped = looking[seat] & (self.arena.steps[seat] > 0)
-            self.rewards[seat].append(view.reward[seat, has_stepped])
-            self.turns += len(self.floats[seat][-1])
-
-
-def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, _SampleLog, int]:
-    """Return the episodes that ended, the logs, and the most distinct numbers that a seat saw."""
+    The random stream is fixed, so that a game's runs get the same defaults with every --seed.
+    """
     count, rng = len(game.spec.seats), stream(0, Purpose.MEASURES)
     lineup = Lineup("random", (Occupant("random"),) * count, (-1,) * count)
     is_small = all(seat.observation.nbytes < 2**14 for seat in game.spec.seats)
     copies = BATCHED_COPIES if game.cheap and is_small else 1
-    warn_after_s = PATIENCE_S
+
+    def ticks() -> Iterator[None]:
+        warn_after_s = PATIENCE_S
+        # Training will report the game's errors. The play so far is enough here.
+        with suppress(UserCodeError):
+            while arena.running and arena.buffers.tick < MAX_TICKS:
+                arena.tick(rng)
+                if arena.game_s > warn_after_s:  # No measurement depends on the clock.
+                    warn_after_s = math.inf
+                    logging.getLogger("sparring").warning(SLOW_NOTICE)
+                yield
+
     with isolated(rng), closing(game.batch(copies)) as batch:
         player_factory = PlayerFactory(NetworkPlayer)
         player_factory.use_weights(Weights(0, game.spec, {}, {}, {}), {})
         arena = Arena(game, batch, player_factory, 1)
-        arena.start([lineup], np.zeros((copies, MAX_EPISODES), np.int64))
-        rewards, samples = _RewardLog(arena, seats), _SampleLog(arena, game.spec)
-        episodes, values = None, [np.zeros(0, np.float32) for _ in seats]
+        arena.start([lineup], np.zeros((copies, episodes), np.int64))
+        yield arena, ticks()
 
-        def record(stepping: Bools, looking: Bools) -> None:
-            samples.record(looking)
-            if not episodes:
-                rewards.record(stepping)
 
-        view = arena.view
-        arena.on_moves = lambda: record(view.turn, view.turn)
-        arena.on_endings = lambda _: record(view.moved & view.over, np.tile(view.over, (count, 1)))
+def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, int]:
+    """Return the episodes that ended, their rewards, and the most distinct numbers a seat saw."""
+    with random_arena(game, MAX_EPISODES) as (arena, ticks):
+        view, rewards = arena.view, _RewardLog(arena, seats)
+        arena.on_moves = lambda: rewards.record(view.turn)
+        arena.on_endings = lambda _: rewards.record(view.moved & view.over)
         specs = {seat: game.spec.seats[seat].observation for seat in seats}
         # Each seat's floats [F] in the first game, updated in place.
-        rows = [spec.split(arena.view.obs(spec))[0][seat, 0] for seat, spec in specs.items()]
-        try:
-            for _ in range(MAX_TICKS):
-                if not (arena.running or episodes):  # The remaining turns go to the sample alone.
-                    episodes = arena.take_episodes()
-                    arena.start([lineup], np.zeros((copies, MAX_TICKS), np.int64))
-                if episodes and samples.is_full:
-                    break
-                arena.tick(rng)
-                if not episodes and max(map(len, values)) <= FEW_VALUES:
-                    values = list(map(np.union1d, values, rows))
-                if arena.game_s > warn_after_s:  # No measurement depends on the clock.
-                    warn_after_s = math.inf
-                    logging.getLogger("sparring").warning(SLOW_NOTICE)
-        except UserCodeError:
-            pass  # Training will report the game's errors. The episodes so far are enough here.
-    return episodes or arena.take_episodes(), rewards, samples, max(map(len, values))
+        rows = [spec.split(view.obs(spec))[0][seat, 0] for seat, spec in specs.items()]
+        values = [np.zeros(0, np.float32) for _ in seats]
+        for _ in ticks:
+            if max(map(len, values)) <= FEW_VALUES:
+                values = list(map(np.union1d, values, rows))
+    return arena.take_episodes(), rewards, max(map(len, values))
 
 
 def _relation(earned: Doubles) -> Relation:

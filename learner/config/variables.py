@@ -1,48 +1,102 @@
 """Finds the variables that a policy forecasts, in a sample of random play."""
 
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from sparring.actors.partners.variables import find_blocks
-from sparring.learner.config.random_play import Measurements
-from sparring.protocols.arrays import Doubles, Floats
-from sparring.protocols.specs import GameSpec, SeatSpec, Variable
+from sparring.envs.game import Game
+from sparring.learner.config.random_play import MAX_TICKS, random_arena
+from sparring.protocols.arrays import Bools, Doubles, Floats
+from sparring.protocols.specs import SeatSpec, Variable
 
 # The work of a step grows with the cube of the variables, and with options times levels.
 MAX_VARIABLES, MAX_FORECASTS = 32, 2048
+MAX_FLOATS = 256  # A larger observation has too many variables.
+SAMPLED_TURNS = 2000  # A batched game has shown a seat enough after so many, in all its copies.
 EXACT_LEVELS = 12  # A number with more values is cut into a few ranges.
 COUNT_RANGES, REAL_RANGES, REWARD_RANGES = 4, 2, 8
 TINY_REWARD = 1e-3
 
 
-def variables_of(seat: SeatSpec, game: GameSpec, measured: Measurements) -> tuple[Variable, ...]:
+class Sights(NamedTuple):
+    """What a seat was shown in random play, at its turns and at the ends of episodes."""
+
+    floats: Floats  # [M, F]
+    follows_step: Bools  # [M] false before its first move in an episode
+    reward: Doubles  # [M] of that step
+
+
+_sights: WeakKeyDictionary[Game, dict[int, Sights]] = WeakKeyDictionary()
+
+
+def variables_of(seat: SeatSpec, game: Game) -> tuple[Variable, ...]:
     """Return those of a seat. All with its spaces get the same, as they may share a policy."""
-    alike = [one for one, s in zip(measured.samples, game.seats, strict=True) if s.fits(seat)]
-    floats, rewards = map(np.concatenate, zip(*alike, strict=True))
-    return find_variables(floats, rewards, seat.action.options)
+    if not _is_small(seat):
+        return ()
+    if game not in _sights:
+        _sights[game] = _sample_sights(game)
+    alike = [own for index, own in _sights[game].items() if game.spec.seats[index].fits(seat)]
+    sights = Sights(*map(np.concatenate, zip(*alike, strict=True)))
+    return cut_into_levels(sights, seat.action.options)
 
 
-def find_variables(floats: Floats, rewards: Doubles, options: int) -> tuple[Variable, ...]:
-    """Return those of observations [M, F], and then the reward. If they are too many, none."""
-    if not (floats.size and rewards.size and options):
+def cut_into_levels(sights: Sights, options: int) -> tuple[Variable, ...]:
+    """Return the observation's variables, and then the reward. If they are too many, none."""
+    floats, follows_step, reward = sights
+    if not (floats.size and follows_step.any() and options):
         return ()
     variables = []
     for start, stop in find_blocks(floats, floats.shape[1]):
+        values = floats[:, start:stop] @ np.arange(1.0, 1 + stop - start)
         if stop - start > 1:
-            variables.append(Variable(start, stop, 0.0, 1.0, 1 + stop - start))
+            low, step, levels = 0.0, 1.0, 1 + stop - start
         else:
-            values = floats[:, start]
             ranges = COUNT_RANGES if (values == values.round()).all() else REAL_RANGES
-            variables.append(Variable(start, stop, *_scale(values, ranges)))
-    variables.append(Variable(0, 0, *_scale(rewards, REWARD_RANGES)))
+            low, step, levels = _scale(values, ranges)
+        outcomes = np.rint((values[follows_step] - low) / step).astype(int)
+        span = int(outcomes.min()), int(outcomes.max()) + 1
+        variables.append(Variable(start, stop, low, step, levels, span))
+    variables.append(Variable(0, 0, *_scale(reward[follows_step], REWARD_RANGES)))
     forecasts = (1 + options) * sum(variable.levels for variable in variables)
-    return (
-        tuple(variables) if len(variables) <= MAX_VARIABLES and forecasts <= MAX_FORECASTS else ()
-    )
+    is_small = len(variables) <= MAX_VARIABLES and forecasts <= MAX_FORECASTS
+    return tuple(variables) if is_small else ()
 
 
-def _scale(values: Floats | Doubles, ranges: int) -> tuple[float, float, int]:
+def _is_small(seat: SeatSpec) -> bool:
+    return seat.observation.floats <= MAX_FLOATS and not seat.observation.images
+
+
+def _sample_sights(game: Game) -> dict[int, Sights]:
+    """Return what each seat with a small observation sees in random play, by its number."""
+    specs = {n: seat.observation for n, seat in enumerate(game.spec.seats) if _is_small(seat)}
+    found = {
+        seat: [Sights(np.zeros((0, spec.floats), np.float32), np.zeros(0, bool), np.zeros(0))]
+        for seat, spec in specs.items()
+    }
+    with random_arena(game, MAX_TICKS) as (arena, ticks):
+        view, turns = arena.view, 0
+
+        def record(looking: Bools) -> None:
+            """`looking` [S, B] marks the seats that are shown an observation now."""
+            nonlocal turns
+            for seat, spec in specs.items():
+                shown = view.obs(spec)[seat], arena.steps[seat] > 0, view.reward[seat]
+                found[seat].append(Sights(*(array[looking[seat]] for array in shown)))
+                turns += int(looking[seat].sum())
+
+        arena.on_moves = lambda: record(view.turn)
+        arena.on_endings = lambda _: record(np.broadcast_to(view.over, view.turn.shape))
+        for _ in ticks:
+            if turns >= SAMPLED_TURNS * len(specs):
+                break
+    return {s: Sights(*map(np.concatenate, zip(*own, strict=True))) for s, own in found.items()}
+
+
+def _scale(values: Doubles, ranges: int) -> tuple[float, float, int]:
     """Return the lowest level, the step between levels and their number."""
-    seen = np.unique(values.astype(np.float64).round(5))
+    seen = np.unique(values.round(5))
     if len(seen) == 1:  # A reward that random play never earned may be above or below the usual.
         return float(seen[0]) - TINY_REWARD, TINY_REWARD, 3
     step, span = float(np.diff(seen).min()), float(np.ptp(seen))

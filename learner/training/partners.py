@@ -13,10 +13,6 @@ from typing import Any
 import numpy as np
 
 from sparring.actors.fleet import Cluster
-from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
-from sparring.actors.partners.payoffs import fit_payoffs
-from sparring.actors.policy.distribution import action_features
-from sparring.actors.workers.isolation import one_blas_thread
 from sparring.learner.config.generated import needs_skill, own_kinds
 from sparring.learner.config.plan import Plan
 from sparring.learner.config.probe import measure_game
@@ -25,8 +21,14 @@ from sparring.learner.storage.run_folder import RunFolder
 from sparring.learner.training.fleets import start_rollouts
 from sparring.learner.training.learners import make_learner
 from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.learner.training.partner_sample import (
+    make_sample,
+    no_steps,
+    others_rewards,
+    sample_steps,
+    situation_width,
+)
 from sparring.learner.training.trainer import Trainer
-from sparring.protocols.arrays import Floats, Ints
 from sparring.protocols.checkpoint import (
     Checkpoint,
     TrainingState,
@@ -36,14 +38,11 @@ from sparring.protocols.checkpoint import (
 )
 from sparring.protocols.messages import Rollout, Weights
 from sparring.protocols.origin import PARTNERS_FILE
-from sparring.protocols.partners import Sample
 from sparring.protocols.rows import Row
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.learning import ScheduleSettings
 from sparring.protocols.settings.run import RunSettings
-from sparring.protocols.specs import SeatSpec
 from sparring.protocols.streams import Purpose, stream
-from sparring.protocols.trajectory import Kind, Trajectory
 
 UNFINISHED = "unfinished-partners"  # the folder in a run that holds the population's checkpoints
 SAMPLE_ROWS, SAMPLE_FLOATS = 2000, 2**19  # the most that is kept for a seat
@@ -107,8 +106,7 @@ class Watcher(Matchmaker):
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
         super().__init__(plan, cluster)
         self.seats, self.total_steps = plan.game.spec.seats, plan.settings.steps
-        # By seat: [M, 2 D + 1] a situation, the one after it, and whether that one ends an episode.
-        self.steps = [np.zeros((0, 2 * _width(seat) + 1), np.float32) for seat in self.seats]
+        self.steps = [no_steps(seat) for seat in self.seats]
         self.random_steps = [0] * len(self.seats)  # So many of the first rows are random play.
         self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
 
@@ -119,10 +117,17 @@ class Watcher(Matchmaker):
         share = sum(own.steps for own in trajectories) / self.total_steps
         share = 0.5 if update == 0 else min(share / 2, 0.5)
         rng = stream(self.settings.seed, Purpose.PARTNERS, update)
+        # Only random play is searched for a dilemma, so later steps need no others' rewards.
+        others = [np.zeros(len(own.entries)) for own in trajectories]
+        if update == 0:
+            others = others_rewards(trajectories)
         for index, seat in enumerate(self.seats):
-            wanted = min(SAMPLE_ROWS, SAMPLE_FLOATS / _width(seat)) * share / len(rollouts)
+            wanted = min(SAMPLE_ROWS, SAMPLE_FLOATS / situation_width(seat)) * share / len(rollouts)
             count = int(wanted + rng.random())
-            found = [_sample_steps(own, index, seat, count, rng) for own in trajectories]
+            found = [
+                sample_steps(own, paid, index, seat, count, rng)
+                for own, paid in zip(trajectories, others, strict=True)
+            ]
             self.steps[index] = np.concatenate([self.steps[index], *found])
         if update == 0:
             self.random_steps = [len(rows) for rows in self.steps]
@@ -149,51 +154,3 @@ class Watcher(Matchmaker):
             np.frombuffer(content, np.float32).reshape(-1, empty.shape[1])
             for content, empty in zip(state["steps"], self.steps, strict=True)
         ]
-
-
-def make_sample(steps: Floats, random_steps: int, seat: SeatSpec, trial_length: int) -> Sample:
-    """Return a seat's sample, from rows as `Watcher.steps` has them."""
-    floats, width, action = seat.observation.floats, _width(seat), seat.action
-    if not len(steps):  # The seat never had a turn.
-        steps = np.zeros((1, steps.shape[1]), np.float32)
-    before, after, ended = steps[:, :width], steps[:, width:-1], steps[:, -1] > 0
-    idle = np.zeros(action.size, np.float32)
-    idle[: len(action.choices)] = NO_IDLE_ACTION
-    changed = (before != after)[~ended, :floats]
-    for choice, options in enumerate(action.choices if changed.size else ()):
-        taken = after[~ended, floats + choice].astype(np.int64)
-        idle[choice] = idle_option(taken, changed, options)
-    situations = np.concatenate([before, after[ended]])
-    # Only random play counts here, or the population's conventions would pass for good sense.
-    seen, done = before[:random_steps, :floats], after[:random_steps, floats:]
-    chosen = action_features(action, done[:, :-2])[:, : action.options] > 0
-    with one_blas_thread():
-        payoffs = fit_payoffs(seen, chosen, done[:, -2])
-    return Sample(situations, np.arange(len(situations)) < len(before), idle, trial_length, payoffs)
-
-
-def _width(seat: SeatSpec) -> int:
-    return seat.observation.floats + seat.action.size + 2
-
-
-def _sample_steps(
-    trajectory: Trajectory, index: int, seat: SeatSpec, count: int, rng: np.random.Generator
-) -> Floats:
-    """Return up to `count` steps of the seat with this `index`, as rows of `Watcher.steps`."""
-    entries = trajectory.entries
-    is_usable = (entries.kind == Kind.STEP) & (
-        np.repeat(trajectory.seat, trajectory.lengths) == index
-    )
-    # A segment does not hold the action before its first step.
-    is_usable[trajectory.starts] &= entries.clock[trajectory.starts] == 0
-    if not len(rows := rng.permutation(np.flatnonzero(is_usable))[:count]):
-        return np.zeros((0, 2 * _width(seat) + 1), np.float32)
-
-    def situations(rows: Ints) -> Floats:
-        clock = entries.clock[rows]
-        floats = seat.observation.split(entries.obs[rows])[0]
-        action = np.where(clock[:, None] > 0, entries.action[rows - 1], -1)
-        return np.column_stack([floats, action, entries.reward[rows - 1] * (clock > 0), clock])
-
-    parts = situations(rows), situations(rows + 1), entries.is_ending[rows + 1]
-    return np.column_stack(parts).astype(np.float32)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring.actors.partners import flaws, scripts
+from sparring.actors.partners import flaws, reciprocity, scripts
 from sparring.actors.partners.draws import mix
 from sparring.actors.partners.generator import draw_head
 from sparring.actors.partners.payoffs import MAX_SHARE, fit_payoffs
@@ -146,6 +146,49 @@ def test_where_taking_an_offer_pays_its_size_most_scripts_take_those_above_a_thr
 )
 def test_scripts_stay_arbitrary_where_no_situation_favours_an_option(reward):
     assert payoffs_of(reward).share == 0
+
+
+def dilemma_of(payoff):
+    """Fit random play of a symmetric game, whose `payoff` is by the own move and the other's."""
+    own, other = np.random.default_rng(0).integers(len(payoff), size=(2, 600))
+    payoff = np.array(payoff, float)
+    return reciprocity.find_dilemma(own, payoff[own, other], payoff[other, own], len(payoff))
+
+
+@pytest.mark.parametrize(
+    "payoff", [[[1, 0], [0, 1]], [[2, 2], [0, 1]], [[0, -1], [1, 0]], [[0, 0], [0, 0]]]
+)
+def test_a_team_or_a_pair_of_rivals_has_no_dilemma(payoff):
+    assert dilemma_of(payoff).share == 0
+
+
+def test_a_public_good_has_degrees_of_kindness():
+    dilemma = dilemma_of([[0.7 * (own + other) - own for other in range(3)] for own in range(3)])
+    assert dilemma.kindness == pytest.approx([0, 0.5, 1], abs=0.1)
+    assert dilemma.best - dilemma.worst == pytest.approx([1.4] * 3)
+
+
+@pytest.mark.parametrize(
+    ("temper", "answers"),
+    [
+        ({}, [0, 0, 1, 0, 1, 1, 0]),
+        ({"resentment": 1}, [0, 0, 1, 1, 1, 1, 1]),
+        ({"resentment": 1, "tolerance": 1}, [0, 0, 0, 0, 1, 1, 1]),
+        ({"grievance": 1, "forgiveness": 1}, [0] * 7),
+    ],
+)
+def test_reciprocal_partners_play_tit_for_tat_and_hold_grudges(temper, answers):
+    payoff, own, slot = np.float32([[3, 0], [5, 1]]), np.zeros(1, reciprocity.RECIPROCITY), [0]
+    dilemma, action, played = dilemma_of(payoff), np.zeros((1, 1), np.float32), []
+    assert dilemma.share == reciprocity.MAX_SHARE
+    for name, value in (temper | {"applies": True}).items():
+        own[name] = value
+    for move in 0, 1, 0, 1, 1, 0, 0:
+        reciprocity.reciprocate(own, np.array(slot), np.ones((1, 2), bool), dilemma, action)
+        played.append(int(action[0, 0]))
+        reward = payoff[played[-1], [move]]
+        reciprocity.note_treatment(own, np.array(slot), action[0], reward, dilemma, False)
+    assert played == answers
 
 
 def spoiled(own, actions, choices, legal, idle=0):

@@ -3,8 +3,12 @@
 A step has a *situation* and an *outcome*, which are rows of levels. With V variables of the
 observation and P discrete parts of the action, they are:
 
-    situation [S]: observation [V] | previous action [P] | previous reward | clock | action [P]
-    outcome [T]:   next observation [V] | reward
+    situation [S]:   observation [V] | previous action [P] | previous reward | clock | action [P]
+    outcome [V + 1]: next observation [V] | reward
+
+The experts predict T *targets*. A target is a variable of the outcome, either as it is, or as so
+many levels on from a *base* in the situation. So "one on from its last throw" is a single thing to
+learn, and not one for each throw. Targets are stored in place of outcomes.
 
 The previous action and reward count from 1, because 0 stands for a history's start.
 """
@@ -26,6 +30,8 @@ RECENT_STEPS = 6
 PRIOR_COUNT = 0.5  # An expert counts so many steps more, whose outcomes are the usual ones.
 SHARE = 0.005  # of the weight goes back to the prior after each step, since opponents change
 PADDING = 16  # Rows are padded to whole vectors of so many floats.
+MIN_SPAN, MAX_BASES = 3, 3  # A variable with so many levels gets up to so many bases.
+NO_BASE = -1
 COUNT, PENDING, SITUATION = range(3)
 
 
@@ -34,7 +40,7 @@ class Layout(NamedTuple):
 
     A state holds the number of stored steps, whether the current one awaits its outcome, its
     situation and its reward. Then come ring buffers of situations [S, padded window] and of
-    outcomes [window, padded T], and the weights [C, padded T] of the C experts.
+    targets [window, padded T], and the weights [C, padded T] of the C experts.
     """
 
     observed: int  # V
@@ -42,18 +48,23 @@ class Layout(NamedTuple):
     action: int  # where the action begins in a situation
     window: int
     padded_window: int
-    padded_outcomes: int
+    padded_targets: int
     reward: int  # These four are places in a state.
     situations: int
-    outcomes: int
+    targets: int
     weights: int
     # [C, 3] the columns of a situation that each context compares. S stands for being one of the
     # recent steps, and S + 1 for nothing.
     contexts: Ints
     part: Ints  # [C] the part of the action that is in the context, or -1
     prior: Floats  # [C]
+    variable: Ints  # [T] the variable of the outcome that each target stands for
+    base: Ints  # [T] a column of the situation, or NO_BASE
+    lowest: Ints  # [T] A target counts round the levels from this one, `period` in all.
+    period: Ints  # [T]
+    odds: Floats  # [padded T] its prior share of its variable's weight
     unseen: Floats  # [padded T] the chance of a level before any has been seen
-    first_level: Ints  # [T + 1] where each outcome's levels begin among all L of them
+    first_level: Ints  # [V + 2] where each variable's levels begin among all L of them
     first_option: Ints  # [P + 1] the same for the action's O options
 
 
@@ -61,34 +72,58 @@ def make_layout(variables: Sequence[Variable], choices: Sequence[int], window: i
     """`variables` are those of the observation, and then the reward."""
     observed, parts, window = len(variables) - 1, len(choices), min(window, MAX_WINDOW)
     action = observed + parts + 2
-    size, padded_window, padded_outcomes = action + parts, _padded(window), _padded(len(variables))
+    size, padded_window, padded_targets = action + parts, _padded(window), _padded(len(variables))
     contexts, prior = _contexts(range(action, size))
     part = [next((u - action for u in context if action <= u < size), -1) for context in contexts]
     levels = [variable.levels for variable in variables]
-    sizes = [SITUATION + size, 1, size * padded_window, window * padded_outcomes]
-    reward, situations, outcomes, weights = np.cumsum(sizes).tolist()
+    variable, base, lowest, period = np.array(
+        _targets(variables, choices)[:padded_targets]
+    ).T.copy()
+    padding = 0, padded_targets - len(variable)
+    sizes = [SITUATION + size, 1, size * padded_window, window * padded_targets]
+    reward, situations, targets, weights = np.cumsum(sizes).tolist()
     return Layout(
         observed=observed,
         parts=parts,
         action=action,
         window=window,
         padded_window=padded_window,
-        padded_outcomes=padded_outcomes,
+        padded_targets=padded_targets,
         reward=reward,
         situations=situations,
-        outcomes=outcomes,
+        targets=targets,
         weights=weights,
         contexts=np.array([c + (size + 1,) * (MAX_CONTEXT_SIZE - len(c)) for c in contexts]),
         part=np.array(part),
         prior=np.array(prior / np.sum(prior), np.float32),
-        unseen=np.reciprocal(levels + [1] * (padded_outcomes - len(levels)), dtype=np.float32),
+        variable=variable,
+        base=base,
+        lowest=lowest,
+        period=period,
+        odds=np.pad(1 / np.bincount(variable)[variable], padding).astype(np.float32),
+        unseen=np.pad(1 / period, padding, constant_values=1).astype(np.float32),
         first_level=np.cumsum([0, *levels]),
         first_option=np.cumsum([0, *choices]),
     )
 
 
 def state_size(layout: Layout) -> int:
-    return layout.weights + len(layout.prior) * layout.padded_outcomes
+    return layout.weights + len(layout.prior) * layout.padded_targets
+
+
+def _targets(variables: Sequence[Variable], choices: Sequence[int]) -> list[tuple[int, ...]]:
+    """Return each target's variable, base, lowest level and period, the most useful first.
+
+    A base has as many levels as its variable. Those nearest to it in the situation come first.
+    """
+    periods = [one.span[1] - one.span[0] for one in variables[:-1]]
+    relative = []
+    for index, (one, period) in enumerate(zip(variables, periods, strict=False)):
+        bases = [u for u, size in enumerate([*periods, *choices]) if size == period >= MIN_SPAN]
+        for rank, base in enumerate(sorted(bases, key=lambda u: abs(u - index))[:MAX_BASES]):
+            relative.append((rank, index, base, one.span[0], period))
+    plain = [(index, NO_BASE, 0, one.levels) for index, one in enumerate(variables)]
+    return [*plain, *(target[1:] for target in sorted(relative))]
 
 
 def _contexts(action: range) -> tuple[list[tuple[int, ...]], list[float]]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sparring.actors.policy.encoders.forecast.layout import (
+    NO_BASE,
     PRIOR_COUNT,
     RECENT_STEPS,
     SHARE,
@@ -25,7 +27,7 @@ class State(NamedTuple):
     situation: Tensor  # [N, S]
     reward: Tensor  # [N, 1]
     situations: Tensor  # [N, S, W]
-    outcomes: Tensor  # [N, W, T]
+    targets: Tensor  # [N, W, T]
     weights: Tensor  # [N, C, T]
 
 
@@ -60,25 +62,39 @@ def forecast(layout: Layout, packed: Tensor) -> Tensor:
     for index, count in enumerate(layout.first_option[1:] - layout.first_option[:-1]):
         taken = state.situations[:, layout.action + index, None, : layout.window]
         groups += [members * (part == index) * (taken == option) for option in range(count)]
-    sizes = torch.tensor(layout.first_level[1:] - layout.first_level[:-1])
-    outcome = torch.arange(len(sizes)).repeat_interleave(sizes)  # [L] that of each level
-    level = torch.cat([torch.arange(int(size)) for size in sizes])
     by_row = torch.stack(groups, 1)  # [N, 1 + O, C, W]
     shares = by_row / (by_row.sum(3, keepdim=True) + PRIOR_COUNT)
-    votes = shares.transpose(2, 3) @ state.weights[:, None]  # [N, 1 + O, W, T]
-    return (votes[..., outcome] * (state.outcomes[:, None, :, outcome] == level)).sum(2)
+    count = len(layout.variable)
+    votes = shares.transpose(2, 3) @ state.weights[:, None, :, :count]  # [N, 1 + O, W, T]
+    lowest, period = torch.tensor(layout.lowest), torch.tensor(layout.period)
+    levels = (
+        state.targets[..., :count].long() + _origins(layout, state) - lowest + period
+    ) % period
+    levels += lowest + torch.tensor(layout.first_level[layout.variable])  # [N, W, T]
+    is_level = levels.flatten(1)[..., None] == torch.arange(int(layout.first_level[-1]))
+    return votes.flatten(2) @ is_level.float()
+
+
+def _origins(layout: Layout, state: State) -> Tensor:
+    """Return [N, 1, T] the level of each target's base in the current situation."""
+    bases = state.situation[:, None, torch.tensor(layout.base.clip(0))].long()
+    return bases * torch.tensor(layout.base != NO_BASE)
 
 
 def _complete(layout: Layout, state: State, seen: Tensor) -> State:
-    """Weigh each expert by the chance that it gave to the outcome, and store the step."""
-    padding = seen.new_zeros(seen.shape[0], layout.padded_outcomes - layout.observed - 1)
-    outcome = torch.cat([seen, state.reward, padding], 1)[:, None]
-    members, prior = _members(layout, state), torch.tensor(layout.prior)[:, None]
+    """Weigh each expert by the chance that it gave to the targets, and store the step."""
+    variable, period = torch.tensor(layout.variable), torch.tensor(layout.period)
+    outcome = torch.cat([seen, state.reward], 1)[:, None, variable].long()
+    padding = 0, layout.padded_targets - len(variable)
+    targets = pad(((outcome - _origins(layout, state)) % period).float(), padding)  # [N, 1, T]
+    members, prior = _members(layout, state), torch.tensor(layout.prior[:, None] * layout.odds)
     is_stored = (torch.arange(layout.window) < state.steps).float()[:, None]
-    hits = (state.outcomes == outcome).float()
+    hits = (state.targets == targets).float()
     usual = (is_stored @ hits + torch.tensor(layout.unseen)) / (is_stored.sum(2, keepdim=True) + 1)
     chances = (members @ hits + PRIOR_COUNT * usual) / (members.sum(2, keepdim=True) + PRIOR_COUNT)
     weights = torch.where(state.steps[..., None] > 0, state.weights, prior) * chances
+    competes = (variable[:, None] == variable).float()  # [T, T] those of one variable
+    totals = pad(weights.sum(1, keepdim=True)[..., : len(variable)] @ competes, padding, value=1)
 
     is_place = torch.arange(layout.padded_window) == state.steps % layout.window
     clock, action = state.situation[:, layout.action - 1, None], state.situation[:, layout.action :]
@@ -88,8 +104,8 @@ def _complete(layout: Layout, state: State, seen: Tensor) -> State:
         situation=torch.cat([seen, 1 + action, 1 + state.reward, 1 + clock, action], 1),
         reward=state.reward,
         situations=torch.where(is_place[:, None], state.situation[..., None], state.situations),
-        outcomes=torch.where(is_place[:, : layout.window, None], outcome, state.outcomes),
-        weights=(1 - SHARE) * weights / weights.sum(1, keepdim=True) + SHARE * prior,
+        targets=torch.where(is_place[:, : layout.window, None], targets, state.targets),
+        weights=(1 - SHARE) * weights / totals + SHARE * prior,
     )
 
 
@@ -107,7 +123,7 @@ def _members(layout: Layout, state: State, ignore_action: bool = False) -> Tenso
 
 
 def _unpack(layout: Layout, packed: Tensor) -> State:
-    size, width = layout.action + layout.parts, layout.padded_outcomes
+    size, width = layout.action + layout.parts, layout.padded_targets
     shapes = (size, layout.padded_window), (layout.window, width), (len(layout.prior), width)
     parts = packed.split([1, 1, size, 1, *(rows * columns for rows, columns in shapes)], 1)
     tables = (x.reshape(-1, *shape) for x, shape in zip(parts[4:], shapes, strict=True))

@@ -15,7 +15,7 @@ from sparring.protocols.trajectory import NAMES, Entries, Kind, Trajectory
 from sparring.protocols.user_code import look_up
 from tests.actors.policy.devices import needs_cuda
 
-VARIABLES = Variable(0, 1, -1, 1, 3), Variable(2, 3, -0.5, 1, 2), Variable(0, 0, -1, 2, 2)
+VARIABLES = Variable(0, 1, -1, 1, 3, (0, 3)), Variable(2, 3, -0.5, 1, 2), Variable(0, 0, -1, 2, 2)
 SIZES = Sizes(entry=7, features=3, action=2, choices=(2,), variables=VARIABLES)
 STATISTICS = {"obs_mean": np.zeros(3, "f"), "obs_scale": np.ones(3, "f")}
 STATISTICS["reward_moments"] = np.float32([0, 1])

@@ -7,7 +7,7 @@ import torch
 from sparring.actors.policy.encoders.forecast import layout, plain
 from sparring.actors.policy.encoders.forecast.fused import kernels
 from sparring.learner.config.plan import plan_run
-from sparring.learner.config.variables import find_variables
+from sparring.learner.config.variables import Sights, cut_into_levels
 from sparring.protocols.errors import InputError
 from sparring.protocols.specs import Variable
 
@@ -16,7 +16,9 @@ SLOT = np.array([0])
 
 
 def make_layout(levels, choices, window):
-    return layout.make_layout([Variable(0, 0, 0, 1, n) for n in levels], choices, window)
+    """The level 0 of a variable with over three is never an outcome."""
+    variables = [Variable(0, 0, 0, 1, n, (int(n > 3), n)) for n in levels]
+    return layout.make_layout(variables, choices, window)
 
 
 def forecast_compiled(own, steps):
@@ -39,7 +41,7 @@ def forecast_plain(own, steps):
 
 def forecast_slowly(own, steps):
     seen, action, reward = np.split(steps, [own.observed, -1], 1)
-    before = np.vstack([np.zeros(own.parts + 1), 1 + steps[:-1, own.observed :]])
+    before = np.vstack([np.zeros(own.parts + 1, int), 1 + steps[:-1, own.observed :]])
     situations = np.column_stack([seen, before, np.arange(len(steps)), action])
     outcomes, size = np.hstack([seen[1:], reward[:-1]]), situations.shape[1]
 
@@ -51,16 +53,20 @@ def forecast_slowly(own, steps):
             i for i in stored if all(situations[i, u] == situation[u] for u in context if u < size)
         ]
 
-    weights = np.tile(own.prior, (outcomes.shape[1], 1)).astype(float)
-    for now, (outcome, situation) in enumerate(zip(outcomes, situations, strict=False)):
-        for t, levels in enumerate(np.diff(own.first_level)):
-            hits = outcomes[:, t] == outcome[t]
+    origins = np.where(own.base < 0, 0, situations[:, own.base])
+    targets = (outcomes[:, own.variable] - origins[:-1]) % own.period
+    prior = own.prior / np.bincount(own.variable)[own.variable, None]
+    weights = prior.astype(float)
+    for now, (target, situation) in enumerate(zip(targets, situations, strict=False)):
+        for t, period in enumerate(own.period):
+            hits = targets[:, t] == target[t]
             stored = like(now, (), situation)
-            usual = (hits[stored].sum() + 1 / levels) / (len(stored) + 1)
+            usual = (hits[stored].sum() + 1 / period) / (len(stored) + 1)
             for c, context in enumerate(own.contexts):
                 found = like(now, context, situation)
                 weights[t, c] *= (hits[found].sum() + usual / 2) / (len(found) + 1 / 2)
-            weights[t] = 0.995 * weights[t] / weights[t].sum() + 0.005 * own.prior
+        totals = np.bincount(own.variable, weights.sum(1))[own.variable, None]
+        weights = 0.995 * weights / totals + 0.005 * prior
 
     out = np.zeros((1 + own.first_option[-1], own.first_level[-1]))
     for c, (context, part) in enumerate(zip(own.contexts, own.part, strict=True)):
@@ -69,7 +75,9 @@ def forecast_slowly(own, steps):
             if option is not None:
                 situation[own.action + part], row = option, 1 + own.first_option[part] + option
             for i in (found := like(len(outcomes), context, situation)):
-                out[row, own.first_level[:-1] + outcomes[i]] += weights[:, c] / (len(found) + 1 / 2)
+                level = own.lowest + (targets[i] + origins[-1] - own.lowest) % own.period
+                votes = weights[:, c] / (len(found) + 1 / 2)
+                np.add.at(out[row], own.first_level[own.variable] + level, votes)
     return out
 
 
@@ -77,7 +85,8 @@ def forecast_slowly(own, steps):
     ("levels", "choices", "window", "count"),
     [
         ((3, 2, 4), (2, 3), 9, 14),
-        ((2,) * 17, (3,), 20, 6),
+        ((4, 3, 5, 2), (3,), 9, 14),
+        ((3,) * 17, (3,), 20, 6),
         ((2, 3), (2,), 64, 67),
         ((2, 2), (2,), 4, 1),
     ],
@@ -99,16 +108,25 @@ def test_the_two_cues_of_a_rule_are_found_among_twelve():
     assert min(chances) > 0.8
 
 
+def test_a_rule_that_counts_on_is_foreseen_where_it_was_never_seen():
+    """The second variable is always two on from the first one's last level, round seven."""
+    own, steps = make_layout((8, 8, 2), (2,), 64), np.zeros((5, 4), int)
+    steps[:, 0] = 1, 4, 2, 5, 7
+    steps[1:, 1] = 3, 6, 4, 7
+    assert forecast_compiled(own, steps)[0, 8 + 2] > 3 / 7
+
+
 def test_variables_are_blocks_counts_and_halves_of_reals_and_then_the_reward():
     rng = np.random.default_rng(0)
     parts = np.eye(3)[rng.integers(3, size=300)], np.ones(300), 2 * rng.integers(5, size=300)
     floats, rewards = np.column_stack([*parts, rng.random(300)]), rng.choice([-1.0, 0, 2], 300)
-    block, count, real, reward = find_variables(floats, rewards, 2)
-    assert block == Variable(0, 3, 0, 1, 4)
+    sights = Sights(floats, floats[:, 0] == 0, rewards)
+    block, count, real, reward = cut_into_levels(sights, 2)
+    assert block == Variable(0, 3, 0, 1, 4, (2, 4))
     assert (count.start, count.step, count.levels, reward.step, reward.levels) == (4, 2, 5, 1, 4)
     assert np.rint((floats[:, 5] - real.low) / real.step).mean() == pytest.approx(0.5, abs=0.01)
-    assert not find_variables(floats, rewards, 200)
-    assert not find_variables(rng.random((300, 40)), rewards, 2)
+    assert not cut_into_levels(sights, 200)
+    assert not cut_into_levels(sights._replace(floats=rng.random((300, 40))), 2)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import numpy as np
 from sparring.actors.policy.encoders.forecast.layout import (
     COUNT,
     MAX_WINDOW,
+    NO_BASE,
     PENDING,
     PRIOR_COUNT,
     RECENT_STEPS,
@@ -102,7 +103,7 @@ def _scratch(layout: Layout) -> Scratch:
     return Scratch(
         np.empty(layout.action + layout.parts + 2, np.uint64),
         np.empty(layout.first_option[-1], np.uint64),
-        np.empty((1 + layout.parts, layout.window, layout.padded_outcomes), np.float32),
+        np.empty((1 + layout.parts, layout.window, layout.padded_targets), np.float32),
     )
 
 
@@ -123,12 +124,13 @@ def _observe(layout: Layout, state: Floats, levels: Floats, scratch: Scratch) ->
     """Take the observation as a pending step's outcome, and as the next situation."""
     observed, action = layout.observed, SITUATION + layout.action
     if state[PENDING]:
-        outcome = np.zeros(layout.padded_outcomes, np.float32)
-        copy(outcome, levels[:observed])
-        outcome[observed] = state[layout.reward]
-        _reweigh(layout, state, outcome, scratch)
+        targets = np.zeros(layout.padded_targets, np.float32)
+        for t, v in enumerate(layout.variable):
+            level = levels[v] if v < observed else state[layout.reward]
+            targets[t] = (int(level) - _origin(layout, state, t)) % layout.period[t]
+        _reweigh(layout, state, targets, scratch)
         place = int(state[COUNT]) % layout.window
-        copy(state[layout.outcomes + place * layout.padded_outcomes :], outcome)
+        copy(state[layout.targets + place * layout.padded_targets :], targets)
         for u in range(layout.action + layout.parts):
             state[layout.situations + u * layout.padded_window + place] = state[SITUATION + u]
         for index in range(layout.parts + 1):
@@ -140,14 +142,21 @@ def _observe(layout: Layout, state: Floats, levels: Floats, scratch: Scratch) ->
 
 
 @kernel
-def _reweigh(layout: Layout, state: Floats, outcome: Floats, scratch: Scratch) -> None:
-    """Multiply each expert's weights by the chances that it gave to the `outcome`."""
-    stored, width = _match(layout, state, scratch.sets), layout.padded_outcomes
+def _origin(layout: Layout, state: Floats, target: int) -> int:
+    """Return the level of the target's base in the current situation."""
+    return 0 if layout.base[target] == NO_BASE else int(state[SITUATION + layout.base[target]])
+
+
+@kernel
+def _reweigh(layout: Layout, state: Floats, targets: Floats, scratch: Scratch) -> None:
+    """Multiply each expert's weights by the chances that it gave to the `targets`."""
+    stored, width = _match(layout, state, scratch.sets), layout.padded_targets
     contexts, prior, sets, hits = layout.contexts, layout.prior, scratch.sets, scratch.rows[0]
+    totals, kept = np.zeros((2, width), np.float32)
     for t in range(0, width, LANES):
-        usual, total = load(layout.unseen, t), filled(0)
+        usual, odds, total = load(layout.unseen, t), load(layout.odds, t), filled(0)
         for i in range(stored):
-            miss = load(state, layout.outcomes + i * width + t) - load(outcome, t)
+            miss = load(state, layout.targets + i * width + t) - load(targets, t)
             hit = if_less(miss * miss, 0.5, 1, 0)
             store(hits, (i, 0), hit)
             usual += hit
@@ -158,19 +167,26 @@ def _reweigh(layout: Layout, state: Floats, outcome: Floats, scratch: Scratch) -
             while steps:
                 chance += load(hits, (lowest_bit(steps), 0))
                 steps &= steps - BIT
-            weight = (load(state, at) if stored else filled(prior[c])) * chance * share
+            weight = (load(state, at) if stored else odds * prior[c]) * chance * share
             store(state, at, weight)
             total += weight
-        kept = (1 - SHARE) / total
+        store(totals, t, total)
+    # The targets of one variable compete. The first of them has the variable's own number.
+    for t in range(layout.observed + 1, len(layout.variable)):
+        totals[layout.variable[t]] += totals[t]
+    for t, v in enumerate(layout.variable):
+        kept[t] = (1 - SHARE) / totals[v]
+    for t in range(0, width, LANES):
+        factor, renewed = load(kept, t), load(layout.odds, t) * SHARE
         for c in range(len(prior)):
             at = layout.weights + c * width + t
-            store(state, at, load(state, at) * kept + np.float32(SHARE) * prior[c])
+            store(state, at, load(state, at) * factor + renewed * prior[c])
 
 
 @kernel
 def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> None:
     """Let the experts vote for stored steps, and add those steps' outcomes to `out` [1 + O, L]."""
-    (sets, takers, votes), width = scratch, layout.padded_outcomes
+    (sets, takers, votes), width = scratch, layout.padded_targets
     stored, contexts, first_option = (
         _match(layout, state, sets),
         layout.contexts,
@@ -199,10 +215,13 @@ def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> N
                 vote = weight * SHARES[count_bits(peers)]
                 store(votes, (row, i, t), load(votes, (row, i, t)) + vote)
                 left &= left - BIT
-    for row in range(1 + layout.parts):
+    for t, v in enumerate(layout.variable):
+        lowest, period = layout.lowest[t], layout.period[t]
+        first, turn = layout.first_level[v] + lowest, (_origin(layout, state, t) - lowest) % period
         for i in range(stored):
-            for t in range(layout.observed + 1):
-                level = layout.first_level[t] + int(state[layout.outcomes + i * width + t])
+            count = int(state[layout.targets + i * width + t]) + turn
+            level = first + (count if count < period else count - period)
+            for row in range(1 + layout.parts):
                 out[option[row, i], level] += votes[row, i, t]
 
 
