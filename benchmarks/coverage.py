@@ -21,6 +21,7 @@ from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+from scipy.stats import binomtest
 
 from sparring.actors.workers.online_test.results import standard_error
 from sparring.learner.evaluation import aggregates
@@ -208,6 +209,13 @@ def offline(groups: int, rng: Rng) -> bool:
     return covers(bootstrap_interval(means, groups))
 
 
+def answers(participants: int, truth: float, rng: Rng) -> bool:
+    """A study's share of one answer. Its scores have the interval of a mean over seeds."""
+    count = int(rng.binomial(participants, truth))
+    low, high = binomtest(count, participants).proportion_ci(method="wilson")
+    return bool(low <= truth <= high)
+
+
 def not_normal(draw: Callable[[Rng, int], Doubles], truth: float, count: int, rng: Rng) -> bool:
     mean, stderr = mean_and_stderr(draw(rng, count))
     return bool(abs(mean - truth) <= margin_of_error(stderr, count - 1))
@@ -271,6 +279,9 @@ def cases() -> Iterator[tuple[str, list[Trial]]]:
                 [partial(improvement, runs, s) for s in sets],
             )
     yield "offline estimate: 2, 5 or 30 trials", [partial(offline, n) for n in (2, 5, 30)]
+    for count in (10, 30):
+        trial = [lambda rng, n=count: answers(n, rng.uniform(0.05, 0.95), rng)]
+        yield f"study, share of an answer: {count} participants", trial
     shapes_: dict[str, tuple[Callable[[Rng, int], Doubles], float]] = {
         "uniform": (lambda rng, n: rng.random(n), 0.5),
         "exponential": (lambda rng, n: rng.exponential(size=n), 1),

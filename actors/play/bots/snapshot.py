@@ -4,12 +4,13 @@ A snapshot is a pickle that never leaves the process. It holds data by value. Co
 a library's networks and whatever cannot be pickled are held by reference, so all copies share them.
 """
 
+import gc
 import io
 import operator
 import pickle
 import sys
 from collections import deque
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
@@ -21,6 +22,7 @@ from sparring.protocols import user_code
 from sparring.protocols.arrays import Array
 
 CODE = (type, FunctionType, ModuleType)
+CACHED_FUNCTION = type(cache(id))
 
 
 class Snapshot:
@@ -80,6 +82,8 @@ def restore(value: Any, earlier: Any, seen: set[int] | None = None) -> Any:
     elif isinstance(value, partial):
         restore((value.func, value.args), (earlier.func, earlier.args), seen)
         restore(value.keywords, earlier.keywords, seen)
+    elif isinstance(value, CACHED_FUNCTION):
+        value.cache_clear()
     elif isinstance(value, MethodType):
         restore(value.__self__, earlier.__self__, seen)
     elif getattr(value, "__dict__", None) and not _pickles_itself(type(value)):
@@ -105,12 +109,21 @@ def _reference(number: int, *state: object) -> None:
     """Stands for an object in a pickle. Its `state` is only there to be compared."""
 
 
+def _with_empty_cache(function: Any, options: dict[str, Any], *results: object) -> Any:
+    """Stands for a cached function in a pickle. Its `results` are only there to be compared."""
+    return lru_cache(**options)(function)
+
+
 class _Pickler(pickle.Pickler):
     references: list[Any]
 
     def reducer_override(self, value: Any) -> Any:
         if value is _reference:
             return NotImplemented
+        if isinstance(value, CACHED_FUNCTION) and not is_library(value.__module__):
+            # A bot may keep its memory in a cached result, which only the collector can show.
+            results = gc.get_referents(value)
+            return _with_empty_cache, (value.__wrapped__, value.cache_parameters(), results)
         if type(value) is np.ndarray and _is_view(value):  # Its copy must be a view too.
             offset = value.ctypes.data - value.base.ctypes.data  # type: ignore[union-attr]
             return np.ndarray, (value.shape, value.dtype, value.base, offset, value.strides)

@@ -91,7 +91,7 @@ class Search:
             count = len(self.variables)
             for place, title in self._places:
                 present = (place if isinstance(place, dict) else vars(place)).keys()
-                for key in sorted(self._read & (present | self._stored)):
+                for key in sorted(self._read & present | self._read & self._stored):
                     self._add_variable(place, key, f"{title}{key}")
 
     def _add_variable(self, owner: Any, key: str, name: str) -> None:
@@ -151,7 +151,7 @@ class Search:
 class Names(NamedTuple):
     variables: set[str]  # globals that are read
     attributes: set[str]  # that are read
-    stored: set[str]  # attributes that are assigned
+    stored: set[str]  # attributes that are assigned, other than those of `self`
     imported: set[str]
 
 
@@ -159,16 +159,20 @@ class Names(NamedTuple):
 def _names_in(code: CodeType) -> Names:
     """Return the names in the code. One that is only appended to is a log, and is not read."""
     names = Names(set(), set(), set(), set())
+    is_on_self = False
     for this, following in pairwise(dis.get_instructions(code)):
         is_log = following.opname in ("LOAD_ATTR", "LOAD_METHOD") and following.argval in APPENDS
         if this.opname in ("LOAD_GLOBAL", "LOAD_NAME") and not is_log:
             names.variables.add(this.argval)
         elif this.opname == "STORE_ATTR":
-            names.stored.add(this.argval)
+            if not is_on_self:
+                names.stored.add(this.argval)
         elif this.opname == "IMPORT_NAME":
             names.imported.add(this.argval)
         elif isinstance(this.argval, str) and "FAST" not in this.opname and not is_log:
             names.attributes.add(this.argval)  # Text counts too, since `getattr` may be given it.
+        # From Python 3.13 on, one instruction may load two names.
+        is_on_self = "FAST" in this.opname and "self" in (this.argval, this.argval[-1])
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             for ours, inner in zip(names, _names_in(constant), strict=True):

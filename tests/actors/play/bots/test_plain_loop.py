@@ -95,6 +95,9 @@ LOOPS = {
     "NETWORK": act,
     "with_notes": call,
     "memoised": call,
+    "cached_notes": call,
+    "cached_tally": call,
+    "cached_answer": call,
     "Character": act,
 }
 
@@ -130,12 +133,12 @@ def test_the_seats_of_one_game_share_its_memory(bots):
         assert episodes == plain_loop("whispering", call_with_seat, episodes, bots=2)
 
 
-@pytest.mark.parametrize("name", ["closure", "BRAIN", "with_notes", "attribute"])
+@pytest.mark.parametrize("name", ["closure", "BRAIN", "with_notes", "attribute", "cached_notes"])
 def test_a_second_command_finds_the_memory_as_the_first_did(bots, name):
     assert trials(f"{bots}:{name}") == trials(f"{bots}:{name}")
 
 
-@pytest.mark.parametrize("name", ["memoised", "lazy"])
+@pytest.mark.parametrize("name", ["memoised", "lazy", "cached_answer", "cached_model"])
 def test_a_cache_a_loaded_model_and_a_log_stay_shared(bots, name):
     trials(f"{bots}:{name}")
     calls = user_code.load(f"{bots}:CALLS")

@@ -187,6 +187,27 @@ class Hidden(torch.nn.Module):
 NETWORK = Hidden()
 with_notes = functools.partial(default_argument, seen=[1])
 
+
+@functools.cache
+def notebook():
+    return [0]
+
+
+def cached_notes(observation):
+    notebook().append(int(observation[0]))
+    return notebook()[-2]
+
+
+@functools.lru_cache(maxsize=4)
+def tally(name):
+    return types.SimpleNamespace(count=0)
+
+
+def cached_tally(observation):
+    tally("moves").count += 1 + int(observation[0])
+    return tally("moves").count % 3
+
+
 # What all games may share
 
 SOLVED, CALLS, TABLE = {}, [], None
@@ -222,6 +243,26 @@ def lazy(observation):
         CALLS.append("load")
         MODEL = torch.nn.Linear(3, 3)
     return torch.distributions.Categorical(logits=MODEL(torch.tensor(observation))).sample()
+
+
+@functools.cache
+def solve(sign):
+    CALLS.append("load")
+    return (sign + 1) % 3
+
+
+def cached_answer(observation):
+    return solve(int(observation[0]))
+
+
+@functools.lru_cache(maxsize=1)
+def load_model():
+    CALLS.append("load")
+    return torch.nn.Linear(3, 3)
+
+
+def cached_model(observation):
+    return torch.distributions.Categorical(logits=load_model()(torch.tensor(observation))).sample()
 
 
 # Seeds of their own
