@@ -17,6 +17,7 @@ class AdapterOptions:
     """
 
     levels: Levels | None = None
+    picture_side: int | None = None  # Pictures keep their size unless it is above 0.
     one_copy: bool | None = None
     statistics: MetricRules | None = None
     max_items: int | None = None

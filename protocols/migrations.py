@@ -58,6 +58,7 @@ class Format:
 # Files of the first release lack these settings. The values are what that release did.
 _ADDED_POLICY_SETTINGS: Data = {
     "recall_window": 64,
+    "convolutions": "overlapping",
     "fused": False,
     "greedy_values": False,
     "central_critic": False,
@@ -81,6 +82,7 @@ _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "max_items": None,
     "n_steps": 3,
     "one_copy": False,
+    "picture_side": 0,
     "population": [],
     "population_weight": 0.2,
     "prediction_weight": 0.0,
@@ -137,7 +139,7 @@ MOVED_CODE = {
         f"envs.suite.{name}:{name.title()}": f"sparring.envs.suite.{name}:{name.title()}"
         for name in _SUITE_GAMES.split()
     },
-    "actors.policy.torso:Cnn": "sparring.actors.policy.torso:Cnn",
+    "actors.policy.torso:Cnn": "sparring.actors.policy.convolutions:Cnn",
     "actors.policy.encoders.gru:GruEncoder": "gru",
     "actors.policy.encoders.mean:MeanEncoder": "mean",
     "actors.policy.encoders.multiscale:MultiscaleEncoder": "multiscale",

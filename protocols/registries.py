@@ -58,6 +58,9 @@ ENCODERS = {
         needs_own_steps=True,
         forecasts=True,
     ),
+    "stack": EncoderEntry(
+        "sparring.actors.policy.encoders.stack:StackEncoder", needs_own_steps=True
+    ),
 }
 
 _VTRACE = "sparring.learner.algorithms.vtrace.actor_critic:ActorCritic"

@@ -29,7 +29,7 @@ PART_ROLES = {
     "reward_terms": "reward term",
 }
 STANDARD_PARTS = {
-    "network": {"sparring.actors.policy.torso:Cnn"},
+    "network": {"sparring.actors.policy.convolutions:Cnn"},
     "encoder": {entry.path for entry in registries.ENCODERS.values()},
     "loss term": registries.LOSS_TERMS.values(),
     "reward term": registries.REWARD_TERMS.values(),

@@ -56,7 +56,7 @@ class Policy:
         if observation.images or settings.network:
             from sparring.actors.policy.torso import Torso  # Only this needs torch.
 
-            self.torso = Torso(observation, settings.network)
+            self.torso = Torso(observation, settings)
         self.frozen = self.torso.frozen if self.torso else frozenset()
         # The settings may append clocks and the last step's action and reward to the features.
         self.hint_size = (

@@ -8,11 +8,15 @@ from torch import nn
 
 from sparring.actors.policy import ops
 from sparring.actors.policy.constants import BUFFERS, TORSO
+from sparring.actors.policy.convolutions import Cnn, PatchCnn
 from sparring.actors.policy.ops import Params, Values
 from sparring.protocols import user_code
 from sparring.protocols.arrays import Floats
 from sparring.protocols.errors import InputError, blame
+from sparring.protocols.settings import PolicySettings
 from sparring.protocols.specs import ObservationSpec
+
+CONVOLUTIONS = {"patches": PatchCnn, "overlapping": Cnn}
 
 
 class Torso:
@@ -22,9 +26,10 @@ class Torso:
     dropout or batch statistics would make the learner's probabilities differ from the actors'.
     """
 
-    def __init__(self, spec: ObservationSpec, network: str | None) -> None:
+    def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
+        network = settings.network
         self.spec, self.name = spec, f"The network {network or 'for images'}"
-        self.factory = user_code.load(network) if network else Cnn
+        self.factory = user_code.load(network) if network else CONVOLUTIONS[settings.convolutions]
         self.module, self.size = self._build(seed=0)
         parameters = dict(self.module.named_parameters())
         self.frozen = frozenset(TORSO + k for k, x in parameters.items() if not x.requires_grad)
@@ -102,32 +107,3 @@ def _module_weights(params: Params) -> dict[str, Values]:
 def to_pixels(image: torch.Tensor) -> torch.Tensor:
     """Return images [N, height, width, channels] of 0 to 255 in [0, 1], with channels first."""
     return image.permute(0, 3, 1, 2) / 255
-
-
-class Cnn(nn.Module):
-    """A small convolutional tower for each image. The floats are passed on unchanged."""
-
-    def __init__(self, spec: ObservationSpec) -> None:
-        super().__init__()
-        self.towers = nn.ModuleList(_tower(*shape) for shape in spec.images)
-
-    def forward(self, floats: torch.Tensor, *images: torch.Tensor) -> torch.Tensor:
-        features = [tower(image) for tower, image in zip(self.towers, images, strict=True)]
-        return torch.cat([floats, *features], 1)
-
-
-def _tower(height: int, width: int, channels: int) -> nn.Sequential:
-    """Return convolutions that halve the image until it is small, and then a linear layer."""
-    layers: list[nn.Module] = []
-    while not layers or (height * width > 100 and min(height, width) >= 4):
-        # A large image is quartered first.
-        stride = 4 if not layers and min(height, width) >= 64 else 2
-        filters = 32 if layers else 16
-        layers += [nn.Conv2d(channels, filters, 2 * stride, stride, stride // 2), nn.ReLU()]
-        height, width, channels = height // stride, width // stride, filters
-    layers += [nn.Flatten(), nn.Linear(height * width * channels, 128), nn.ReLU()]
-    for layer in layers:
-        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
-            nn.init.kaiming_normal_(layer.weight)
-            nn.init.zeros_(layer.bias)
-    return nn.Sequential(*layers)

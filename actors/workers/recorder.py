@@ -48,6 +48,14 @@ class Recording:
     truncated: Bools  # [N]
 
 
+def in_plain_rows(steps: Recording, game: Game) -> Recording:
+    """Undo --levels and --picture-side, so that a dataset suits any run of its game."""
+    layout = game.codec(steps.seat).layout
+    if layout.plain.size == layout.spec.size:
+        return steps
+    return replace(steps, obs=layout.strip(steps.obs), new_obs=layout.strip(steps.new_obs))
+
+
 class StepCollector:
     """Collects one seat's steps from an arena.
 
@@ -279,16 +287,9 @@ class Recorder:
                 for collector in collectors:
                     collector.after_step()
         return [
-            self._without_levels(collector.recording(task.first, task.first_episode))
+            in_plain_rows(collector.recording(task.first, task.first_episode), self.game)
             for collector in collectors
         ]
-
-    def _without_levels(self, steps: Recording) -> Recording:
-        """Strip the flags that `--levels` adds, so that the dataset suits any run of its game."""
-        if not self.settings.levels:
-            return steps
-        strip = self.game.codec(steps.seat).layout.strip
-        return replace(steps, obs=strip(steps.obs), new_obs=strip(steps.new_obs))
 
     def _attach_collectors(self, arena: Arena, lineup: Ints) -> list[StepCollector]:
         recorded = np.zeros(arena.view.turn.shape, bool)  # [S, B]

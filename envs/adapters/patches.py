@@ -75,6 +75,11 @@ def _patch_zombies(raw_env: Any) -> None:
     raw_env._seed = seed
 
 
+def _patch_pistonball(raw_env: Any) -> None:
+    """Draw even if nobody watches. Without a render mode, its pictures never show the ball."""
+    raw_env.render_mode = raw_env.render_mode or "rgb_array"
+
+
 def _patch_foraging(raw_env: Any) -> None:
     """Forget the players' last positions, which the original avoids when it places them again."""
     original = raw_env.reset
@@ -117,6 +122,7 @@ def _step_with_truncation(
 PATCHES = {
     "pettingzoo.classic.rlcard_envs.": _patch_poker,
     "pettingzoo.butterfly.knights_archers_zombies.": _patch_zombies,
+    "pettingzoo.butterfly.pistonball.": _patch_pistonball,
     "lbforaging.": _patch_foraging,
     "rware.": _patch_warehouse,
 }

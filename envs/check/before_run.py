@@ -35,6 +35,10 @@ ENOUGH_PLAY = ((32, 0.15), (4, 1.5))  # (steps, seconds): a slow game stops once
 EXTRA_STEPS, EXTRA_S = 1024, 0.5  # further play, to find metrics that only some endings have
 CALL_TIMEOUT_S = 30.0  # for one call of the game
 GRACE_S = 5.0  # Beside a second copy, a call may take 5 times as long as before, plus this.
+STILL_PICTURES = (
+    "Warning: The game's pictures hardly ever changed in random play, so an agent may see nothing "
+    "in them. If the game draws only with a render mode, give --game-arg render_mode=rgb_array."
+)
 
 
 class CannotOpenInFork(Exception):
@@ -145,6 +149,8 @@ def _run_checks(game: AdaptedGame, send: Callable[[object], None]) -> None:
                 break
         if game.adapter_options.levels is None:  # Otherwise the layout is already settled.
             log.check_precision()
+            if log.pictures_stand_still:
+                logging.getLogger("sparring").warning(STILL_PICTURES)
         digests, detect_one_copy = digests[:enough_steps], game.adapter_options.one_copy is None
         repeatable = (
             detect_one_copy

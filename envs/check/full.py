@@ -152,6 +152,9 @@ def _describe_options(game: Game) -> Iterator[str]:
         yield f"Its own metrics, from info: {', '.join(metrics)}."
     for path, (first, last) in (game.adapter_options.levels or {}).items():
         yield f"{path} holds whole numbers from {first} to {last}, and is shown by level too."
+    images = (image for codec in game.codecs.values() for image in codec.layout.images)
+    for shape, small in {x.shape: x.shape_in_row for x in images if x.factors != (1, 1)}.items():
+        yield "Pictures of {} by {} pixels are shrunk to {} by {}.".format(*shape[:2], *small[:2])
 
 
 def _coverage_cautions(game: Game, episodes: list[_Episode]) -> Iterator[str]:

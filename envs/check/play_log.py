@@ -1,5 +1,6 @@
 """Records a little play before any rounding, to find levels, ignored masks and lost precision."""
 
+import zlib
 from collections import defaultdict
 from typing import Any
 
@@ -15,6 +16,7 @@ from sparring.protocols.arrays import Array, Doubles
 from sparring.protocols.errors import InputError
 
 LARGE_VALUE = 1e4  # Below it, float32 seldom rounds away more than a simulation's own noise.
+MIN_PICTURES, STILL_SHARE = 32, 0.15  # A reset or a filling stack changes even a blank picture.
 
 
 class PlayLog:
@@ -25,6 +27,9 @@ class PlayLog:
             str, Array
         ] = {}  # by part: its distinct values, while they may be levels
         self._rewards: list[float] = []
+        self._pictures: dict[int, list[int]] = defaultdict(
+            list
+        )  # by seat, a checksum for each turn
         self._parts: dict[str, list[ObservedBox]] = defaultdict(list)
         for part in (part for codec in self.codecs for part in codec.layout.boxes):
             self._parts[part.path].append(part)
@@ -45,6 +50,8 @@ class PlayLog:
             self._check_mask(codec, observation, info)
             floats, images = codec.layout.exact(observation)
             self._floats[seat].append(floats)
+            if images:
+                self._pictures[seat].append(zlib.crc32(b"".join(map(bytes, images))))
             for part in (part for part in codec.layout.boxes if part.path in self._undecided):
                 seen = floats[part.place] if isinstance(part.place, slice) else images[part.place]
                 if may_be_levels(seen):
@@ -57,6 +64,12 @@ class PlayLog:
         """Return the lowest and highest level of each part of the observation that has any."""
         found = {p: self._levels(p, self._values.get(p, np.zeros(0))) for p in self._parts}
         return {path: levels for path, levels in found.items() if levels}
+
+    @property
+    def pictures_stand_still(self) -> bool:
+        """Whether there are pictures, and no seat's changed in more than a few of its turns."""
+        seen = [np.diff(own) != 0 for own in self._pictures.values() if len(own) >= MIN_PICTURES]
+        return bool(seen) and all(changed.mean() < STILL_SHARE for changed in seen)
 
     def check_precision(self) -> None:
         """Raise InputError if float32 would merge observations or rewards that differ."""

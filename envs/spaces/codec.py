@@ -119,10 +119,10 @@ class SeatCodec:
             ) from None
 
     def _is_plain_row(self, value: Any) -> bool:
-        """Whether `value` is a row as datasets store it, without flags and planes for levels."""
+        """Whether `value` is a row as datasets store it, where that differs from our own."""
         size = self.layout.plain.size
         is_flat = isinstance(value, list) or getattr(value, "ndim", 0) == 1
-        return is_flat and len(value) == size < self.layout.spec.size and np.isscalar(value[0])
+        return is_flat and len(value) == size != self.layout.spec.size and np.isscalar(value[0])
 
     def write_many(self, observations: Any, rows: Array) -> None:
         """Fill rows [N, O] in one assignment. Only for codecs whose `is_flat` is true."""

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import iterate
 from sparring.envs.adapter_options import AdapterOptions
 from sparring.envs.errors import ApiBreach, one_line, unsupported_space_error
 from sparring.envs.spaces.levels import level_flags, plane_table
+from sparring.envs.spaces.pictures import Factors, enlarge, shrink, shrink_factors
 from sparring.protocols.arrays import Array, Bytes, Doubles, Floats, Ints
 from sparring.protocols.specs import ObservationSpec
 
@@ -29,12 +30,35 @@ class ObservedBox(NamedTuple):
     place: slice | int  # among the floats, or among the images
 
 
+class ObservedImage(NamedTuple):
+    """How one image gets from the game into the row. It gains planes or shrinks, never both."""
+
+    shape: tuple[int, int, int]  # as the game gives it, with the channels last
+    planes: Bytes  # [256, P] those that each value of a pixel adds
+    factors: Factors  # by which it shrinks
+
+    @property
+    def shape_in_row(self) -> tuple[int, int, int]:
+        (height, width, channels), (down, across) = self.shape, self.factors
+        return height // down, width // across, channels * (1 + self.planes.shape[1])
+
+    def write(self, pixels: Array, image: Bytes) -> None:
+        if self.factors != (1, 1):
+            shrink(pixels.astype(np.uint8, copy=False), self.factors, image)
+        elif self.planes.size:
+            own, added = np.split(image, [pixels.shape[2]], axis=2)
+            own[...] = pixels
+            added[...] = self.planes.take(own, 0).reshape(added.shape)
+        else:
+            image[...] = pixels
+
+
 class ObservationLayout:
     """Where each part of an observation lies in its row.
 
     The space is walked once, to build a tree of writers, so that writing is only a few assignments.
-    The *plain* row is the one without the flags and planes for levels (see levels.py). The flags
-    follow all other floats, so they move nothing.
+    The *plain* row is the one without the flags and planes for levels (see levels.py), and with
+    pictures at their full size. The flags follow all other floats, so they move nothing.
     """
 
     def __init__(
@@ -43,23 +67,24 @@ class ObservationLayout:
         self._seat, self.max_items = seat, adapter_options.max_items
         self._levels = {path: ends for path, ends in (adapter_options.levels or {}).items() if ends}
         self._floats = 0
-        self._images: list[tuple[int, int, int]] = []
+        self._picture_side = adapter_options.picture_side
+        self.images: list[ObservedImage] = []
         self._unscaled: list[tuple[int, int]] = []
-        self.planes: list[tuple[tuple[int, int, int], Bytes]] = []  # by image: plain shape, table
         self.boxes: list[ObservedBox] = []
         self._write_plain = self._add(space, ())
         self.plain_floats = self._floats
-        self.plain = ObservationSpec(self._floats, tuple(shape for shape, _ in self.planes))
+        self.plain = ObservationSpec(self._floats, tuple(image.shape for image in self.images))
         # [K] each. Flag k is set when float `watched[k]` equals `codes[k]`.
         self.watched, self.codes = self._level_flags()
         self._reserve(len(self.codes))
         self.write = self._write_flagged if len(self.codes) else self._write_plain
-        self.spec = ObservationSpec(self._floats, tuple(self._images), tuple(self._unscaled))
+        shapes = tuple(image.shape_in_row for image in self.images)
+        self.spec = ObservationSpec(self._floats, shapes, tuple(self._unscaled))
 
     def exact(self, value: Any) -> tuple[Doubles, list[Bytes]]:
         """Return the plain floats [F] before they are rounded to float32, and the images."""
         floats = np.zeros(self.plain_floats)
-        images = [np.zeros(shape, np.uint8) for shape in self._images]
+        images = [np.zeros(shape, np.uint8) for shape in self.spec.images]
         self._write_plain(value, floats, images)
         return floats, images
 
@@ -68,12 +93,12 @@ class ObservationLayout:
         floats[..., self.plain_floats :] = floats.take(self.watched, -1) == self.codes
 
     def strip(self, rows: Array) -> Array:
-        """Return rows [N, O] without their flags and planes, as datasets store them."""
+        """Return rows [N, O] as plain ones, which datasets store."""
         plain: Array = np.zeros((len(rows), self.plain.size), self.plain.dtype)
         (floats, images), (all_floats, all_images) = self.plain.split(plain), self.spec.split(rows)
         floats[...] = all_floats[:, : self.plain_floats]
-        for image, whole in zip(images, all_images, strict=True):
-            image[...] = whole[..., : image.shape[-1]]
+        for image, in_row, (shape, _, factors) in zip(images, all_images, self.images, strict=True):
+            image[...] = enlarge(in_row[..., : shape[-1]], factors, shape)
         return plain
 
     def widen(self, plain: Array, row: Array) -> None:
@@ -81,8 +106,8 @@ class ObservationLayout:
         (floats, images), (all_floats, all_images) = self.plain.split(plain), self.spec.split(row)
         all_floats[: self.plain_floats] = floats
         self.set_flags(all_floats)
-        for pixels, image, (_, planes) in zip(images, all_images, self.planes, strict=True):
-            _write_with_planes(pixels, planes, image)
+        for pixels, in_row, image in zip(images, all_images, self.images, strict=True):
+            image.write(pixels, in_row)
 
     def _write_flagged(self, value: Any, floats: Array, images: Sequence[Bytes]) -> None:
         self._write_plain(value, floats, images)
@@ -113,7 +138,7 @@ class ObservationLayout:
                 # dataset, there is no telling which of the two orders it has.
                 order = [axis for axis in axes if space.shape[axis] > 1]
                 if keys or order == sorted(order):
-                    self.boxes.append(ObservedBox(path, space, len(self._images)))
+                    self.boxes.append(ObservedBox(path, space, len(self.images)))
                 return self._add_image(space.shape, axes, path)
             case spaces.Box():
                 place = slice(self._floats, self._floats + space.low.size)
@@ -185,21 +210,19 @@ class ObservationLayout:
 
     def _add_image(self, shape: tuple[int, ...], axes: tuple[int, ...], path: str) -> Writer:
         moved = tuple(shape[axis] for axis in axes)
-        index, plain = len(self._images), (moved[0], moved[1], math.prod(moved[2:]))
-        planes = np.zeros((256, 0), np.uint8)
-        if path in self._levels:
+        index, plain = len(self.images), (moved[0], moved[1], math.prod(moved[2:]))
+        planes, factors = np.zeros((256, 0), np.uint8), (1, 1)
+        if path in self._levels:  # Its pixels are codes, whose mean would mean nothing.
             planes = plane_table(math.prod(shape), self._level_range(path)[1])
-        self.planes.append((plain, planes))
-        self._images.append((*plain[:2], plain[2] * (1 + planes.shape[1])))
+        elif self._picture_side:
+            factors = shrink_factors(*plain[:2], self._picture_side)
+        self.images.append(image := ObservedImage(plain, planes, factors))
 
         def write(value: Any, floats: Array, images: Sequence[Bytes]) -> None:
             pixels = as_shape(value, shape)
             if pixels.dtype != np.uint8 and not ((pixels >= 0) & (pixels <= 255)).all():
                 raise ValueError("its pixels are not all from 0 to 255")
-            if planes.size:
-                _write_with_planes(pixels.transpose(axes).reshape(plain), planes, images[index])
-            else:
-                images[index].reshape(moved)[...] = pixels.transpose(axes)
+            image.write(pixels.transpose(axes).reshape(plain), images[index])
 
         return write
 
@@ -215,7 +238,7 @@ class ObservationLayout:
     # Quoted, since the class is not generic in Gymnasium 1.2.
     def _add_one_of(self, space: "spaces.OneOf[Any]", keys: Keys) -> Writer:
         """Lay out a one-hot of the branch, then every branch, with zeros in all but that one."""
-        since = self._floats, len(self._images)
+        since = self._floats, len(self.images)
         write_branch = self._add_one_hot(len(space.spaces), 0)
         writers = [self._add(branch, (*keys, i)) for i, branch in enumerate(space.spaces)]
         clear = self._make_clearer(*since)
@@ -235,7 +258,7 @@ class ObservationLayout:
                 f"{self._name(keys)} is {one_line(space)}, whose length varies. "
                 "Say how many items it can hold, by --max-items N."
             )
-        since, filled = (self._floats, len(self._images)), self._reserve(max_items)
+        since, filled = (self._floats, len(self.images)), self._reserve(max_items)
         writers = [self._add(space.feature_space, (*keys, "item")) for _ in range(max_items)]
         clear = self._make_clearer(*since)
 
@@ -253,7 +276,7 @@ class ObservationLayout:
     def _make_clearer(self, first_float: int, first_image: int) -> Writer:
         """Return a writer that zeroes all that has been reserved since this float and image."""
         own_floats = slice(first_float, self._floats)
-        own_images = slice(first_image, len(self._images))
+        own_images = slice(first_image, len(self.images))
 
         def clear(_: None, floats: Array, images: Sequence[Bytes]) -> None:
             floats[own_floats] = 0
@@ -261,12 +284,6 @@ class ObservationLayout:
                 image.fill(0)
 
         return clear
-
-
-def _write_with_planes(pixels: Array, planes: Bytes, image: Bytes) -> None:
-    own, added = np.split(image, [pixels.shape[2]], axis=2)
-    own[...] = pixels
-    added[...] = planes.take(own, 0).reshape(added.shape)
 
 
 def from_tensor(value: Any) -> Any:

@@ -6,13 +6,12 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from sparring.actors.workers.recorder import Recording
+from sparring.actors.workers.recorder import Recording, in_plain_rows
 from sparring.learner.browser.match import Match
 from sparring.learner.browser.study import Study, balanced_orders
 from sparring.learner.offline.datasets.writing import write_shard
@@ -105,7 +104,7 @@ def write_episode(
     history = {"history_size": settings.history_size, "encoder": settings.encoder}
     for dataset, recorded, player, opponent in sides:
         if recorded:
-            parts = [_without_levels(match, recordings[seat]) for seat in recorded]
+            parts = [in_plain_rows(recordings[seat], match.game) for seat in recorded]
             write_shard(
                 play_folder.shard_path(folder, dataset, trial, int(parts[0].episode[0])),
                 parts,
@@ -116,14 +115,6 @@ def write_episode(
                     seats[s].action.size == len(seats[s].action.choices) == 1 for s in recorded
                 ),
             )
-
-
-def _without_levels(match: Match, steps: Recording) -> Recording:
-    """Strip the flags that `--levels` adds, so that the dataset suits any run of its game."""
-    if not match.settings.levels:
-        return steps
-    strip = match.game.codec(steps.seat).layout.strip
-    return replace(steps, obs=strip(steps.obs), new_obs=strip(steps.new_obs))
 
 
 @contextmanager

@@ -133,8 +133,8 @@ def _game_flags(pool: PoolResult | GeneratedPool) -> list[str]:
         Path(pool["pool"], re.split("[~:]", pool["train"][0])[0]), to_play=False
     )
     played = asdict(part(GameSettings, stored_settings(member.settings)))
-    # These need no flags: training takes the levels from its opponents, and finds the statistics.
-    del played["levels"], played["statistics"]
+    # These need no flags: training takes the layout from its opponents, and finds the statistics.
+    del played["levels"], played["picture_side"], played["statistics"]
     defaults, flags = GameSettings(one_copy=False), ["--game", played.pop("game")]
     for name, value in played.items():
         if value in (None, getattr(defaults, name)):

@@ -39,6 +39,7 @@ MAX_GLOBAL_STATE = 1024  # Floats. A central critic adds them to every entry of 
 SHORT_EPISODE, LONG_EPISODE = 12, 20  # Steps of random play.
 LONG_RUN = 4e6  # Steps.
 MIN_TEST_TRIALS = 100
+COLOURS, PICTURE_LEARNING_RATE = 3, 1e-3
 
 
 def method_defaults(chosen: Mapping[str, Any]) -> Values:
@@ -112,6 +113,8 @@ def game_defaults(
         values |= _history_defaults(settings, measured, batch)
         if "encoder" not in named and _forecasts_pay(settings, game, measured):
             values["encoder"] = "forecast"
+    if not settings.network:
+        values |= _picture_defaults(settings, game.spec, measured)
     if measured.sparse:
         values["novelty_weight"] = 0.05
     if settings.greedy_values:
@@ -201,6 +204,17 @@ def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bo
     spec = game.spec
     seats = (seat for seat in spec.seats if seat.name in (settings.seat or spec.seat_names))
     return all(variables_of(seat, game) for seat in seats)
+
+
+def _picture_defaults(settings: Settings, game: GameSpec, measured: Measurements) -> Values:
+    if not (channels := [shape[2] for seat in game.seats for shape in seat.observation.images]):
+        return {}
+    values: Values = {"learning_rate": PICTURE_LEARNING_RATE}
+    # A picture with more channels is a stack already. Turns are too far apart to show motion.
+    is_enough = max(channels) > COLOURS or measured.takes_turns or measured.longest == 1
+    if settings.encoder == "none" and not is_enough:
+        values["encoder"] = "stack"
+    return values
 
 
 def _team_defaults(game: Game, measured: Measurements, has_history: bool) -> Values:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sparring.envs.check.full import check_game
 from sparring.envs.check.report import CheckReport
-from sparring.learner.config.probe import load_once, probing_once, survey_game
+from sparring.learner.config.probe import PICTURE_SIDE, load_once, probing_once, survey_game
 from sparring.learner.config.resolve import resolve
 from sparring.protocols.errors import InputError
 from sparring.protocols.settings import Settings
@@ -24,7 +24,7 @@ def check(game: object, overrides: Mapping[str, Any]) -> CheckReport:
         raise InputError(f"{flag(name)} is a setting of training, not of a check. Leave it out.")
     settings, refusal = resolve(None, {**overrides, "game": game}), None
     try:
-        settings = survey_game(settings)
+        settings = survey_game(settings, PICTURE_SIDE)
     except InputError as error:  # If the game cannot even be made, loading it below raises again.
         refusal = str(error)
     report = check_game(load_once(settings), settings.seed, SECONDS)

@@ -104,6 +104,7 @@ def population_settings(settings: Settings, game: Game, kinds: Collection[str]) 
         "steps": min(math.ceil(STEP_SHARE * settings.steps), most_steps),
         "time_limit_s": settings.time_limit_s and TIME_SHARE * settings.time_limit_s,
         "seat": tuple(game.spec.seat_names),
+        "encoder": "none",
         "ensemble": "population",
         "ensemble_size": max(min(HEAD_OUTPUTS // outputs, MAX_HEADS), 4),
         "actors": settings.actors and None,  # One for each of its own shards, or no Ray.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from sparring.actors.workers.games import open_game, reopen_game
-from sparring.envs.adapter_options import AdapterOptions, Levels
+from sparring.envs.adapter_options import AdapterOptions
 from sparring.envs.catalogue import BUILT_IN
 from sparring.envs.compiled import game_to_check
 from sparring.envs.game import Game
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SURVEYED_SETTINGS = ("levels", "one_copy", "statistics")  # The survey fills in those that are None.
+# The survey fills in those of these that are None.
+SURVEYED_SETTINGS = ("levels", "picture_side", "one_copy", "statistics")
+PICTURE_SIDE = 84
 
 _results: ContextVar[dict[tuple[str, str], Any] | None] = ContextVar("probes", default=None)
 _measurements: WeakKeyDictionary[Game, dict[tuple[int, ...], Measurements]] = WeakKeyDictionary()
@@ -64,10 +66,11 @@ def load_once(settings: GameSettings) -> Game:
     return _once("load", settings, lambda: open_game(settings))
 
 
-def survey_game(settings: Settings) -> Settings:
+def survey_game(settings: Settings, picture_side: int = 0) -> Settings:
     """Return `settings` with the SURVEYED_SETTINGS filled in, from a short play of the game.
 
-    Built-in games need none of them, and a stored run already states them.
+    Built-in games need none of them, and a stored run already states them. `picture_side` holds
+    unless the settings or saved weights ask for another.
     """
     if settings.game in BUILT_IN or None not in (settings.levels, settings.one_copy):
         return settings
@@ -80,11 +83,18 @@ def survey_game(settings: Settings) -> Settings:
         settings,
         lambda: check_before_run(game_to_check(game), part(AdapterOptions, settings)),
     )
-    levels = _inherited_levels(settings, game) if settings.levels is None else None
-    levels = found.levels if levels is None else levels
+    is_settled = None not in (settings.levels, settings.picture_side)
+    expected = {} if is_settled else _expected_layout(settings, game)
+    levels = expected.get("levels", found.levels) if settings.levels is None else settings.levels
+    if settings.picture_side is None:
+        has_pictures = any(seat.observation.images for seat in game.spec.seats)
+        picture_side = expected.get("picture_side", picture_side * has_pictures)
+    else:
+        picture_side = settings.picture_side
     result = replace(
         settings,
         levels={path: tuple(ends) for path, ends in (levels or {}).items()},
+        picture_side=picture_side or 0,
         one_copy=found.one_copy,
         statistics=dict(found.statistics or {}),
         games_per_shard=1 if found.one_copy else settings.games_per_shard,
@@ -95,16 +105,17 @@ def survey_game(settings: Settings) -> Settings:
     return result
 
 
-def _inherited_levels(settings: Settings, game: Game) -> Levels | None:
-    """Return the levels that saved weights or the user's network expect, or None if any will do."""
+def _expected_layout(settings: Settings, game: Game) -> dict[str, Any]:
+    """Return the settings of the observation that saved weights or the user's network expect."""
     specs = (*settings.frozen.values(), *settings.opponents, *settings.test_opponents)
     specs = expand_lists((*specs, *settings.validation_opponents), game, "train")
     opponents = read_opponents(specs, game)
     seated = (who for one in opponents for who in one.by_seat.values() if who.source != GENERATED)
     saved = (who.source for who in seated if who.kind in ("saved", "generated"))
     if source := settings.start_from or next(chain(saved, settings.population), None):
-        return dict(read_checkpoint(source, to_play=False).settings.get("levels") or {})
-    return {} if settings.network else None
+        stored = read_checkpoint(source, to_play=False).settings
+        return {name: stored.get(name) for name in ("levels", "picture_side")}
+    return {"levels": {}, "picture_side": 0} if settings.network else {}
 
 
 def measure_game(game: Game, seats: Sequence[int] = ()) -> Measurements:

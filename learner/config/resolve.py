@@ -18,6 +18,7 @@ from sparring.learner.config.defaults import Values, game_defaults, method_defau
 from sparring.learner.config.generated import gets_generated
 from sparring.learner.config.opponent_lists import with_list_members
 from sparring.learner.config.probe import (
+    PICTURE_SIDE,
     SURVEYED_SETTINGS,
     load_once,
     measure_game,
@@ -92,7 +93,7 @@ def _fit_to_game(named: Values) -> Settings:
     if (preset and not lacks_bonus) or named.keys() >= vars(settings).keys():
         return settings
 
-    settings = survey_game(settings)
+    settings = survey_game(settings, PICTURE_SIDE)
     game = load_once(settings)
     if gets_generated(settings, game, named):
         named = named | {"opponents": (GENERATED,)}
@@ -122,7 +123,10 @@ def _apply_layers(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settin
 def _network_shape(run: str) -> Values:
     """Return the settings that a network must share with `run` to start from its weights."""
     stored = read_checkpoint(run).settings
-    shape = {"hidden": tuple(stored["hidden"]), "history_width": stored["history_width"]}
+    shape = {
+        "hidden": tuple(stored["hidden"]),
+        **{n: stored[n] for n in ("history_width", "convolutions")},
+    }
     shape["seat_flags"] = tuple(stored["seat_flags"] or ())
     return shape | ({"encoder": stored["encoder"]} if stored["encoder"] in ENCODERS else {})
 

@@ -25,7 +25,7 @@ ADVERSARY_BARRIER, FINAL_ADVERSARY_BARRIER = 0.1, 0.02
 
 def default_safety(settings: Settings, game: Game) -> float:
     """Return the --safety of a run that names none. Only an agent that adapts can be led."""
-    adapts = settings.history_size > 1 or settings.encoder != "none"
+    adapts = settings.history_size > 1 or settings.encoder not in ("none", "stack")
     return DEFAULT_SAFETY if adapts and not (settings.frozen or _obstacle(settings, game)) else 0.0
 
 

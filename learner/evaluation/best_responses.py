@@ -134,7 +134,8 @@ def _response_settings(plan: Plan, scale: Scale, steps: int) -> Settings:
     history_size = scale.history_size if _may_remember(plan, scale.lineups[0]) else 1
     overrides = {
         **asdict(part(GameSettings, tested)),
-        "levels": None,  # The agent's own network may have ruled them out.
+        "levels": None,  # The agent's own network may have ruled these two out.
+        "picture_side": None,
         "opponents": tuple(map(spec_of, scale.lineups)),
         "use_train_pool": True,
         "steps": steps,

@@ -1,6 +1,6 @@
 """Declares an input for each part of an observation, and flattens them as the game's adapter does.
 
-It must give the layout of envs/adapters/observations.py.
+It must give the layout of envs/spaces/observations.py.
 """
 
 import math
@@ -58,18 +58,30 @@ def _read_split_row(spec: ObservationSpec, get_input: GetInput) -> Observation:
 
 
 def _add_level_flags(layout: ObservationLayout, observation: Observation) -> Observation:
-    """Add the one-hot flags and image planes for the parts that take only a few values."""
+    """Add the one-hot flags and image planes for the parts that take only a few values.
+
+    Large pictures shrink here too.
+    """
     floats, images = observation.floats, []
     if len(layout.codes):
         row = torch.cat(floats, 1)
         watched = row.index_select(1, torch.tensor(layout.watched, dtype=torch.int64))
         floats = [row, (watched == torch.tensor(layout.codes, dtype=torch.float32)).float()]
-    for image, (shape, planes) in zip(observation.images, layout.planes, strict=True):
+    for image, (shape, planes, factors) in zip(observation.images, layout.images, strict=True):
+        if factors != (1, 1):
+            image = _shrink(image, factors)
         if planes.size:
             added = torch.tensor(planes, dtype=torch.float32)[image.long()]
             image = torch.cat([image, added.reshape(image.shape[0], *shape[:2], -1)], 3)
         images.append(image)
     return Observation(floats, images)
+
+
+def _shrink(image: Tensor, factors: tuple[int, int]) -> Tensor:
+    """Return what `pictures.shrink` makes of images [B, height, width, channels]."""
+    means = torch.nn.functional.avg_pool2d(image.permute(0, 3, 1, 2), factors)
+    # A mean that ends in a half is rounded up, even if float32 has put it just below.
+    return (means + 0.5 + 0.25 / math.prod(factors)).floor().permute(0, 2, 3, 1)
 
 
 class _SpaceReader:

@@ -39,8 +39,9 @@ def strip_seat(lineup_name: str) -> str:
 def describe_memory(settings: PolicySettings) -> str:
     """Say in a line what the agent remembers, and how to give it more."""
     across = "--history-size N gives it N episodes with one opponent"
-    if settings.encoder == "none":
-        last_step = settings.all_has_last_action or settings.all_has_rew_done
+    if settings.encoder in ("none", "stack"):
+        hints = settings.all_has_last_action or settings.all_has_rew_done
+        last_step = hints or settings.encoder == "stack"
         return (
             f"The agent remembers {'only its last step' if last_step else 'nothing'}. "
             f"--encoder recall gives it the episode so far, and {across}."

@@ -13,7 +13,13 @@ from typing import Any
 from sparring.envs.game import Game
 from sparring.learner.config import resolve, stored
 from sparring.learner.config.plan import plan_training
-from sparring.learner.config.probe import load_once, measure_game, survey_game
+from sparring.learner.config.probe import (
+    PICTURE_SIDE,
+    SURVEYED_SETTINGS,
+    load_once,
+    measure_game,
+    survey_game,
+)
 from sparring.learner.config.random_play import Measurements
 from sparring.learner.config.resolve import split_options
 from sparring.learner.config.unused import warn_of_no_effect, warn_of_unused
@@ -158,7 +164,7 @@ def _make_request(
     overrides: Mapping[str, Any], user_chosen: Mapping[str, Any], stages: int
 ) -> PoolRequest:
     """Check the folder and the game, and measure the game by random play."""
-    settings = survey_game(resolve.resolve(None, overrides))
+    settings = survey_game(resolve.resolve(None, overrides), PICTURE_SIDE)
     folder = Path(settings.out or f"{default_path(settings.game)}-pool").expanduser().absolute()
     check_folder(folder)
     game = load_once(settings)
@@ -168,7 +174,7 @@ def _make_request(
     # Only --stop-reward needs tests during training.
     for_runs["evaluators"] = user_chosen.get("evaluators", int(settings.stop_reward is not None))
     if settings.one_copy is False:  # Passing on what the survey found saves one for each seed.
-        for_runs |= {name: getattr(settings, name) for name in ("levels", "one_copy", "statistics")}
+        for_runs |= {name: getattr(settings, name) for name in SURVEYED_SETTINGS}
     measures = measure_game(game)
     sides = _sides(game, measures)
     return PoolRequest(

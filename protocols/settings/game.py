@@ -58,6 +58,12 @@ class ReadingSettings:
         "PART=LOW,HIGH: integer codes to one-hot encode as well",
         auto="those that random play finds",
     )
+    picture_side: int | None = setting(
+        None,
+        "shrink pictures until no side has more pixels; 0 keeps their size",
+        auto="84; 0 with a --network; that of a saved opponent or of --start-from",
+        low=0,
+    )
     statistics: dict[str, Literal["last", "sum", "flag"]] | None = setting(
         None,
         "KEY=last|sum|flag: metrics to take from info",

@@ -36,6 +36,9 @@ class PolicySettings:
         "adversary",
         pluggable=True,
     )
+    convolutions: Literal["patches", "overlapping"] = setting(
+        "patches", "the network for pictures; overlapping kernels cost several times as much"
+    )
     fused: bool = setting(
         True,
         "run small networks compiled, which rounds differently",

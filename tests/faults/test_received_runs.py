@@ -338,7 +338,7 @@ def is_allowed(check, *arguments):
         ("sparring:train", {}, False),
         ("sparring:make_env", {"name": "os:getcwd"}, False),
         ("sparring.envs.catalogue:load_game", {"name": "kuhn"}, False),
-        ("sparring.actors.policy.torso:Cnn", {}, False),
+        ("sparring.actors.policy.convolutions:Cnn", {}, False),
         ("CartPole-v1", {"a": [{"b": "this:Game-v0"}]}, False),
         ("Ant-v5", {"xml_file": "/theirs/ant.xml"}, False),
         ("CartPole-v1", {"wrapper": "os.system"}, False),

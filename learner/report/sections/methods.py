@@ -33,7 +33,7 @@ Q_LEARNING = {
     "qmix": " with QMIX's mixer (Rashid et al., 2018)",
 }
 # These weigh parts of the main loss, and are no further terms.
-MAIN_WEIGHTS = {"entropy", "final_entropy", "value"}
+MAIN_WEIGHTS = {"entropy", "final_entropy", "final_barrier", "value"}
 POLICY_GRADIENT_WEIGHTS = {"barrier", "magnet"}
 
 
@@ -109,6 +109,8 @@ def _network(settings: Settings) -> Iterator[str]:
     yield f"Its policy had hidden layers of {layers} units{own}."
     if settings.encoder == "none":
         yield "It had no memory of earlier steps."
+    elif settings.encoder == "stack":
+        yield "It saw its previous step beside the present one."
     else:
         encoder = short_names([settings.encoder])[0]
         carries = settings.use_meta_episode and settings.history_size > 1

@@ -65,7 +65,7 @@ def test_buffers_travel_with_the_weights(first_and_last_weights):
 @pytest.fixture(params=RNNS)
 def recurrent_torso(request, monkeypatch):
     monkeypatch.setattr("sparring.actors.policy.torso.Cnn", lambda _: Recurrent(request.param))
-    return Torso(ObservationSpec(3), None)
+    return Torso(ObservationSpec(3), PolicySettings())
 
 
 def descend(torso, device):

@@ -10,7 +10,7 @@ The experts predict T *targets*. A target is a variable of the outcome, either a
 many levels on from a *base* in the situation. So "one on from its last throw" is a single thing to
 learn, and not one for each throw. Targets are stored in place of outcomes.
 
-The previous action and reward count from 1, because 0 stands for a history's start.
+The previous action and reward count from 1, because 0 stands for none.
 """
 
 import math

@@ -47,8 +47,10 @@ def act(layout: Layout, packed: Tensor, action: Tensor, reward: Tensor) -> Tenso
 
 
 def end_episode(layout: Layout, packed: Tensor) -> Tensor:
-    """Set the clock to 0."""
-    return packed * (torch.arange(packed.shape[1]) != SITUATION + layout.action - 1)
+    """Set the clock to 0. After more than one step, forget the previous action and reward too."""
+    places, clock = torch.arange(packed.shape[1]), SITUATION + layout.action - 1
+    is_previous = (places >= SITUATION + layout.observed) & (places < clock)
+    return packed * ~((places == clock) | (is_previous & (packed[:, clock, None] > 1)))
 
 
 def forecast(layout: Layout, packed: Tensor) -> Tensor:

@@ -109,10 +109,12 @@ def _scratch(layout: Layout) -> Scratch:
 
 @kernel
 def _act(layout: Layout, state: Floats, levels: Floats, ended: bool) -> None:
-    """Note the action and the reward of the current step, or set the clock to 0."""
+    """Note the action and the reward of the current step, or begin a new episode."""
     action = SITUATION + layout.action
     if ended:
-        state[action - 1] = 0
+        # Where an episode is a single step, the previous one is all that a rule could heed.
+        first = SITUATION + layout.observed if state[action - 1] > 1 else action - 1
+        state[first:action] = 0
     else:
         for index in range(layout.parts + 1):  # The reward lies behind the action.
             state[action + index] = levels[layout.observed + index]
