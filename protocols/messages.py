@@ -99,7 +99,6 @@ class Occupant:
     source: str = ""
     temperature: float = 1.0
     timeout_s: float | None = None  # the limit on one call of a `code` opponent
-    handover: int = 0  # a `saved` opponent plays at most so many steps, then the current weights
     partner: str = ""  # which generated partner, by a name that `partners.Partner` can parse
 
 

@@ -68,13 +68,11 @@ _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "action_mask": "action_mask",
     "aec_rewards": "rewards",
     "barrier_weight": 0.0,
-    "cross_play_weight": 0.0,
     "epsilon": 0.02,
     "epsilon_ladder": 0.0,
     "final_barrier_weight": 0.0,
     "epsilon_share": 0.2,
     "habit_unit": "return",
-    "handover_steps": 0,
     "levels": {},
     "loss_terms": [],
     "magnet_every": 10,
@@ -102,6 +100,8 @@ _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "validation_pass": 0,
     "wandb": False,
 }
+
+_REMOVED_SETTINGS = {"cross_play_weight", "handover_steps"}
 
 _SUITE_GAMES = (
     "advisers auction barter catch dilemma doors gifts hideout market naming penalties routine "
@@ -159,10 +159,14 @@ _SETTINGS_THAT_NAME_CODE = {"game", "network", "encoder", "loss_terms", "reward_
 def _settings_1_to_2(settings: Data) -> Data:
     stated = {str(name).replace("-", "_") for name in settings}
     added = {name: value for name, value in _ADDED_SETTINGS.items() if name not in stated}
-    return added | _with_new_import_paths(settings)
+    kept = {name: value for name, value in settings.items() if name not in _REMOVED_SETTINGS}
+    return added | _with_new_import_paths(kept)
 
 
 def _checkpoint_1_to_2(checkpoint: Data) -> Data:
+    if checkpoint["settings"].get("cross_play_weight") and checkpoint.get("training"):
+        # That method is gone. With no work in flight the run plays, and refuses to be resumed.
+        checkpoint["training"] |= {"assignments": [], "acting_weights": []}
     for weights in _all_weights(checkpoint):
         weights["game"]["name"] = _new_import_path(weights["game"]["name"])
         for spec in weights["specs"].values():

@@ -106,8 +106,6 @@ REWARD_TERMS = {
 POOL_RECIPES = {
     "fcp": "sparring.learner.population.recipes.fcp:Fcp",
     "mep": "sparring.learner.population.recipes.mep:Mep",
-    "brdiv": "sparring.learner.population.recipes.brdiv:Brdiv",
-    "psro": "sparring.learner.population.recipes.psro:Psro",
     "habits": "sparring.learner.population.recipes.habits:Habits",
 }
 # Optional work between updates, by the setting that turns it on. Each is a subclass of `Periodic`

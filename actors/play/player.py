@@ -1,4 +1,4 @@
-"""The interface between the play loop and whoever fills a seat, and two simple players."""
+"""The interface between the play loop and whoever fills a seat, and the random player."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -61,33 +61,3 @@ class RandomPlayer(Player):
         )
         log_prob = uniform.log_prob(action) if spec.choices else 0
         buffers.log_prob[slots] = log_prob - spec.reals * np.log(2)
-
-
-class SwitchingPlayer(Player):
-    """Lets `first` begin each episode and `second` finish it.
-
-    `first` takes from 1 to `max_steps` steps. The number is drawn log-uniformly for each episode.
-    """
-
-    def __init__(self, buffers: SlotBuffers, first: Player, second: Player, max_steps: int) -> None:
-        self.first, self.second, self.max_steps = first, second, max_steps
-        self.steps_left = np.full(buffers.count, -1)  # for `first`; -1 until they are drawn
-
-    def reset(self, slots: Ints) -> None:
-        self.steps_left[slots] = -1
-        self.first.reset(slots)
-        self.second.reset(slots)
-
-    def act(self, slots: Ints, rng: np.random.Generator) -> None:
-        starting = slots[self.steps_left[slots] < 0]
-        self.steps_left[starting] = (self.max_steps + 1) ** rng.random(len(starting))
-        is_first = self.steps_left[slots] > 0
-        self.steps_left[slots] -= is_first
-        for player, its_slots in ((self.first, slots[is_first]), (self.second, slots[~is_first])):
-            if len(its_slots):
-                player.act(its_slots, rng)
-
-    def finish(self, slots: Ints, scores: Doubles) -> None:
-        self.steps_left[slots] = -1
-        self.first.finish(slots, scores)
-        self.second.finish(slots, scores)

@@ -2,13 +2,12 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from sparring.actors.fleet import Shared
 from sparring.actors.play.network_player import NetworkPlayer, StatelessPlayer, is_stateless
-from sparring.actors.play.player import Player, RandomPlayer, SwitchingPlayer
+from sparring.actors.play.player import Player, RandomPlayer
 from sparring.actors.play.slots import SlotBuffers
 from sparring.actors.policy.ops import Params
 from sparring.actors.policy.policy import Policy
@@ -67,7 +66,7 @@ class PlayerFactory:
             return occupant, self.current_policy(occupant, seat)
         if occupant.kind == "generated":
             return occupant.kind, occupant.source, seat
-        if occupant.kind == "saved" and not occupant.handover:
+        if occupant.kind == "saved":
             if (place := (occupant.source, seat)) not in self._saved_keys:
                 weights = self._load(occupant.source)
                 name = weights.policy_for(seat) or ""
@@ -86,10 +85,6 @@ class PlayerFactory:
             return self._code_player(occupant, seat, buffers, batch)
         if occupant.kind == "generated":
             return self._generated_player(occupant.source, seat, buffers)
-        if occupant.handover:
-            both = replace(occupant, handover=0), Occupant("self")
-            first, second = (self.player(who, seat, buffers, batch) for who in both)
-            return SwitchingPlayer(buffers, first, second, occupant.handover)
         is_saved = occupant.kind == "saved"
         weights = self._load(occupant.source) if is_saved else self.weights
         name = weights.policy_for(seat) if is_saved else self.current_policy(occupant, seat)
@@ -103,8 +98,6 @@ class PlayerFactory:
     def refresh(self, player: Player, occupant: Occupant, seat: SeatSpec) -> None:
         """Prepare a player for a new job. One that plays with the current weights gets them."""
         player.begin_job()
-        if isinstance(player, SwitchingPlayer):
-            self.refresh(player.second, Occupant("self"), seat)
         if isinstance(player, NetworkPlayer) and occupant.kind != "saved":
             player.params = self.weights.arrays[self.current_policy(occupant, seat)]
 

@@ -27,7 +27,7 @@ def gets_generated(settings: Settings, game: Game, named: Collection[str]) -> bo
     """Whether the opponents default to generated ones. `named` are the user's own settings."""
     seats = game.spec.seat_names
     has_room = len(seats) > 1 and set(settings.seat) != set(seats) and not settings.frozen
-    trains_together = algorithm_entry(settings.algo).team or settings.cross_play_weight
+    trains_together = algorithm_entry(settings.algo).team
     has_opponents = "opponents" in named or "train" in game.pools
     return settings.history_size > 1 and has_room and not (has_opponents or trains_together)
 

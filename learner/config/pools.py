@@ -12,12 +12,10 @@ from sparring.learner.config.seating import Seating, has_league, is_self_play
 from sparring.learner.storage.pool_file import Part, warnings_of
 from sparring.protocols.checkpoint import find_checkpoint
 from sparring.protocols.errors import InputError
-from sparring.protocols.messages import Lineup, Occupant
+from sparring.protocols.messages import Lineup
 from sparring.protocols.settings import Settings
 
 NAMED_IN_WARNING = 3
-# With --cross-play-weight: the shares of self-play, cross-play and mixed-play games.
-CROSS_PLAY_SHARES = {"self": 0.5, "crossed": 0.3, "mixed": 0.2}
 
 
 def with_default_opponents(settings: Settings, game: Game) -> Settings:
@@ -71,36 +69,8 @@ def choose_training_pool(settings: Settings, seating: Seating) -> Sequence[Lineu
     game = seating.game
     texts = settings.opponents or (() if seating.everyone_learns else game.pools.get("train", ()))
     if not texts or is_self_play(settings):
-        pool = seating.without_opponents()
-    else:
-        pool = weigh_generated(seating.lineups(read_opponents(texts, game)))
-    return _with_self_play(pool, settings, seating) if settings.cross_play_weight else pool
-
-
-def _with_self_play(
-    crossed: Sequence[Lineup], settings: Settings, seating: Seating
-) -> list[Lineup]:
-    """Return self-play, the `crossed` line-ups, and those again with a switch to self-play."""
-    kinds = {who.kind for lineup in crossed for who in lineup.occupants}
-    if kinds != {"learner", "saved"} or seating.chosen or settings.encoder != "none":
-        raise InputError(
-            "--cross-play-weight trains every seat of a policy without history, apart from saved "
-            "runs. Name those in --opponents, and leave out --seat, --history-size and --encoder."
-        )
-
-    def handed_over(who: Occupant) -> Occupant:
-        return replace(who, handover=settings.handover_steps) if who.kind == "saved" else who
-
-    mixed = [replace(one, occupants=tuple(map(handed_over, one.occupants))) for one in crossed]
-    parts = {"self": seating.without_opponents(), "crossed": crossed}
-    parts |= {"mixed": mixed} if settings.handover_steps else {}
-    return [
-        replace(
-            one, weight=CROSS_PLAY_SHARES[name] * one.weight / sum(each.weight for each in part)
-        )
-        for name, part in parts.items()
-        for one in part
-    ]
+        return seating.without_opponents()
+    return weigh_generated(seating.lineups(read_opponents(texts, game)))
 
 
 def choose_test_pool(

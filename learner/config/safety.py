@@ -34,7 +34,7 @@ def _obstacle(settings: Settings, game: Game) -> str | None:
     has_opponents = (settings.opponents or "train" in game.pools) and not is_self_play(settings)
     if len(game.spec.seats) != 2:
         return f"{game.spec.name} does not have two seats"
-    if len(set(settings.seat)) == 2 or settings.cross_play_weight or not has_opponents:
+    if len(set(settings.seat)) == 2 or not has_opponents:
         return "the agent plays both seats itself"
     if settings.greedy_values:
         return f"--algo {settings.algo} cannot mix its play, as a safe agent must"

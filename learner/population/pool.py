@@ -154,8 +154,6 @@ def default_recipe(request: PoolRequest) -> str:
     """Return the name of the recipe that suits the game."""
     if request.overrides.get("habit_weight") or not request.is_self_play:
         return "habits"
-    if request.relation == "rivals" and len(request.game.spec.seats) == 2:
-        return "psro"
     # The relation is unknown if random play earned nothing. Such rewards mostly take teamwork.
     return "fcp" if request.relation in ("team", "unknown") else "habits"
 

@@ -87,7 +87,7 @@ class Rollouts(Source):
             if rollout.first_error:
                 self.on_error(rollout.first_error)
             for policy, trajectory in rollout.trajectories.items():
-                by_policy[policy].append(self.matchmaker.shape_rewards(rollout, trajectory))
+                by_policy[policy].append(trajectory)
         self.repeatability.check_rollouts(rollouts)
         episodes = sum(len(rollout.episodes.game) for rollout in rollouts)
         self._idle_count = 0 if by_policy else self._idle_count + 1 + episodes

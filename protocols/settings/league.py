@@ -23,12 +23,6 @@ class LeagueSettings:
         low=0,
         high=1,
     )
-    cross_play_weight: float = setting(
-        0.0, "maximise self-play's return, minus this times the return with --opponents", low=0
-    )
-    handover_steps: int = setting(
-        0, "with that, some episodes switch to self-play within so many steps", low=0
-    )
     opponent_timeout_s: float | None = setting(
         60.0,
         "seconds that one call of your opponent may take; none waits",
@@ -47,7 +41,7 @@ class PoolSettings:
         None,
         "how members are made",
         choices=POOL_RECIPES,
-        auto="fcp for a team, psro for two rivals",
+        auto="fcp for a team, else habits",
     )
     generated: int | None = setting(
         None, "freeze so many generated partners, and train no seeds", low=2, high=1_000_000

@@ -32,6 +32,14 @@ TextArguments = Mapping[str, bool]
 # For example: {"encoder=lstm": "Use --encoder gru."}. Stored files also need a migration step.
 REMOVED_SETTINGS: dict[str, str] = {
     "play": "Use sparring play RUN, in a browser. Its --seat names your seat, not the agent's.",
+    **dict.fromkeys(
+        ("cross_play_weight", "handover_steps", "recipe=brdiv", "held_out_recipe=brdiv"),
+        "For partners with many conventions, use generated ones, or --recipe mep.",
+    ),
+    **dict.fromkeys(
+        ("recipe=psro", "held_out_recipe=psro"),
+        "Use --recipe habits. Against a rival, --safety trains a best response beside the agent.",
+    ),
 }
 
 

@@ -20,7 +20,8 @@ from tests.released.using import output, read_json, settings_of
 CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
 # The table of old Python names, each with its new one.
 RENAMED = dict(re.findall(r"^\| `([\w.]+)` \| `([\w.]+)", CHANGELOG, re.M))
-REMOVED = {flag(name) for name in REMOVED_SETTINGS if f"{flag(name)}`" in CHANGELOG}
+REMOVED = {flag(x) for x in REMOVED_SETTINGS if f"{flag(x).replace('=', ' ')}`" in CHANGELOG}
+REMOVED |= {name for name in REMOVED_SETTINGS if flag(name) in REMOVED}
 
 
 def todays_name(key):

@@ -12,7 +12,7 @@ from sparring.protocols.settings import Settings
 class Fcp(PoolRecipe):
     """Trains all seeds independently, in one round."""
 
-    advice_if_alike = "Try --recipe brdiv for a team and psro for two rivals, or else habits."
+    advice_if_alike = "Try --recipe habits or mep, or --generated 100."
 
     def rounds(self, seeds: Sequence[int]) -> Iterator[list[Settings]]:
         yield [self.run_settings(seed) for seed in seeds]

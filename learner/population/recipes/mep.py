@@ -12,7 +12,7 @@ class Mep(PoolRecipe):
 
     defaults: ClassVar[Mapping[str, Any]] = {"encoder": "none"}
     min_seeds = 2
-    advice_if_alike = "Raise --population-weight, or for a team try --recipe brdiv."
+    advice_if_alike = "Raise --population-weight, or try --generated 100."
 
     def why_unsuitable(self) -> str | None:
         if self.request.has_history:

@@ -16,7 +16,6 @@ from sparring.protocols.rows import Row
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.schema import PlaySettings
 from sparring.protocols.streams import Purpose, stream
-from sparring.protocols.trajectory import Trajectory
 
 
 def stratified_sample(weights: Doubles, count: int, rng: np.random.Generator) -> Ints:
@@ -95,10 +94,6 @@ class Matchmaker:
 
     def _shared_weights(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
-
-    def shape_rewards(self, rollout: Rollout, trajectory: Trajectory) -> Trajectory:
-        """Return one of the rollout's trajectories with the rewards that it is to be trained on."""
-        return trajectory
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         """Take in an update's results and the weights after it. Return rows to report."""

@@ -9,6 +9,7 @@ import sparring
 from sparring.actors.policy.policy import Policy
 from sparring.actors.policy.torso import Torso
 from sparring.protocols.checkpoint import checkpoints_of, read_checkpoint
+from sparring.protocols.settings import PolicySettings
 from sparring.protocols.specs import ObservationSpec
 from tests.actors.policy.devices import needs_cuda
 

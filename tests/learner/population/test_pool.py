@@ -154,12 +154,10 @@ def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
         ("--seeds 1", "--seeds must be at least 2"),
         ("--game tests.games:Bandit", "has one seat"),
         ("--out tests", "already exists"),
-        ("--recipe brdiv", "do not share their rewards. The default here is psro."),
-        ("--held-out-recipe brdiv", "--held-out-recipe brdiv is for a team"),
-        (f"--recipe psro --game {TEAM}", "is for rivals"),
+        ("--recipe brdiv", "--recipe brdiv has been removed. For partners with"),
+        ("--held-out-recipe psro", "--held-out-recipe psro has been removed"),
         (f"--recipe mep --game {TEAM} --history-size 2", "without history"),
-        ("--recipe psro --seat player_0 --opponents random", "seats its members itself"),
-        ("--recipe psro --seeds 2", "takes 2 seeds, and it has 1"),
+        ("--recipe mep --seeds 2", "takes 2 seeds, and it has 1"),
     ],
 )
 def test_wrong_options_are_refused(flags, message, capfd):

@@ -9,16 +9,12 @@ import numpy as np
 import pytest
 
 import sparring
-from sparring.envs.games.kuhn import values
 from sparring.learner.algorithms.data_parallel import local_mean
 from sparring.learner.algorithms.reward_terms import population_surprisal, step_reward_size
-from sparring.learner.evaluation.exploitability import policy_function
 from sparring.learner.population import pool as pool_module
 from sparring.learner.population.pool import make_pool
 from sparring.learner.population.recipes.base import PoolRequest
 from sparring.learner.population.recipes.fcp import Fcp
-from sparring.learner.population.recipes.psro import maximin
-from sparring.learner.training.matchmaking.cross_play import penalties
 from sparring.protocols.checkpoint import checkpoint_path, read_checkpoint
 from sparring.protocols.errors import InputError
 from sparring.protocols.registries import POOL_RECIPES
@@ -45,9 +41,7 @@ def hashes(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", POOL_RECIPES)
 def test_a_recipe_trains_each_seed_once_and_keeps_held_out_ones_apart(recipe, tmp_path):
-    game = "kuhn" if recipe == "psro" else f"{TEAM}:Password"
-    survey = {} if game == "kuhn" else NO_SURVEY
-    pool = make_pool(out=tmp_path, game=game, recipe=recipe, **TINY | survey)
+    pool = make_pool(out=tmp_path, game=f"{TEAM}:Password", recipe=recipe, **TINY | NO_SURVEY)
     seeds = [spec.split("-")[0] for spec in pool["train"] + pool["test"]]
     assert seeds == ["seed1", "seed2", "seed3", "seed4"]
     assert len(set(hashes(tmp_path).values())) == len(pool["competence"]) == 4
@@ -114,7 +108,7 @@ def test_an_interrupted_pool_resumes_to_the_same_members(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["psro", "habits"])
+@pytest.mark.parametrize("recipe", ["mep", "habits"])
 def test_a_finished_pool_grows_and_no_member_changes_or_changes_sides(recipe, tmp_path):
     options = TINY | {"game": "kuhn", "recipe": recipe, "seeds": 4, "held_out": 2}
     small = make_pool(out=tmp_path / "old", **options)
@@ -140,32 +134,18 @@ def test_a_finished_pool_grows_and_no_member_changes_or_changes_sides(recipe, tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", [None, "psro"])
-def test_a_member_of_a_game_of_two_teams_is_judged_as_a_whole_team(recipe, tmp_path):
+def test_a_member_of_a_game_of_two_teams_is_judged_as_a_whole_team(tmp_path):
     options = LEARNS | NO_SURVEY | {"game": f"{TEAM}:Doubles", "seeds": 3, "steps": 4000}
-    pool = make_pool(out=tmp_path, recipe=recipe, **options | {"cross_play_passes": 100})
+    pool = make_pool(out=tmp_path, **options | {"cross_play_passes": 100})
     leads = [member["reward"] - member["random"] for member in pool["competence"]]
     assert pool["competent"] and leads == pytest.approx([2 / 3] * 3, abs=0.15)
 
 
 @pytest.mark.slow
-def test_brdiv_finds_every_convention(tmp_path):
-    options = LEARNS | NO_SURVEY | {"game": f"{TEAM}:Conventions", "seeds": 4}
-    pool = make_pool(out=tmp_path, recipe="brdiv", held_out_recipe="fcp", **options)
-    table = np.array(pool["cross_play"])
-    assert table[:3, :3] == pytest.approx(np.diag([1, 0.8, 0.8]))
-    assert pool["held_out_recipe"] == "fcp" and table[3, 3] == 1
-    assert pool["diversity"]["gain"] == pytest.approx(2.6 / 3 - 1 / 3)
-    assert not pool["warnings"]
-
-
-@pytest.mark.slow
-def test_brdiv_does_not_sabotage_and_says_that_the_pool_is_alike(tmp_path):
-    options = LEARNS | {"game": f"{TEAM}:Password", "seeds": 3, "steps": 16_000}
-    options["cross_play_weight"] = (
-        2  # Without the guards, the second member then learns a password.
+def test_a_pool_with_one_convention_is_called_alike(tmp_path):
+    pool = make_pool(
+        out=tmp_path, **LEARNS | {"game": f"{TEAM}:Password", "seeds": 3, "steps": 8000}
     )
-    pool = make_pool(out=tmp_path, recipe="brdiv", **options)
     assert np.array(pool["cross_play"]) == pytest.approx(3)
     assert "all alike" in pool["warnings"][0]
 
@@ -190,31 +170,6 @@ def test_a_run_resumes_once_its_population_is_gone(tmp_path):
     assert sparring.train(resume=run, steps=120)["steps"] >= 120
     (copy,) = read_checkpoint(run).settings["population"]
     assert Path(copy).parent.samefile(Path(run, "opponents"))
-
-
-@pytest.mark.slow
-def test_psro_trains_nearly_a_best_response_to_the_previous_member(tmp_path):
-    options = LEARNS | {"game": "kuhn", "seeds": 3, "steps": 20_000, "games_per_shard": 256}
-    assert make_pool(out=tmp_path, **options)["recipe"] == "psro"
-    first, second = (read_checkpoint(tmp_path / f"seed{n}-stage1.ckpt").weights for n in (1, 2))
-    old, new = (
-        [values.strategy(policy_function(w, s), s) for s in (0, 1)] for w in (first, second)
-    )
-    won = values.expected_return(new[0], old[1]) - values.expected_return(old[0], new[1])
-    best = values.best_response_return(old[1], 0) + values.best_response_return(old[0], 1)
-    assert won > 0.6 * best > 0.05
-
-
-def test_the_equilibrium_of_biased_rock_paper_scissors():
-    payoffs = np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0], [-3, -3, -3]], float)
-    assert maximin(payoffs) == pytest.approx([0.25, 0.5, 0.25, 0])
-
-
-def test_cross_play_costs_nothing_once_it_is_poor_or_before_self_play_pays():
-    gain, size = np.array([1, 1, 0.5, 0.2, -1]), np.ones(5)
-    assert penalties(gain=gain, size=size) == pytest.approx(np.array([1, 0.5, 0, 0]) * 4 / 1.5)
-    early = np.array([0.01, 0.2])
-    assert penalties(gain=early, size=early) == pytest.approx([0.05])
 
 
 def test_rarity_is_that_of_the_mean_policy():
