@@ -69,11 +69,6 @@ drill: $(READY)
 	.venv-jax/bin/pip install --quiet --requirement $<
 	touch $@
 
-.release/.ready:
-	mkdir -p .release
-	git archive f8dd204 | tar -x -C .release
-	touch $@
-
-# Some rows alone: make speed ROWS='spread-rate one-step'
-speed: $(READY) .venv-rllib/.ready .venv-jax/.ready .release/.ready
-	$(BIN)/python -m benchmarks.speed $(ROWS) --jax .venv-jax --rllib .venv-rllib --release .release
+# Some races alone: make speed RACES='spread cartpole'
+speed: $(READY) .venv-rllib/.ready .venv-jax/.ready
+	$(BIN)/python -m benchmarks.speed $(RACES)

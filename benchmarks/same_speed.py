@@ -17,6 +17,8 @@ from benchmarks.speed.stopwatch import ROOT, Command, measure, running
 CASES = {
     "cartpole": "--game CartPole-v1 --actors 0",
     "recall": "--game suite/routine --history-size 5 --actors 0",
+    "overcooked": "--game overcooked/cramped_room --opponents self --history-size 2 --actors 0",
+    "foraging": "--game Foraging-8x8-2p-2f-coop-v3 --opponents self --history-size 5 --actors 0",
     "python-game": "--game classic/tictactoe-v3 --actors 0",
     "kuhn-on-ray": "--game kuhn --actors 2",
 }

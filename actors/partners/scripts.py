@@ -31,7 +31,7 @@ SUM = 1  # each cue adds to the scores, so a number acts as a threshold
 CODE = 2  # a different answer for each value of one cue
 SHIFT = 3  # the same in the cue's own order: copy it, or play what follows it
 MENU = 4  # the option that a run of the observation rates highest, by a taste of its own
-RULES = np.array([4.0, 3, 2.5, 1.5, 1])
+RULES = np.array([4.0, 3, 2, 2.5, 1])
 
 NOW = 0
 PREVIOUS = 1  # the cue's value at the step before

@@ -1,78 +1,65 @@
-"""Sparring's speed beside its peers'. Run nothing else meanwhile.
+"""Sparring's speed beside its peers', as one table. Run nothing else meanwhile.
 
-make speed, or: python -m benchmarks.speed [ROW ...] [--jax ENV] [--rllib ENV] [--release FOLDER]
+    make speed, or: python -m benchmarks.speed [RACE ...] [--seeds 1 2 3] [--save]
 
-A peer that is not given is left out. It prints medians as tables, and writes them with every
-measurement to speed.json, after each row.
+Each figure is the median over the seeds. races.py has the flags of both sides.
 """
 
 import argparse
-import json
+import math
+import secrets
+import sys
 import tempfile
-from itertools import count
+from itertools import product
 from pathlib import Path
+from statistics import median
 
-from benchmarks.speed import breakdown, races
-from sparring.learner.metrics.text import format_table
+from benchmarks.figures import Cell, Table, add_save_flag
+from benchmarks.speed.races import RACES, Figures, Race
 
-ROWS = [*races.RACES, "random-play", *breakdown.WORK, "commands"]
-
-
-def python_of(environment: str) -> str:
-    if not (python := Path(environment, "bin/python").absolute()).exists():
-        raise argparse.ArgumentTypeError(f"there is no {python}")
-    return str(python)
-
-
-def checkout(folder: str) -> Path:
-    if not Path(folder, "learner/main.py").exists():  # Else today's code would race itself.
-        raise argparse.ArgumentTypeError(f"{folder} is no checkout of Sparring")
-    return Path(folder).resolve()
+UNITS = {
+    "steps_per_cpu_s": "steps a CPU second",
+    "steps_per_s": "steps a second",
+    "reached_s": "seconds to −17.5",
+    "cpu_s": "CPU seconds",
+}
 
 
-def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)} (all)")
-    parser.add_argument("--jax", type=python_of, help="an environment with jax-requirements.txt")
-    parser.add_argument("--rllib", type=python_of, help="an environment with '.[games,benchmark]'")
-    parser.add_argument("--release", type=checkout, help="a checkout of f8dd204")
-    parser.add_argument("--inline", action="store_true", help="steps a CPU second with --actors 0")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=6, help="timed in each run")
-    parser.add_argument("--limit", type=float, default=3600, help="seconds to reach a target")
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
-    options = parser.parse_args()
-    for name in set(options.rows) - set(ROWS):
-        parser.error(f"there is no row {name}")
-    options.out = options.out.resolve()
-    return options
+def run_race(race: Race, seeds: list[int], scratch: Path) -> dict[str, Cell]:
+    """The sides take turns, so that a slow minute of the machine's falls on both."""
+    sides = {"ours": race.ours, "peer": race.peer}
+    runs: dict[str, list[Figures]] = {name: [] for name in sides}
+    for seed, (name, side) in product(seeds, sides.items()):
+        runs[name].append(side(scratch / secrets.token_hex(4), seed))
+    ours, peer = (median(run[race.figure] for run in runs[name]) for name in sides)
+    cells: dict[str, Cell] = {"Measure": UNITS[race.figure], "Sparring": rounded(ours)}
+    cells |= {"Peer": race.peer_name, "The peer's": rounded(peer), "Ratio": rounded(ours / peer)}
+    if "memory_mb" in runs["ours"][0]:
+        cells["Our MB"] = round(max(run["memory_mb"] for run in runs["ours"]))
+    return cells
+
+
+def rounded(value: float) -> Cell:
+    return float(f"{value:.3g}") if math.isfinite(value) else "never"
 
 
 def main() -> None:
-    options = read_options()
-    options.out.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix="speed-", dir=options.out))
-    folders = (scratch / str(number) for number in count())
-    raced, work, seconds = {}, {}, {}
-    for name in dict.fromkeys(options.rows or ROWS):
-        print(f"Measuring {name}", flush=True)
-        if name in races.RACES:
-            raced[name] = races.run_race(races.RACES[name], options, folders)
-        elif name == "random-play":
-            raced |= races.random_play(options.repeats)
-        elif name in breakdown.WORK:
-            work[name] = breakdown.compare(name, options, folders)
-        else:
-            seconds = breakdown.commands(folders, options.repeats)
-        results = {"races": raced, "work": work, "command_seconds": seconds}
-        text = json.dumps({"cores": breakdown.CORES} | results, indent=2)
-        (options.out / "speed.json").write_text(text)
-    if raced:
-        print(f"\n{races.describe(raced)}")
-    if work:
-        print(f"\n{breakdown.describe(work)}")
-    if seconds:
-        print(f"\n{format_table(['command', 'seconds'], list(seconds.items()))}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("races", nargs="*", metavar="RACE", help=f"of {', '.join(RACES)} (all)")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    add_save_flag(parser, "speed")
+    arguments = parser.parse_args()
+    for name in set(arguments.races) - set(RACES):
+        parser.error(f"there is no race {name}")
+    races = {name: RACES[name] for name in arguments.races or RACES}
+    for name, race in races.items():
+        if race.needs and not Path(race.needs).exists():
+            sys.exit(f"{name} needs {race.needs}, which `make speed` installs.")
+    table = Table(arguments.save, "Race", arguments.seeds)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, race in races.items():
+            table.save(name, cells := run_race(race, arguments.seeds, Path(scratch)))
+            print(name, cells, flush=True)
 
 
 if __name__ == "__main__":

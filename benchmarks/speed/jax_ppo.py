@@ -12,6 +12,7 @@ Axes: T steps, B games, S seats.
 import argparse
 import json
 import time
+from collections.abc import Collection
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -209,8 +210,11 @@ class Peer:
         return jnp.mean(critic - surrogate - self.game.entropy_weight * entropy)
 
 
-def train(game: Game, folder: Path, seed: int) -> None:
-    peer, key = Peer(game), random.key(seed)
+def train(peer: Any, arguments: argparse.Namespace) -> None:
+    if arguments.cache:
+        jax.config.update("jax_compilation_cache_dir", arguments.cache)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    key, folder = random.key(arguments.seed), arguments.folder
     carried = jax.jit(peer.start)(key)
     # Compiled by hand, or the second call would compile again once weak types have settled.
     update = jax.jit(peer.update).lower(carried, key, 0).compile()
@@ -228,18 +232,16 @@ def train(game: Game, folder: Path, seed: int) -> None:
                 episodes = total = 0.0
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("game", choices=KINDS)
+def command_line(doc: str | None, games: Collection[str] = ()) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=doc)
+    if games:
+        parser.add_argument("game", choices=games)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", help="for what XLA compiles; by default JAX keeps nothing")
-    arguments = parser.parse_args()
-    if arguments.cache:
-        jax.config.update("jax_compilation_cache_dir", arguments.cache)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    train(KINDS[arguments.game](), arguments.folder, arguments.seed)
+    return parser
 
 
 if __name__ == "__main__":
-    main()
+    given = command_line(__doc__, KINDS).parse_args()
+    train(Peer(KINDS[given.game]()), given)

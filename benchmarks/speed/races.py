@@ -1,161 +1,125 @@
-"""Sparring beside the JAX peer, beside its first release, and beside itself without actors."""
+"""The races: in each, Sparring and a peer take turns at the same work."""
 
-import argparse
-import math
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-from benchmarks.speed.stopwatch import ROOT, Command, measure, reach, running
-from sparring.learner.metrics.text import format_table
-
-# The peer's networks and passes. Segments and minibatches below are as long as its too.
-# Our updates hold eight times as many games, as the defaults of a long run do.
-AS_JAX = (
-    "--hidden 64 64 --encoder none --passes 1 --optimiser adam --shards 2 --games-per-shard 512 "
-    "--no-central-critic --evaluators 0 --steps 1B"
-)
-SPREAD = "--game mpe/simple_spread-v4"
-CHEAP = "{root}/benchmarks/speed/one_step.py"
-BOTS = " ".join(f"{CHEAP}:{name}" for name in ("rock", "follower", "wary", "Cycler"))
-ONE_STEP = f"--game {CHEAP}:OneStep --seat player --opponents {BOTS} --history-size 20"
-RANDOM_PLAY = ("Foraging-8x8-2p-2f-coop-v3", "overcooked/cramped_room")
+from benchmarks.speed.stopwatch import ROOT, Command, cpu_seconds_of, measure, reach, running
 
 Figures = dict[str, float]
-Side = Callable[[Path, int], Command]  # of the run's folder and seed
+Side = Callable[[Path, int], Figures]  # It is given a new folder and a seed.
+
+JAX, RLLIB = (str(ROOT / f".venv-{name}/bin/python") for name in ("jax", "rllib"))
+TIMED_S, LIMIT_S = 5, 300
+SPREAD, SPREAD_MARK = "--game mpe/simple_spread-v4", -17.5
+# The peers' networks, optimiser and passes. Each race adds their games and minibatches.
+EQUAL = "--hidden 64 64 --passes 1 --optimiser adam --no-central-critic --evaluators 0 --steps 1B"
+AS_JAX = f"{EQUAL} --shards 1 --games-per-shard 128 --actors 0"
+AS_RLLIB = f"{EQUAL} --no-twin --shards 2 --games-per-shard 64 --minibatches 1"
+SEEDS, SMALL_RUN = 12, "--game CartPole-v1 --steps 100k --evaluators 0 --actors 0"
 
 
 @dataclass(frozen=True)
 class Race:
-    flags: str  # all that `sparring train` is given
-    rival: str  # release, inline, rllib, or the name of a game of the JAX peer's
-    figure: str  # that is compared
-    target: tuple[str, float] | None = None  # in an online test, for `reached_s`
+    figure: str  # the key of the `Figures` that are compared
+    ours: Side
+    peer_name: str
+    peer: Side
+    needs: str | None = None  # the peer's Python
 
 
+def training(flags: str, run: Path, seed: int, **options: object) -> Command:
+    arguments = ["learner.main", *flags.split(), "--seed", seed, "--metrics-port", 0, "--out", run]
+    return Command(arguments, **options)
+
+
+def our_rate(flags: str, run: Path, seed: int, one_core: bool = False) -> Figures:
+    return measure(training(flags, run, seed, one_core=one_core), run, TIMED_S)
+
+
+def jax_rate(module: str, run: Path, seed: int) -> Figures:
+    arguments = [*f"benchmarks.speed.{module}".split(), run, "--cache", run.parent / "xla"]
+    # With more cores, its threads would spend CPU time on waiting for each other.
+    return measure(Command([*arguments, "--seed", seed], JAX, one_core=True), run, TIMED_S)
+
+
+def rllib_rate(game: str, run: Path, seed: int) -> Figures:
+    threads = {"OMP_NUM_THREADS": "1"}
+    command = Command(["benchmarks.speed.rllib", game, run], RLLIB, environment=threads)
+    return measure(command, run, TIMED_S)
+
+
+def launch(
+    command: Callable[[Path, int, Path], Command], warm: bool, run: Path, seed: int
+) -> Figures:
+    """Time a `command`, which keeps what it compiles in the folder that it is given."""
+    cache = run.parent / f"cache-{command.__name__}"
+    if not warm:
+        shutil.rmtree(cache, ignore_errors=True)
+    elif not cache.exists():
+        with running(command(first := run.with_suffix(".first"), seed, cache), first) as trainer:
+            trainer.wait(30)
+    return reach(command(run, seed, cache), run, "reward", SPREAD_MARK, LIMIT_S)
+
+
+def our_spread(run: Path, seed: int, cache: Path) -> Command:
+    return training(SPREAD, run, seed, environment={"NUMBA_CACHE_DIR": str(cache)})
+
+
+def jax_spread(run: Path, seed: int, cache: Path) -> Command:
+    arguments = ["benchmarks.speed.jax_ppo", "simple_spread", run, "--seed", seed, "--cache", cache]
+    return Command(arguments, JAX)
+
+
+def seeds_together(run: Path, seed: int) -> Figures:
+    flags = SMALL_RUN.replace("--game", "--games").split()
+    command = ["sparring.learner.main", "experiment", *flags, "--seeds", SEEDS, "--out", run]
+    return {"cpu_s": cpu_seconds_of(Command(command), run)}
+
+
+def seeds_apart(run: Path, seed: int) -> Figures:
+    runs = {own: run.with_suffix(f".{own}") for own in range(1, 1 + SEEDS)}
+    return {"cpu_s": sum(cpu_seconds_of(training(SMALL_RUN, x, s), x) for s, x in runs.items())}
+
+
+def beside_jax(flags: str, module: str, name: str = "JAX PPO") -> Race:
+    ours = partial(our_rate, f"{flags} {AS_JAX}")
+    return Race("steps_per_cpu_s", ours, name, partial(jax_rate, module), JAX)
+
+
+def beside_rllib(flags: str, game: str) -> Race:
+    ours = partial(our_rate, f"{flags} {AS_RLLIB}")
+    return Race("steps_per_s", ours, "RLlib's IMPALA", partial(rllib_rate, game), RLLIB)
+
+
+def from_launch(warm: bool) -> Race:
+    ours, peer = (partial(launch, command, warm) for command in (our_spread, jax_spread))
+    return Race("reached_s", ours, "JAX PPO", peer, JAX)
+
+
+def beside_one_core(flags: str) -> Race:
+    rate = partial(our_rate, flags)
+    return Race("steps_per_s", rate, "Sparring on one core", partial(rate, one_core=True))
+
+
+LEDUC = "--game classic/leduc_holdem-v4 --seat player_0 --opponents random"
 RACES = {
-    "spread-rate": Race(
-        f"{SPREAD} {AS_JAX} --segment-length 25 --minibatches 64",
-        "simple_spread",
-        "steps_per_cpu_s",
+    "spread": beside_jax(f"{SPREAD} --segment-length 25 --minibatches 8", "jax_ppo simple_spread"),
+    "cartpole": beside_jax(
+        "--game CartPole-v1 --segment-length 32 --minibatches 4", "jax_ppo cartpole"
     ),
-    "cartpole-rate": Race(
-        f"--game CartPole-v1 {AS_JAX} --segment-length 32 --minibatches 32",
-        "cartpole",
-        "steps_per_cpu_s",
+    "spread-with-history": beside_jax(
+        f"{SPREAD} --opponents self --history-size 4 --minibatches 16",
+        "jax_recurrent_ppo",
+        "JAX PPO with a GRU",
     ),
-    "spread-launch": Race(SPREAD, "simple_spread", "reached_s", ("reward", -17.5)),
-    "one-step": Race(
-        f"{ONE_STEP} --encoder mean --evaluators 0 --steps 3M", "release", "steps_per_cpu_s"
-    ),
-    "leduc-dqn": Race(
-        "--game classic/leduc_holdem-v4 --seat player_0 --opponents random --algo dqn "
-        "--optimiser adam --replay-ratio 8 --replay-size 50k --shards 2 --games-per-shard 128 "
-        "--minibatches 8 --steps 1B --evaluators 0",
-        "rllib",
-        "steps_per_s",
-    ),
-    "kuhn-launch": Race("--game kuhn", "release", "reached_s", ("reward", 0.05)),
-    "kitchen-launch": Race("--game kitchen", "release", "reached_s", ("success_rate", 0.69)),
-    "kuhn-actors": Race("--game kuhn --evaluators 0 --actors 2", "inline", "steps_per_s"),
-    "spread-actors": Race(
-        f"{SPREAD} --steps 20M --evaluators 0 --actors 2", "inline", "steps_per_s"
-    ),
+    "spread-cold-start": from_launch(warm=False),
+    "spread-warm-start": from_launch(warm=True),
+    "spread-in-python": beside_rllib(f"{SPREAD} --segment-length 50", "simple_spread"),
+    "leduc-in-python": beside_rllib(f"{LEDUC} --segment-length 32", "leduc"),
+    "all-cores-compiled": beside_one_core("--game kuhn"),
+    "all-cores-python": beside_one_core("--game classic/connect_four-v3"),
+    "twelve-seeds": Race("cpu_s", seeds_together, "twelve commands", seeds_apart),
 }
-
-
-def run_race(race: Race, options: argparse.Namespace, folders: Iterator[Path]) -> dict[str, Any]:
-    """The sides take turns, so that a slow minute of the machine's falls on all alike."""
-    sides = _sides(race, options)
-    runs: dict[str, list[Figures]] = {name: [] for name in sides}
-    for name in sides.keys() & {"Sparring", "release"} if race.target else ():
-        with running(sides[name](run := next(folders), 0), run) as trainer:
-            trainer.wait(1)  # which fills Numba's cache
-    for seed in range(1, options.repeats + 1):
-        for name, side in sides.items():
-            command = side(run := next(folders), seed)
-            if race.target:
-                runs[name].append(reach(command, run, *race.target, options.limit))
-            else:
-                runs[name].append(measure(command, run, options.seconds))
-    return _result(race.figure, runs) | {"flags": race.flags}
-
-
-def _sides(race: Race, options: argparse.Namespace) -> dict[str, Side]:
-    flags = [flag.format(root=ROOT) for flag in race.flags.split()]
-    if options.inline and race.rival != "inline" and not race.target:
-        flags += ["--actors", "0"]
-
-    def ours(run: Path, seed: int, flags: list[str] = flags, checkout: Path = ROOT) -> Command:
-        return Command(["learner.main", *flags, "--seed", seed, "--out", run], checkout=checkout)
-
-    def jax(run: Path, seed: int) -> Command:
-        # For a launch, the first side finds the cache empty, and fills it for the second.
-        cache = run.parent / f"xla-{seed}" if race.target else options.out / "xla"
-        peer = ["benchmarks.speed.jax_ppo", race.rival, run, "--seed", seed, "--cache", cache]
-        # Its threads would spend CPU time on waiting for each other.
-        return Command(peer, options.jax, one_core=not race.target)
-
-    def rllib(run: Path, seed: int) -> Command:
-        return Command(["benchmarks.speed.rllib", "leduc-dqn", run], options.rllib, one_thread=True)
-
-    sides: dict[str, Side] = {"Sparring": ours}
-    if race.rival == "inline":
-        sides["--actors 0"] = partial(ours, flags=[*flags[:-1], "0"])
-    elif race.rival == "release":
-        sides |= {"release": partial(ours, checkout=options.release)} if options.release else {}
-    elif race.rival == "rllib":
-        sides |= {"RLlib": rllib} if options.rllib else {}
-    elif options.jax:
-        sides |= {"JAX": jax, "JAX, cache warm": jax} if race.target else {"JAX": jax}
-    return sides
-
-
-def random_play(repeats: int) -> dict[str, dict[str, Any]]:
-    from benchmarks.game_speed import steps_per_cpu_second
-    from sparring.actors.workers.games import open_game
-    from sparring.learner.config.probe import survey_game
-    from sparring.learner.config.resolve import resolve
-
-    results = {}
-    for name in RANDOM_PLAY:
-        game = open_game(survey_game(resolve(None, {"game": name})))
-        runs = [{"steps_per_cpu_s": steps_per_cpu_second(game, 256, 1)} for _ in range(repeats)]
-        results[f"random play, {name}"] = _result("steps_per_cpu_s", {"Sparring": runs})
-    return results
-
-
-def _result(figure: str, runs: dict[str, list[Figures]]) -> dict[str, Any]:
-    medians = {
-        side: {key: median(run[key] for run in own) for key in own[0]} for side, own in runs.items()
-    }
-    ours = medians["Sparring"][figure]
-    ratios = {side: ours / medians[side][figure] for side in medians if side != "Sparring"}
-    return {"figure": figure, "medians": medians, "ratios": ratios, "runs": runs}
-
-
-def describe(results: dict[str, dict[str, Any]]) -> str:
-    """A ratio is Sparring's figure over that side's."""
-    columns = {
-        "steps_per_cpu_s": ("steps/CPU s", ",.0f"),
-        "steps_per_s": ("steps/s", ",.0f"),
-        "steps_per_update": ("steps/update", ",.0f"),
-        "reached_s": ("s from launch", ".1f"),
-        "best": ("best test", ".3g"),
-        "memory_mb": ("peak MB", ",.0f"),
-    }
-    rows = []
-    for name, result in results.items():
-        for side, medians in result["medians"].items():
-            cells = [_cell(medians.get(key), form) for key, (_, form) in columns.items()]
-            ratio = result["ratios"].get(side)
-            of = "" if ratio is None else f" in {columns[result['figure']][0]}"
-            rows.append([name, side, *cells, _cell(ratio, ".2f") + of])
-    return format_table(["", "", *(title for title, _ in columns.values()), "ratio"], rows)
-
-
-def _cell(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form) if math.isfinite(value) else "none"

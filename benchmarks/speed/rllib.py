@@ -1,4 +1,4 @@
-"""RLlib's IMPALA on one of the benchmark's games, with our networks and one pass, or its DQN.
+"""RLlib's IMPALA on one of the benchmark's games, with our networks and one pass.
 
 python -m benchmarks.speed.rllib GAME FOLDER
 
@@ -16,8 +16,6 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pettingzoo
-from ray.rllib.algorithms.dqn import DQNConfig
-from ray.rllib.algorithms.dqn.torch.dqn_torch_learner import DQNTorchLearner
 from ray.rllib.algorithms.impala import IMPALAConfig
 from ray.rllib.algorithms.impala.torch.impala_torch_learner import IMPALATorchLearner
 from ray.rllib.algorithms.ppo.torch.default_ppo_torch_rl_module import DefaultPPOTorchRLModule
@@ -27,12 +25,10 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.tune.registry import register_env
 
-from sparring import make_env
 from sparring.actors.fleet import connect
 
 # Games in each of two runners, and steps in a fragment: the fastest found for RLlib on two cores.
-SHAPES = {"simple_spread": (64, 50), "leduc": (64, 32), "cartpole": (128, 50), "kuhn": (64, 32)}
-REPLAY_RATIO, MINIBATCH = 8, 256  # of DQN, as in races.py
+SHAPES = {"simple_spread": (64, 50), "leduc": (64, 32)}
 
 
 class FirstSeat(gymnasium.Env):
@@ -54,9 +50,7 @@ class FirstSeat(gymnasium.Env):
             seed = None
 
     def step(self, action: int) -> tuple:
-        self.game.step(
-            int(action if self.legal[action] else self.legal.argmax())
-        )  # DQN has no mask.
+        self.game.step(int(action))
         return *self._next_turn(), False, {}
 
     def _next_turn(self) -> tuple[np.ndarray, float, bool]:
@@ -66,7 +60,6 @@ class FirstSeat(gymnasium.Env):
             if isinstance(obs, dict):
                 obs, legal = obs["observation"], obs["action_mask"]
             if agent == self.seat:
-                self.legal = legal
                 return np.append(obs, legal).astype(np.float32), float(reward), over
             self.game.step(None if over else int(self.np_random.choice(legal.nonzero()[0])))
         raise AssertionError("the seat always gets a last turn")
@@ -98,38 +91,6 @@ def note(metrics: Path, steps: int) -> None:
         )
 
 
-def configure_dqn(metrics: Path) -> DQNConfig:
-    """On Leduc. Its steps are the learned samples over the ratio, so they compare with ours."""
-
-    class Counting(DQNTorchLearner):
-        samples = 0
-
-        def _update(self, batch: dict) -> tuple:
-            result = super()._update(batch)
-            self.samples += sum(len(part[Columns.ACTIONS]) for part in batch.values())
-            note(metrics, self.samples // REPLAY_RATIO)
-            return result
-
-    register_env("leduc", lambda _: FirstSeat(pettingzoo.make("aec", "classic/leduc_holdem-v4")))
-    return (
-        DQNConfig()
-        .environment("leduc", disable_env_checking=True)
-        # It waits for its runners, so one in its own process is the fastest.
-        .env_runners(num_env_runners=0, num_envs_per_env_runner=64, rollout_fragment_length=4)
-        .learners(num_learners=0, learner_class=Counting)
-        .training(
-            train_batch_size_per_learner=MINIBATCH,
-            training_intensity=REPLAY_RATIO,
-            n_step=3,
-            num_steps_sampled_before_learning_starts=MINIBATCH,
-            replay_buffer_config={"type": "EpisodeReplayBuffer", "capacity": 50_000},
-        )
-        .reporting(min_time_s_per_iteration=1, min_sample_timesteps_per_iteration=0)
-        # Its two heads share these layers, where ours have a network each.
-        .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=[64, 64], head_fcnet_hiddens=[]))
-    )
-
-
 def configure(game: str, metrics: Path) -> IMPALAConfig:
     class Counting(IMPALATorchLearner):
         steps = 0
@@ -143,7 +104,7 @@ def configure(game: str, metrics: Path) -> IMPALAConfig:
     games, fragment = SHAPES[game]
     config = (
         IMPALAConfig()
-        .environment("CartPole-v1" if game == "cartpole" else game, disable_env_checking=True)
+        .environment(game, disable_env_checking=True)
         .env_runners(
             num_env_runners=2,
             num_envs_per_env_runner=games,
@@ -158,7 +119,6 @@ def configure(game: str, metrics: Path) -> IMPALAConfig:
     )
     register_env("simple_spread", simple_spread)
     register_env("leduc", lambda _: FirstSeat(pettingzoo.make("aec", "classic/leduc_holdem-v4")))
-    register_env("kuhn", lambda _: FirstSeat(make_env("kuhn")))
     if game == "simple_spread":
         config.multi_agent(policies={"all"}, policy_mapping_fn=lambda *_, **__: "all")
     if game == "leduc":
@@ -172,8 +132,7 @@ def main(game: str, folder: str) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     with connect(inline=False, address="local"):  # Our own Ray: on loopback, and quick to start.
-        config = configure_dqn(metrics) if game == "leduc-dqn" else configure(game, metrics)
-        algorithm = config.build_algo()
+        algorithm = configure(game, metrics).build_algo()
         while not stop.is_set():
             algorithm.train()
         algorithm.stop()

@@ -6,13 +6,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
+from benchmarks.figures import cpu_seconds
 from benchmarks.harness import SAMPLE_EVERY_S, tree_memory
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -27,7 +28,7 @@ class Command:
     python: str = sys.executable
     checkout: Path = ROOT  # whose code runs
     one_core: bool = False
-    one_thread: bool = False  # for OpenMP
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 class Trainer:
@@ -38,7 +39,6 @@ class Trainer:
         self.rows: dict[str, list[dict]] = {"update": [], "test": []}
         self.memory_mb, self._read, self._sampled_s = 0.0, 0, -math.inf
         core = {max(os.sched_getaffinity(0))} if command.one_core else None
-        threads = {"OMP_NUM_THREADS": "1"} if command.one_thread else {}
         self.launched = time.perf_counter()
         with self.log.open("w") as output:
             self.process = psutil.Popen(
@@ -46,7 +46,7 @@ class Trainer:
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 cwd=command.checkout,
-                env=os.environ | threads | {"PYTHONPATH": str(command.checkout)},
+                env={**os.environ, **command.environment, "PYTHONPATH": str(command.checkout)},
                 preexec_fn=core and (lambda: os.sched_setaffinity(0, core)),
             )
 
@@ -115,18 +115,11 @@ def measure(command: Command, run: Path, seconds: float) -> dict[str, float]:
     before, *rows = trainer.rows["update"][first - 1 :]
     steps = rows[-1]["steps"] - before["steps"]
     steps_per_s = steps / (rows[-1]["wall_s"] - before["wall_s"])
-    costs = {
-        f"{part}_per_step": sum(row[part] for row in rows) / steps
-        for part in ("game_s", "inference_s", "learn_s")
-        if part in before
-    }
-    return costs | {
+    return {
         "steps_per_s": steps_per_s,
         "steps_per_cpu_s": steps_per_s / busy_cores,
-        "steps_per_update": steps / len(rows),
         "first_update_s": first_update_s,
         "memory_mb": trainer.memory_mb,
-        "busy_cores": busy_cores,
     }
 
 
@@ -145,9 +138,10 @@ def reach(
     return {"reached_s": reached_s, "best": best, "memory_mb": trainer.memory_mb}
 
 
-def command_seconds(*arguments: object) -> float:
-    """From launch to exit, whatever the status."""
-    began = time.perf_counter()
-    sparring = Path(sys.executable).with_name("sparring")
-    subprocess.run([sparring, *map(str, arguments)], capture_output=True, check=False)
-    return time.perf_counter() - began
+def cpu_seconds_of(command: Command, run: Path) -> float:
+    """Run the command to its end."""
+    before = cpu_seconds()
+    with running(command, run) as trainer:
+        while trainer.poll():
+            pass
+    return cpu_seconds() - before
