@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 project = html_title = "Sparring"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 root_doc = "README"
-include_patterns = ["*.md", "docs/*.md", "docs/*.rst"]
+include_patterns = ["*.md", "docs/*.md", "docs/reference/*"]
 exclude_patterns = [".*", "build", "runs", "sparring", "src"]
 myst_heading_anchors = 4
 default_role = "code"  # Docstrings mark code as Markdown does.

@@ -1,4 +1,4 @@
-"""Rewrites reference.md from the commands' own flags: python -m docs.make_reference"""
+"""Rewrites reference/options.md from the commands' own flags: python -m docs.make_reference"""
 
 import argparse
 import importlib
@@ -17,11 +17,11 @@ from sparring.learner.config.resolve import read_presets, resolve_for_game
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.fields import fields_by_section, flag, setting_info
 
-FILE = Path(__file__).with_name("reference.md")
-OPENING = """# Reference
+FILE = Path(__file__).parent / "reference/options.md"
+OPENING = """# Options
 
 Every setting and every command's options. `python -m docs.make_reference` writes this page from the
-code. [Settings](settings.md) says how values are written.
+code. [Settings](../settings.md) says how values are written.
 
 A default is what a new run uses, unless one of the [presets](#presets) replaces it. An `auto` one
 depends on the game or on other settings, and [Defaults](defaults.md) has the full rules.
@@ -29,7 +29,7 @@ depends on the game or on other settings, and [Defaults](defaults.md) has the fu
 PRESETS = """## Presets
 
 Four built-in games have tuned settings in place of the rules that measure a game. A setting that is
-not in this table has the default above. [Settings](settings.md) says how a preset shrinks with
+not in this table has the default above. [Settings](../settings.md) says how a preset shrinks with
 `--steps`, and [Defaults](defaults.md) when it does not apply."""
 
 

@@ -15,7 +15,7 @@ from benchmarks.figures import FOLDER
 from docs.make_reference import table
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MARK = re.compile(r"(<!-- results: (.+?) -->).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""The rows of metrics.jsonl, and summary.json. docs/monitoring.md explains each metric."""
+"""The rows of metrics.jsonl, and summary.json. docs/reference/metrics.md explains each metric."""
 
 from typing import Literal, NotRequired, TypedDict
 

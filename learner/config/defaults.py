@@ -1,4 +1,4 @@
-"""The rules for the settings whose default is `auto`. docs/defaults.md states them for users.
+"""The rules for the settings whose default is `auto`, as docs/reference/defaults.md states them.
 
 They follow from what can be measured of a game, and never from its name. A setting that no rule
 returns keeps the default of its field.

@@ -8,7 +8,7 @@ import numpy as np
 from sparring.actors.partners.variables import find_blocks
 from sparring.envs.game import Game
 from sparring.learner.config.random_play import MAX_TICKS, random_arena
-from sparring.protocols.arrays import Bools, Doubles, Floats
+from sparring.protocols.arrays import Bools, Doubles, Floats, Ints
 from sparring.protocols.specs import SeatSpec, Variable
 
 # The work of a step grows with the cube of the variables, and with options times levels.
@@ -47,7 +47,7 @@ def cut_into_levels(sights: Sights, options: int) -> tuple[Variable, ...]:
     floats, follows_step, reward = sights
     if not (floats.size and follows_step.any() and options):
         return ()
-    variables = []
+    variables, seen = [], set[bytes]()
     for start, stop in find_blocks(floats, floats.shape[1]):
         values = floats[:, start:stop] @ np.arange(1.0, 1 + stop - start)
         if stop - start > 1:
@@ -55,13 +55,22 @@ def cut_into_levels(sights: Sights, options: int) -> tuple[Variable, ...]:
         else:
             ranges = COUNT_RANGES if (values == values.round()).all() else REAL_RANGES
             low, step, levels = _scale(values, ranges)
-        outcomes = np.rint((values[follows_step] - low) / step).astype(int)
-        span = int(outcomes.min()), int(outcomes.max()) + 1
-        variables.append(Variable(start, stop, low, step, levels, span))
+        level = np.rint((values - low) / step).astype(int)
+        # The flags of a number's levels say no more than the number does.
+        if (pattern := _first_equal(level).tobytes()) not in seen:
+            seen.add(pattern)
+            span = int(level[follows_step].min()), int(level[follows_step].max()) + 1
+            variables.append(Variable(start, stop, low, step, levels, span))
     variables.append(Variable(0, 0, *_scale(reward[follows_step], REWARD_RANGES)))
     forecasts = (1 + options) * sum(variable.levels for variable in variables)
     is_small = len(variables) <= MAX_VARIABLES and forecasts <= MAX_FORECASTS
     return tuple(variables) if is_small else ()
+
+
+def _first_equal(levels: Ints) -> Ints:
+    """Return [M] the first row with each row's level, which no renaming of the levels changes."""
+    _, firsts, which = np.unique(levels, return_index=True, return_inverse=True)
+    return np.asarray(firsts[which])
 
 
 def _is_small(seat: SeatSpec) -> bool:

@@ -1,6 +1,6 @@
 """Defines every metric: its name, its help text and its place in a row of metrics.jsonl.
 
-docs/monitoring.md gives each metric's warning sign.
+docs/reference/metrics.md gives each metric's warning sign.
 """
 
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from tests.support import command, train
 
 ROOT = Path(__file__).parents[2]
 README, TUTORIAL = ROOT / "README.md", ROOT / "docs/tutorial.md"
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 
 PLAY = "--steps 100 --shards 1 --games-per-shard 8 --passes 1 --minibatches 1"
 TRAINING = f"{PLAY} --actors 0 --metrics-port 0 --evaluators 0 --checkpoint-every 1B"
@@ -34,6 +34,7 @@ SHORT_WITH = {  # in place of those, for a command that has this word
     "overcooked/cramped_room:waiter": "--port 0 --episodes 1 --horizon 3 --rate 60",
     "--normalise": "--test-pass 2 --response-steps 100",
     "--validation-opponents": f"{TRAINING} --evaluators 1 --test-pass 1",
+    "butterfly/pistonball-v6": f"{TRAINING} --games-per-shard 1 --horizon 3 --game-arg n_pistons=3",
     "overcooked/coordination_ring": f"{TRAINING} --horizon 10",
 }
 
@@ -115,7 +116,9 @@ def test_the_tutorial_shows_the_examples_files(name):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in DOCS if f"(docs/{page.name})" not in README.read_text()] == []
+    assert [
+        page.name for page in DOCS if f"({page.relative_to(ROOT)})" not in README.read_text()
+    ] == []
 
 
 @pytest.mark.parametrize("page", [README, ROOT / "CONTRIBUTING.md", *DOCS], ids=lambda p: p.name)

@@ -34,7 +34,7 @@ EXAMPLE = "potato,broccoli,0.236,0.0397"
 class Kitchen(BuiltInGame):
     """A cook prepares a dish for a partner who serves only its own secret recipe.
 
-    docs/games.md describes the options.
+    docs/reference/games.md describes the options.
     """
 
     action_names = ACTIONS

@@ -31,7 +31,7 @@ class Overcooked(BuiltInGame):
     """Two cooks make onion soup in one of the `LAYOUTS`.
 
     Its scripted partners are only for tests, so both seats learn unless opponents are named.
-    docs/games.md describes the options.
+    docs/reference/games.md describes the options.
     """
 
     action_names = ACTIONS

@@ -39,7 +39,7 @@ PATH_NAMES = tuple(str(path) for path in range(len(PATHS)))
 class PredatorPrey(BuiltInGame):
     """Predators chase faster prey, and see little unless they stand at a watch tower.
 
-    docs/games.md describes the options.
+    docs/reference/games.md describes the options.
     """
 
     action_names = ("none", "+x", "-x", "+y", "-y")

@@ -24,7 +24,7 @@ from tests.support import train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # Its advice on style.
 
-MANUAL = (Path(__file__).parents[3] / "docs/suite.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/reference/suite.md").read_text()
 
 
 @pytest.fixture(params=NAMES, scope="module")

@@ -1,4 +1,4 @@
-"""The rules that docs/defaults.md states."""
+"""The rules that docs/reference/defaults.md states."""
 
 import dataclasses
 

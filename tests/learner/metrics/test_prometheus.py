@@ -21,7 +21,7 @@ from tests.faults.processes import LearnerProcess
 from tests.learner.metrics.serving import Scrape, fetch
 from tests.support import TINY_KUHN
 
-DOCS = Path(__file__).parents[3] / "docs" / "monitoring.md"
+DOCS = Path(__file__).parents[3] / "docs/reference/metrics.md"
 
 
 def scrape(exporter):
@@ -201,7 +201,7 @@ def test_a_run_on_ray_serves_what_its_rows_hold(tmp_path):
     by_opponent = dict(zip(test["opponents"], test["reward_per_opponent"], strict=True))
     assert scraped.by("opponent", "test_reward_by_opponent") == by_opponent
 
-    documented = set(re.findall(r"`(\w+)`", DOCS.read_text()))
+    documented = set(re.findall(r"`(\w+)`", DOCS.with_name("json.md").read_text()))
     assert {*updates[-1], *metrics, *updates[-1]["fleets"]["evaluator"]} <= documented
 
 
