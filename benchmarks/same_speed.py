@@ -41,7 +41,9 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 run = Path(folder, "run")
                 flags = f"{CASES[case]} --steps 40M --evaluators 0 --metrics-port 0".split()
-                command = Command(["learner.main", *flags, "--out", run], checkout=checkouts[side])
+                command = Command(
+                    ["-m", "learner.main", *flags, "--out", run], checkout=checkouts[side]
+                )
                 if repeat:
                     runs[side].append(measure(command, run, options.seconds))
                 else:

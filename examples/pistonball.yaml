@@ -1,3 +1,3 @@
 # Twenty pistons with continuous actions, from pixels.
 game: butterfly/pistonball-v6
-steps: 2M
+steps: 300k

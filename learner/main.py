@@ -6,7 +6,7 @@ import os
 import sys
 
 from sparring.learner.cli import run_command
-from sparring.learner.training.devices import keep_freed_memory
+from sparring.protocols.machine import keep_freed_memory
 
 
 def sparring(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, which a container or a batch system may limit."""
 
+import ctypes
 import math
 import os
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import psutil
 
 CGROUPS, MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def cores() -> int:
@@ -20,6 +22,16 @@ def cores() -> int:
 def memory_bytes() -> int:
     limits = _limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
     return min([int(psutil.virtual_memory().total), *(limit for (limit,) in limits)])
+
+
+def keep_freed_memory() -> None:
+    """Make glibc keep freed memory for reuse. Call it only in a process that is all Sparring's.
+
+    Otherwise each minibatch's arrays go back to the system, and a sixth of the time is page faults.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def _limits(controller: str, v2_files: list[str], v1_files: list[str]) -> Iterator[list[int]]:

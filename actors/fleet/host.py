@@ -62,6 +62,9 @@ class Host:
     def _start(self, setup: WorkerSetup, driver_node: str) -> None:
         from threadpoolctl import threadpool_limits
 
+        from sparring.protocols.machine import keep_freed_memory
+
+        keep_freed_memory()
         project, pickled_make_worker = setup
         context = ray.get_runtime_context()
         elsewhere = context.get_node_id() != driver_node

@@ -13,7 +13,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from ray._common.utils import get_system_memory
 from ray._private import ray_constants, services, utils, worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
@@ -128,7 +127,9 @@ def start_node(folder: Path) -> None:
         temp_dir=str(folder),
         raylet_socket_name=str(folder / "raylet"),
         plasma_store_socket_name=str(folder / "store"),
-        object_store_memory=min(LARGEST_STORE_BYTES, memory_for_store()),
+        object_store_memory=min(
+            LARGEST_STORE_BYTES, memory_for_store(int(os.environ["SPARRING_MEMORY_BYTES"]))
+        ),
         num_gpus=0,
         resources={"TPU": 0},  # Ray asks a metadata service about any TPU that it finds.
         no_monitor=True,
@@ -143,8 +144,8 @@ def start_node(folder: Path) -> None:
     os._exit(0)  # Leave the processes to reaper.py.
 
 
-def memory_for_store() -> int:
-    memory = int(get_system_memory()) // 4  # That of the container, if there is one.
+def memory_for_store(memory_bytes: int) -> int:
+    memory = memory_bytes // 4
     shared = psutil.disk_usage("/dev/shm").free // 2 if Path("/dev/shm").is_dir() else 0
     # With too little shared memory, as in a plain container, Ray maps a temporary file instead.
     return min(memory, max(shared, 512 << 20))

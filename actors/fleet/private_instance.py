@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sparring.actors.fleet.interface import POLL_S, User
+from sparring.protocols import machine
 from sparring.protocols.errors import RunError
 
 
@@ -22,6 +23,7 @@ def private_instance(user: User, token: str) -> Iterator[tuple[str, Path]]:
         "RAY_AUTH_TOKEN": token,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Binds to loopback, on Linux too.
         "RAY_USAGE_STATS_ENABLED": "0",
+        "SPARRING_MEMORY_BYTES": str(machine.memory_bytes()),  # Ray misses a batch job's limit.
     }
     environment.pop("RAY_REDIS_ADDRESS", None)
     script = Path(__file__).with_name("reaper.py")

@@ -1,5 +1,6 @@
 """The races: in each, Sparring and a peer take turns at the same work."""
 
+import json
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,8 @@ SPREAD, SPREAD_MARK = "--game mpe/simple_spread-v4", -17.5
 EQUAL = "--hidden 64 64 --passes 1 --optimiser adam --no-central-critic --evaluators 0 --steps 1B"
 AS_JAX = f"{EQUAL} --shards 1 --games-per-shard 128 --actors 0"
 AS_RLLIB = f"{EQUAL} --no-twin --shards 2 --games-per-shard 64 --minibatches 1"
-SEEDS, SMALL_RUN = 12, "--game CartPole-v1 --steps 100k --evaluators 0 --actors 0"
+SEEDS, SMALL_GAME, SMALL_STEPS = 12, "CartPole-v1", "100k"
+SMALL_RUN = f"--game {SMALL_GAME} --steps {SMALL_STEPS} --evaluators 0 --actors 0"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,17 @@ class Race:
 
 
 def training(flags: str, run: Path, seed: int, **options: object) -> Command:
-    arguments = ["learner.main", *flags.split(), "--seed", seed, "--metrics-port", 0, "--out", run]
+    arguments = [
+        "-m",
+        "learner.main",
+        *flags.split(),
+        "--seed",
+        seed,
+        "--metrics-port",
+        0,
+        "--out",
+        run,
+    ]
     return Command(arguments, **options)
 
 
@@ -40,14 +52,14 @@ def our_rate(flags: str, run: Path, seed: int, one_core: bool = False) -> Figure
 
 
 def jax_rate(module: str, run: Path, seed: int) -> Figures:
-    arguments = [*f"benchmarks.speed.{module}".split(), run, "--cache", run.parent / "xla"]
+    arguments = [*f"-m benchmarks.speed.{module}".split(), run, "--cache", run.parent / "xla"]
     # With more cores, its threads would spend CPU time on waiting for each other.
     return measure(Command([*arguments, "--seed", seed], JAX, one_core=True), run, TIMED_S)
 
 
 def rllib_rate(game: str, run: Path, seed: int) -> Figures:
     threads = {"OMP_NUM_THREADS": "1"}
-    command = Command(["benchmarks.speed.rllib", game, run], RLLIB, environment=threads)
+    command = Command(["-m", "benchmarks.speed.rllib", game, run], RLLIB, environment=threads)
     return measure(command, run, TIMED_S)
 
 
@@ -69,13 +81,23 @@ def our_spread(run: Path, seed: int, cache: Path) -> Command:
 
 
 def jax_spread(run: Path, seed: int, cache: Path) -> Command:
-    arguments = ["benchmarks.speed.jax_ppo", "simple_spread", run, "--seed", seed, "--cache", cache]
+    arguments = [
+        *["-m", "benchmarks.speed.jax_ppo", "simple_spread"],
+        run,
+        "--seed",
+        seed,
+        "--cache",
+        cache,
+    ]
     return Command(arguments, JAX)
 
 
 def seeds_together(run: Path, seed: int) -> Figures:
-    flags = SMALL_RUN.replace("--game", "--games").split()
-    command = ["sparring.learner.main", "experiment", *flags, "--seeds", SEEDS, "--out", run]
+    settings = {"steps": SMALL_STEPS, "evaluators": 0}
+    design = {"games": [SMALL_GAME], "seeds": SEEDS, "settings": settings, "test": {"test_pass": 1}}
+    (file := run.with_suffix(".yaml")).write_text(json.dumps(design))
+    script = "from sparring.learner.main import sparring; sparring()"
+    command = ["-c", script, "experiment", file, "--actors", 0, "--out", run]
     return {"cpu_s": cpu_seconds_of(Command(command), run)}
 
 
@@ -100,8 +122,8 @@ def from_launch(warm: bool) -> Race:
 
 
 def beside_one_core(flags: str) -> Race:
-    rate = partial(our_rate, flags)
-    return Race("steps_per_s", rate, "Sparring on one core", partial(rate, one_core=True))
+    alone = partial(our_rate, f"{flags} --actors 0", one_core=True)
+    return Race("steps_per_s", partial(our_rate, flags), "Sparring on one core", alone)
 
 
 LEDUC = "--game classic/leduc_holdem-v4 --seat player_0 --opponents random"
@@ -119,7 +141,8 @@ RACES = {
     "spread-warm-start": from_launch(warm=True),
     "spread-in-python": beside_rllib(f"{SPREAD} --segment-length 50", "simple_spread"),
     "leduc-in-python": beside_rllib(f"{LEDUC} --segment-length 32", "leduc"),
-    "all-cores-compiled": beside_one_core("--game kuhn"),
-    "all-cores-python": beside_one_core("--game classic/connect_four-v3"),
+    "kuhn-on-all-cores": beside_one_core("--game kuhn"),
+    "spread-on-all-cores": beside_one_core(f"{SPREAD} --steps 10M"),
+    "connect-four-on-all-cores": beside_one_core("--game classic/connect_four-v3"),
     "twelve-seeds": Race("cpu_s", seeds_together, "twelve commands", seeds_apart),
 }

@@ -24,7 +24,7 @@ LEAST_UPDATES = 3  # that are timed
 
 @dataclass(frozen=True)
 class Command:
-    arguments: Sequence[object]  # of `python -m`
+    arguments: Sequence[object]  # of `python`
     python: str = sys.executable
     checkout: Path = ROOT  # whose code runs
     one_core: bool = False
@@ -42,7 +42,7 @@ class Trainer:
         self.launched = time.perf_counter()
         with self.log.open("w") as output:
             self.process = psutil.Popen(
-                [command.python, "-m", *map(str, command.arguments)],
+                [command.python, *map(str, command.arguments)],
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 cwd=command.checkout,

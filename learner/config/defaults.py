@@ -26,7 +26,7 @@ Values = dict[str, Any]  # Settings by name.
 
 CLIPPED_UPDATES, UNCLIPPED_UPDATES = 200, 1000  # The aim for a run with and without --clip-ratio.
 MIN_UPDATES = 20
-MIN_SEQUENCES = 16  # Trials or segments in an update.
+MIN_SEQUENCES, EFFICIENT_SEQUENCES = 16, 96  # Trials or segments in an update.
 UPDATE_STEPS = 512, 32_768  # The least and the most.
 # These three are keyed by whether the policy has a history.
 MINIBATCH_STEPS = {False: 256, True: 512}
@@ -99,7 +99,8 @@ def game_defaults(
     seats = len(settings.seat) or (1 if has_opponents else len(game.spec.seats))  # that learn
     batch = _size_batch(settings, game, measured, seats, named)
     has_history, clipped = settings.across_episodes, settings.clip_ratio is not None
-    minibatches = int(_clamp(round(batch.steps / MINIBATCH_STEPS[has_history]), 2, 16))
+    most = 16 * max(batch.steps / UPDATE_STEPS[1], 1)
+    minibatches = int(_clamp(round(batch.steps / MINIBATCH_STEPS[has_history]), 2, most))
     is_long = settings.steps > LONG_RUN
     values: Values = {
         "shards": batch.shards,
@@ -166,6 +167,8 @@ def _target_update_steps(settings: Settings, sequence_steps: float) -> float:
     # Only PPO's clip makes many gradient steps on one update's data safe.
     updates = UNCLIPPED_UPDATES if settings.clip_ratio is None else CLIPPED_UPDATES
     steps = _clamp(settings.steps / updates, *UPDATE_STEPS)
+    # A turn of a few games costs nearly as much as one of many, so a long run plays more at once.
+    steps = max(steps, min(EFFICIENT_SEQUENCES * sequence_steps, settings.steps / (2 * updates)))
     return min(max(steps, MIN_SEQUENCES * sequence_steps), settings.steps / MIN_UPDATES)
 
 

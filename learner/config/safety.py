@@ -76,7 +76,7 @@ def adversary_settings(agent: Settings) -> Settings:
     return replace(
         agent,
         episode_discount=ADVERSARY_EPISODE_DISCOUNT,
-        minibatches=math.ceil(agent.safety * agent.minibatches),
+        minibatches=math.ceil(min(2 * agent.safety, 1) * agent.minibatches),
         barrier_weight=ADVERSARY_BARRIER,
         final_barrier_weight=FINAL_ADVERSARY_BARRIER,
         habit_weight=0.0,

@@ -1,6 +1,5 @@
-"""Chooses the device that learns, and tunes the memory allocator of the learner's process."""
+"""Chooses the device that learns."""
 
-import ctypes
 import re
 import sys
 from pathlib import Path
@@ -16,8 +15,6 @@ NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 # Containers may hide that folder. These device files are of NVIDIA, AMD, Jetson and WSL.
 DEVICE_FOLDER, GPU_FILES = Path("/dev"), ("nvidia[0-9]*", "kfd", "nvhost-gpu", "dxg")
 USES_CPU = "The learner uses the CPU."
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def check_device(name: str) -> None:
@@ -91,13 +88,3 @@ def _try_gpu(device: str) -> str | None:
 def _may_have_gpu() -> bool:
     """Look for a GPU's files. Asking torch would be surer, but it takes seconds to load."""
     return any(NVIDIA_GPUS.glob("*")) or any(any(DEVICE_FOLDER.glob(x)) for x in GPU_FILES)
-
-
-def keep_freed_memory() -> None:
-    """Make glibc keep freed memory for reuse. Call it only in a process that is all Sparring's.
-
-    Otherwise each minibatch's arrays go back to the system, and a sixth of the time is page faults.
-    """
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)

@@ -27,7 +27,6 @@ from sparring.learner.storage.links import detach
 from sparring.learner.storage.locks import LOCK, locked
 from sparring.learner.storage.run_folder import RunFolder, check_unused, to_json, write_json
 from sparring.learner.storage.versioned_json import read_json
-from sparring.learner.training.devices import keep_freed_memory
 from sparring.learner.training.launch import resume_run, start_run
 from sparring.learner.training.remote_run import DriverFiles, RunInputs, run_on_this_node
 from sparring.learner.training.signals import stop_requests
@@ -378,7 +377,6 @@ class RunWorker:
 
     def run(self, task: RunTask, inputs: RunInputs) -> RunOutcome | None:
         """Return the outcome, or None if the driver must complete the task from its own disk."""
-        keep_freed_memory()
         # This node may have another home folder, without the records of the user's own code.
         trusted = [*self.allowed.trusted, *inputs.import_paths]
         with (

@@ -154,7 +154,6 @@ def test_a_node_without_the_drivers_disk_gives_the_same_run(
         RunWorker(remote_run.DriverFiles(tmp_path), consent.Consent(), run_saved_test),
         task(tmp_path / "far", **own),
     )
-    monkeypatch.setattr(parallel_runs, "keep_freed_memory", lambda: None)
     ctrl_c()
     for stopped_by in ("signal", "steps"):
         assert worker.run(*parallel_runs._plan_task(remote)) is None
