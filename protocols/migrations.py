@@ -67,6 +67,7 @@ _ADDED_POLICY_SETTINGS: Data = {
 _ADDED_SETTINGS: Data = _ADDED_POLICY_SETTINGS | {
     "action_mask": "action_mask",
     "aec_rewards": "rewards",
+    "averaged_share": 0.0,
     "barrier_weight": 0.0,
     "epsilon": 0.02,
     "epsilon_ladder": 0.0,

@@ -36,6 +36,7 @@ PARTNER = np.dtype(
         ("has_goals", np.bool_),
         ("head", np.int64),
         ("goal_draws", np.float64, GOAL_DRAWS),
+        ("envy_draw", np.float64),
         ("leaves", np.int64),  # the episode in which another takes its place, or -1
     ],
     align=True,
@@ -80,7 +81,7 @@ class Generator:
     def strategies(self, partners: Array) -> Floats:
         """Return [N, any] what tells the population's network to be these N partners."""
         goals = draw_goals(partners["goal_draws"], self.seat) * partners["has_goals"][:, None]
-        return self.population.strategies(partners["head"], goals)
+        return self.population.strategies(partners["head"], goals, partners["envy_draw"])
 
 
 @compiled
@@ -112,6 +113,7 @@ def _draw_partners(
         partner.head = 0 if partner.has_goals else draw_head(team, partner.held_out, heads)
         for index in range(GOAL_DRAWS):
             partner.goal_draws[index] = hashed_uniform(own, 8 + index)
+        partner.envy_draw = hashed_uniform(own, 8 + GOAL_DRAWS)
         if partner.is_script:
             remembers = hashed_uniform(own, 7) < chance[MEMORY_CHANCE]
             draw_script(scripts[slot], own, remembers, parts, variables)

@@ -1,8 +1,8 @@
 """A whole population in one network: an output layer for each convention, and goals as inputs.
 
-A strategy is a one-hot that picks the head, and then a weight for each event. Head 0 is the common
-convention. It gets most of the practice, so its features teach the other heads, and it alone learns
-to follow goals. The heads share no output weights, so each settles on a convention of its own.
+A strategy is a one-hot that picks the head, a weight for each event, and its envy. Head 0 is the
+common convention. It gets most of the practice, so its features teach the other heads, and it alone
+learns to follow goals. The heads share no output weights, so each settles on its own convention.
 """
 
 import numpy as np
@@ -22,6 +22,7 @@ GOAL_DRAWS = 4 * MAX_GOALS  # the uniform numbers that `draw_goals` takes for a 
 GOAL_SIZES = 0.3, 4.0  # from a taste that breaks ties, to an aim that outweighs the game's reward
 COMMON_SHARE = 0.55  # of the games
 GOAL_CHANCE = 0.6  # for each seat of those games
+ENVIOUS_SHARE, ENVIES = 0.7, (0.3, 4.0)  # about as Fehr and Schmidt (1999) found in people
 
 
 class Population(ActorNetwork):
@@ -30,8 +31,8 @@ class Population(ActorNetwork):
     def __init__(self, spec: PolicySpec, inputs: int, outputs: int) -> None:
         self.heads, self.seat, self.outputs = spec.settings.ensemble_size, spec.seat, outputs
         events = event_count(spec.seat)
-        self.strategy_size = self.heads + events
-        sizes = [inputs + events, *spec.settings.hidden, self.heads * outputs]
+        self.strategy_size = self.heads + events + 1
+        sizes = [inputs + events + 1, *spec.settings.hidden, self.heads * outputs]
         self.network = Mlp("actor", sizes, HEAD_GAIN)
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
@@ -42,11 +43,14 @@ class Population(ActorNetwork):
         head = np.where(is_common, 0, seeds % self.heads).astype(np.int64)
         has_goals = (head == 0) & (rng.random(len(seeds)) < GOAL_CHANCE)
         goals = draw_goals(rng.random((len(seeds), GOAL_DRAWS)), self.seat)
-        return self.strategies(head, goals * has_goals[:, None])
+        return self.strategies(head, goals * has_goals[:, None], rng.random(len(seeds)))
 
-    def strategies(self, head: Ints, goals: Floats) -> Floats:
-        """Return [N, strategy_size] for heads [N] and weights [N, E] of the events."""
-        return np.hstack([one_hot(head, self.heads), goals])
+    def strategies(self, head: Ints, goals: Floats, envy_draw: Doubles) -> Floats:
+        """Return [N, strategy_size] for heads [N], goals [N, E] and uniform numbers [N]."""
+        low, high = ENVIES
+        envy = low * (high / low) ** (envy_draw / ENVIOUS_SHARE) * (envy_draw < ENVIOUS_SHARE)
+        parts = one_hot(head, self.heads), goals, (envy / (1 + envy))[:, None]
+        return np.hstack(parts, dtype=np.float32)
 
     def __call__(self, params: Params, x: Values, strategy: Values) -> Values:
         heads = self.network(params, ops.concat([x, strategy[:, self.heads :]]))

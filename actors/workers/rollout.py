@@ -48,9 +48,8 @@ def trial_schedule(
     is_hostile = np.array([lineup.has_adversary for lineup in assignment.lineups])
     if not (settings.mixed_trials or settings.switched_trials or is_hostile.any()):
         return np.repeat(own[:, None], shape[1], axis=1)
-    other = rng.permutation(own)
-    if is_hostile[own].any() and len(donors := own[~is_hostile[own]]):
-        other = np.resize(rng.permutation(donors), len(own))
+    donors = own if is_hostile[own].all() else own[~is_hostile[own]]
+    other = np.resize(rng.permutation(donors), len(own))
     learning = np.array([lineup.learning for lineup in assignment.lineups])
     can_share = (learning[own] == learning[other]).all(1) & ~is_hostile[other]
     same_seats = can_share & ~is_hostile[own]

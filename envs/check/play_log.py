@@ -27,9 +27,7 @@ class PlayLog:
             str, Array
         ] = {}  # by part: its distinct values, while they may be levels
         self._rewards: list[float] = []
-        self._pictures: dict[int, list[int]] = defaultdict(
-            list
-        )  # by seat, a checksum for each turn
+        self._pictures: dict[int, list[int]] = defaultdict(list)  # by seat, each turn's checksum
         self._parts: dict[str, list[ObservedBox]] = defaultdict(list)
         for part in (part for codec in self.codecs for part in codec.layout.boxes):
             self._parts[part.path].append(part)

@@ -9,12 +9,14 @@ import numpy as np
 
 from sparring.actors.policy.constants import BUFFERS, is_untrained
 from sparring.actors.policy.ops import Values
+from sparring.learner.algorithms.base import Algorithm
 from sparring.learner.algorithms.data_parallel import Mean, map_parts
 from sparring.learner.algorithms.engine import Engine, Metrics
 from sparring.learner.algorithms.fused.engine import FusedEngine
 from sparring.learner.algorithms.normaliser import Normaliser
 from sparring.learner.algorithms.objective import Objective
 from sparring.learner.algorithms.schedules import Schedule
+from sparring.learner.algorithms.weight_average import WeightAverage
 from sparring.protocols.arrays import Array, Floats
 from sparring.protocols.errors import RunError
 from sparring.protocols.messages import Weights, is_adversary
@@ -42,6 +44,7 @@ class PolicyLearner:
         self.policy = objective.algorithm.policy
         self.engine = _make_engine(objective, arrays, settings, device)
         self.normaliser = Normaliser(self.policy, objective.returns)
+        self.average = WeightAverage()
         self.statistics = {name: array for name, array in arrays.items() if is_untrained(name)}
         self.metrics: dict[str, float] = {}  # the means over the last update's gradient steps
         # Small layers gain nothing from torch's own threads, so ours each take part of a minibatch.
@@ -84,6 +87,10 @@ class PolicyLearner:
             if (version + 1) % algorithm.update_bases_every == 0:
                 engine.update_bases()
         self.statistics |= algorithm.end_update(schedule)
+        if schedule.averaging:
+            self.average.add(engine.arrays())
+        else:  # A resume with more steps may have moved the start of the average.
+            self.average = WeightAverage()
         self.metrics = engine.average(self._step_metrics) if self._step_metrics else {}
         failed = self.metrics.get("non_finite_share") == 1
         self._failed_updates = self._failed_updates + 1 if failed else 0
@@ -103,6 +110,10 @@ class PolicyLearner:
     def update_statistics(self, data: Trajectory, bonus_weight: float = 0) -> None:
         """Add `data` to the running statistics that normalise observations and rewards."""
         self.statistics |= self.normaliser.update(data, bonus_weight)
+
+    @property
+    def stateful_parts(self) -> tuple[Engine, Normaliser, Algorithm, WeightAverage]:
+        return self.engine, self.normaliser, self.algorithm, self.average
 
     def arrays(self) -> dict[str, Floats]:
         """Return all that actors need: the trained weights and the statistics."""
@@ -125,6 +136,8 @@ class Learner:
         version = self.weights.version
         metrics = self._learn(data, schedule, stream(self.seed, Purpose.MINIBATCHES, version))
         arrays = {name: learner.arrays() for name, learner in self.policies.items()}
+        if schedule.is_last:
+            arrays = {name: arrays[name] | own.average.mean for name, own in self.policies.items()}
         _check_finite(arrays)
         self.weights = replace(self.weights, version=version + 1, arrays=arrays)
         return metrics
@@ -132,14 +145,14 @@ class Learner:
     def state(self) -> dict[str, dict[str, Array]]:
         """Return, by policy, what a checkpoint needs besides the weights."""
         return {
-            name: learner.engine.state() | learner.normaliser.state() | learner.algorithm.state()
+            name: {key: x for part in learner.stateful_parts for key, x in part.state().items()}
             for name, learner in self.policies.items()
         }
 
     def load(self, state: Mapping[str, Mapping[str, Array]]) -> None:
         """Restore the result of `state`."""
         for name, learner in self.policies.items():
-            for part in (learner.engine, learner.normaliser, learner.algorithm):
+            for part in learner.stateful_parts:
                 part.load(state[name])
 
     def _learn(

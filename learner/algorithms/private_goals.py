@@ -48,7 +48,7 @@ class PrivateGoals(RewardTerm):
         situation = np.column_stack([np.ones(len(rows), np.float32), z_scores(before, batch.mean)])
         likings = (situation.clip(-2, 2)[:, None] @ self.habits[head])[:, 0]  # [Q, L + reals]
         habit = z_scores((likings * action).sum(1), batch.mean) * (head > 0)
-        total = (strategy[:, heads:] * scores).sum(1) + HABIT_SIZE * habit
+        total = (strategy[:, heads:-1] * scores).sum(1) + HABIT_SIZE * habit
         return np.asarray(step_reward_size(batch) * total, np.float32)
 
 

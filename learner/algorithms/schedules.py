@@ -17,6 +17,8 @@ class Schedule:
     bonus_weight: float  # of the identification bonus
     warming_up: bool
     done: float = 0.0  # the share of the run that lies behind
+    averaging: bool = False  # The weights after this update count towards the final ones.
+    is_last: bool = False
 
     @property
     def exploration(self) -> float:
@@ -24,8 +26,8 @@ class Schedule:
         return max(1 - self.done / EXPLORATION_SHARE, 0)
 
 
-def schedule_at(steps: int, total: int, settings: ScheduleSettings) -> Schedule:
-    """Return the schedule of the update that begins after `steps` of `total` steps."""
+def schedule_at(steps: int, total: int, settings: ScheduleSettings, size: int = 0) -> Schedule:
+    """Return the schedule of an update of `size` steps, which begins after `steps` of `total`."""
 
     def anneal(start: float, end: float | None, length: int) -> float:
         if end is None or math.isinf(start):
@@ -38,4 +40,6 @@ def schedule_at(steps: int, total: int, settings: ScheduleSettings) -> Schedule:
         bonus_weight=anneal(settings.bonus_weight, 0, settings.bonus_steps or total),
         warming_up=steps < settings.warm_up_steps,
         done=min(steps / total, 1),
+        averaging=settings.averaged_share > max(1 - steps / total, 0),
+        is_last=steps + size >= total,
     )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sparring.learner.config.memory import ENTRY_BYTES, WINDOW_ENTRY_BYTES, window_entries
+from sparring.learner.config.opponents import LEAGUE
 from sparring.learner.config.seating import is_self_play
 from sparring.protocols.partners import GENERATED, KINDS, TESTED_PER_KIND
 from sparring.protocols.registries import ENCODERS, algorithm_entry, encoder_entry
@@ -39,6 +40,7 @@ MAX_GLOBAL_STATE = 1024  # Floats. A central critic adds them to every entry of 
 SHORT_EPISODE, LONG_EPISODE = 12, 20  # Steps of random play.
 LONG_RUN = 4e6  # Steps.
 MIN_TEST_TRIALS = 100
+SWITCHED_TRIALS, MIN_SWITCHED_EPISODES = 0.15, 4
 COLOURS, PICTURE_LEARNING_RATE = 3, 1e-3
 
 
@@ -114,6 +116,8 @@ def game_defaults(
         values |= _history_defaults(settings, measured, batch)
         if "encoder" not in named and _forecasts_pay(settings, game, measured):
             values["encoder"] = "forecast"
+        if has_opponents and _lacks_switches(settings):
+            values["switched_trials"] = SWITCHED_TRIALS
     if not settings.network:
         values |= _picture_defaults(settings, game.spec, measured)
     if measured.sparse:
@@ -195,6 +199,13 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     return values
 
 
+def _lacks_switches(settings: Settings) -> bool:
+    """Whether the agent could learn to adapt a second time, but would never be made to."""
+    changing = {GENERATED, LEAGUE} & {text.partition("@")[0] for text in settings.opponents}
+    can_adapt_twice = settings.history_size >= MIN_SWITCHED_EPISODES
+    return can_adapt_twice and encoder_entry(settings.encoder).predicts and not changing
+
+
 def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bool:
     """Whether recall should be given forecasts."""
     from sparring.learner.config.variables import variables_of
@@ -240,6 +251,7 @@ def _rivals_defaults(
         "barrier_weight": 0.08,
         "final_barrier_weight": 0.03,
         "entropy_weight": 0.01,
+        "averaged_share": 0.5,
         "trace_decay": _trace_decay_for(measured.mean_length),
         # A critic that sees both seats' private information takes luck out of the advantages.
         "central_critic": _central_critic_fits(game),

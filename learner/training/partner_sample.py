@@ -4,8 +4,6 @@ A row [2 D + 2] is a situation, the one after it, what the other seats were paid
 of their episode, and whether the episode then ended.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
@@ -78,21 +76,3 @@ def sample_steps(
 
     parts = situations(rows), situations(rows + 1), others[rows], entries.is_ending[rows + 1]
     return np.column_stack(parts).astype(np.float32)
-
-
-def others_rewards(trajectories: Sequence[Trajectory]) -> list[Doubles]:
-    """Return for each trajectory [N] what the game's other seats were paid for the same step.
-
-    Seats may take turns, so steps are matched by their number. The columns must begin together.
-    """
-    keys, rewards = [], []
-    for own in trajectories:
-        entries = own.entries
-        endings = np.cumsum(entries.is_ending) - entries.is_ending
-        episode = endings - np.repeat(endings[own.starts], own.lengths)
-        keys.append(np.column_stack([np.repeat(own.game, own.lengths), episode, entries.clock]))
-        rewards.append(entries.reward * (entries.kind == Kind.STEP))
-    step = np.unique(np.concatenate(keys), axis=0, return_inverse=True)[1].ravel()
-    reward = np.concatenate(rewards)
-    others = np.bincount(step, reward)[step] - reward
-    return np.split(others, np.cumsum([len(own) for own in rewards])[:-1])

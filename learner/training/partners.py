@@ -5,7 +5,7 @@ sample is kept of what each seat saw, from which scripts learn what they can rea
 """
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from time import perf_counter
 from typing import Any
@@ -18,13 +18,13 @@ from sparring.learner.config.plan import Plan
 from sparring.learner.config.probe import measure_game
 from sparring.learner.metrics.terminal import Terminal
 from sparring.learner.storage.run_folder import RunFolder
+from sparring.learner.training.envy import others_rewards, with_envy
 from sparring.learner.training.fleets import start_rollouts
 from sparring.learner.training.learners import make_learner
 from sparring.learner.training.matchmaking.fixed import Matchmaker
 from sparring.learner.training.partner_sample import (
     make_sample,
     no_steps,
-    others_rewards,
     sample_steps,
     situation_width,
 )
@@ -43,6 +43,7 @@ from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.learning import ScheduleSettings
 from sparring.protocols.settings.run import RunSettings
 from sparring.protocols.streams import Purpose, stream
+from sparring.protocols.trajectory import Trajectory
 
 UNFINISHED = "unfinished-partners"  # the folder in a run that holds the population's checkpoints
 SAMPLE_ROWS, SAMPLE_FLOATS = 2000, 2**19  # the most that is kept for a seat
@@ -101,14 +102,27 @@ def generate_partners(
 
 
 class Watcher(Matchmaker):
-    """Self-play that keeps a sample of each seat's steps, and notes whether the returns rise."""
+    """Self-play that keeps a sample of each seat's steps, and notes whether the returns rise.
+
+    Where motives are mixed, it also pays each seat's envy.
+    """
 
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
         super().__init__(plan, cluster)
         self.seats, self.total_steps = plan.game.spec.seats, plan.settings.steps
+        self.has_envy = measure_game(plan.game).relation == "mixed"
         self.steps = [no_steps(seat) for seat in self.seats]
         self.random_steps = [0] * len(self.seats)  # So many of the first rows are random play.
         self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
+
+    def training_data(self, rollout: Rollout) -> Mapping[str, Trajectory]:
+        if not self.has_envy:
+            return rollout.trajectories
+        others = others_rewards(list(rollout.trajectories.values()))
+        return {
+            name: with_envy(own, paid / (len(self.seats) - 1))
+            for (name, own), paid in zip(rollout.trajectories.items(), others, strict=True)
+        }
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         update = rollouts[0].update

@@ -86,7 +86,7 @@ class Rollouts(Source):
         for rollout in rollouts:
             if rollout.first_error:
                 self.on_error(rollout.first_error)
-            for policy, trajectory in rollout.trajectories.items():
+            for policy, trajectory in self.matchmaker.training_data(rollout).items():
                 by_policy[policy].append(trajectory)
         self.repeatability.check_rollouts(rollouts)
         episodes = sum(len(rollout.episodes.game) for rollout in rollouts)

@@ -61,13 +61,13 @@ class Trainer:
     def _update(self) -> None:
         """Collect one update's data, learn from it, and do the periodic work."""
         before, started = self.progress, perf_counter()
-        schedule = schedule_at(before.steps, self.settings.steps, self.schedules)
         data, episodes = self.source.collect()
-        collected = perf_counter()
+        steps, collected = agent_steps(data), perf_counter()
+        schedule = schedule_at(before.steps, self.settings.steps, self.schedules, steps)
         self._can_save = False
         metrics = self.learner.update(data, schedule)
         learned = perf_counter()
-        self._add_progress(agent_steps(data), episodes)
+        self._add_progress(steps, episodes)
 
         update = Update(
             before=before,

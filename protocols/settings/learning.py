@@ -61,7 +61,11 @@ class BatchSettings:
         0.0, "share of training trials whose episodes two opponents share at random", low=0, high=1
     )
     switched_trials: float = setting(
-        0.0, "share of training trials whose opponent changes once", low=0, high=1
+        0.0,
+        "share of training trials whose opponent changes once",
+        auto="0.15 with recall, a fixed pool and trials of four episodes or more, else 0",
+        low=0,
+        high=1,
     )
     mixed_lineups: float = setting(
         0.0, "share of training trials whose line-ups trade opponents, seat by seat", low=0, high=1
@@ -114,6 +118,13 @@ class ScheduleSettings:
         None, "steps over which that bonus decays to 0", unset="--steps", low=1
     )
     warm_up_steps: int = setting(0, "steps during which only identification is trained", low=0)
+    averaged_share: float = setting(
+        0.0,
+        "the final weights are the mean of those in this last part of the run",
+        auto="0.5 for two rivals that both learn, else 0",
+        low=0,
+        high=1,
+    )
 
 
 @section()

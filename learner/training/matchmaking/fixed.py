@@ -1,6 +1,6 @@
 """Draws each game's line-up from a fixed pool. The other matchmakers build on this one."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sparring.protocols.rows import Row
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.schema import PlaySettings
 from sparring.protocols.streams import Purpose, stream
+from sparring.protocols.trajectory import Trajectory
 
 
 def stratified_sample(weights: Doubles, count: int, rng: np.random.Generator) -> Ints:
@@ -94,6 +95,10 @@ class Matchmaker:
 
     def _shared_weights(self, source: str) -> Shared[codec.Packet]:
         return self._saved[source]
+
+    def training_data(self, rollout: Rollout) -> Mapping[str, Trajectory]:
+        """Return the rollout's trajectories by policy, with the rewards that are to be learned."""
+        return rollout.trajectories
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         """Take in an update's results and the weights after it. Return rows to report."""

@@ -286,4 +286,4 @@ def test_a_seed_means_the_same_script_in_every_release(variables):
     """Pools store a partner as its number, so a change here needs a new format of partners."""
     own = draw(variables, remembers=True)
     played = np.array([moves(own, variables, row) for row in situations()[:5]])
-    assert hashlib.sha256(played.astype(np.uint8).tobytes()).hexdigest()[:12] == "40809cb1bce5"
+    assert hashlib.sha256(played.astype(np.uint8).tobytes()).hexdigest()[:12] == "a6d138cc7f28"

@@ -34,6 +34,7 @@ TEAM = toy("EarlyExit", games_per_shard=4)
 
 ENCODER_CASES = {
     "none": TINY_KUHN | {"encoder": "none"},
+    "stack": TINY_KUHN | SEGMENTS | {"encoder": "stack"},
     "mean": TINY_KUHN | {"encoder": "mean"},
     "gru": TINY_KUHN | SEGMENTS | {"encoder": "gru", "gradient_span": 2},
     "multiscale": TINY_KUHN | SEGMENTS | {"encoder": "multiscale"},

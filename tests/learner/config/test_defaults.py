@@ -246,3 +246,18 @@ def test_a_far_limit_on_short_episodes_does_not_exhaust_the_memory():
         None, {"game": f"{__file__}:SharedReward", "game_args": arguments} | SURVEYED
     )
     assert plan_training(settings).settings.segment_length > 0
+
+
+@pytest.mark.parametrize(
+    ("named", "share"),
+    [
+        ({}, 0.15),
+        ({"history_size": 3}, 0),
+        ({"encoder": "mean"}, 0),
+        ({"opponents": [*CONSTANTS, "league@2"]}, 0),
+        ({"opponents": ["self"], "seat": []}, 0),
+    ],
+    ids=str,
+)
+def test_a_fixed_pool_switches_in_some_trials_that_are_long_enough(named, share):
+    assert resolve_for_game(None, GUESS | {"history_size": 4} | named).switched_trials == share

@@ -68,6 +68,10 @@ def test_each_encoder_acts_alike_through_a_trial_and_into_the_next(encoder):
     compare(save_random_agent(encoder=encoder, **EXTRA_FEATURES), "agent.onnx")
 
 
+def test_pictures_shrink_inside_the_export():
+    compare(save_random_agent("picture", picture_side=7), "agent.onnx")
+
+
 def test_without_noise_the_action_is_the_greedy_one():
     compare(save_random_agent("reals", encoder="none"), "agent.onnx", sampled=False)
     compare(save_random_agent("choices", encoder="gru"), "agent.onnx", sampled=False)
