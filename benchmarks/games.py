@@ -78,7 +78,7 @@ REMARKS: dict[str, Callable[[Path], str]] = {
     "connect_four": partial(board_game, "classic/connect_four-v3"),
     "rps": both_learning,
 }
-LONG = ("pistonball", "pong", "knights_archers_zombies", "traffic")
+LONG = ("pong", "knights_archers_zombies", "traffic")
 
 
 def main() -> None:

@@ -33,18 +33,8 @@ class Race:
 
 
 def training(flags: str, run: Path, seed: int, **options: object) -> Command:
-    arguments = [
-        "-m",
-        "learner.main",
-        *flags.split(),
-        "--seed",
-        seed,
-        "--metrics-port",
-        0,
-        "--out",
-        run,
-    ]
-    return Command(arguments, **options)
+    words = f"-m learner.main {flags} --seed {seed} --metrics-port 0".split()
+    return Command([*words, "--out", run], **options)
 
 
 def our_rate(flags: str, run: Path, seed: int, one_core: bool = False) -> Figures:
@@ -81,15 +71,8 @@ def our_spread(run: Path, seed: int, cache: Path) -> Command:
 
 
 def jax_spread(run: Path, seed: int, cache: Path) -> Command:
-    arguments = [
-        *["-m", "benchmarks.speed.jax_ppo", "simple_spread"],
-        run,
-        "--seed",
-        seed,
-        "--cache",
-        cache,
-    ]
-    return Command(arguments, JAX)
+    program = ["-m", "benchmarks.speed.jax_ppo", "simple_spread"]
+    return Command([*program, run, "--seed", seed, "--cache", cache], JAX)
 
 
 def seeds_together(run: Path, seed: int) -> Figures:

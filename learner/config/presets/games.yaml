@@ -74,9 +74,9 @@ predator-prey:
   warm_up_steps: 250k
   test_pass: 20
 roshambo:
-  steps: 12M
-  encoder: recall
-  recall_window: 128
+  steps: 30M
+  encoder: forecast
+  recall_window: 64
   history_width: 96
   hidden: [128, 64]
   prediction_weight: 0  # The bot's next throw is all that there is to predict.
