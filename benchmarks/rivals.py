@@ -14,15 +14,17 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import sparring
+from sparring.envs.catalogue import load_game
 from sparring.learner.evaluation.exploitability import exploitability
 
 from .figures import Table, add_save_flag, cpu_seconds, over_seeds
+from .strangers import returns
 
 LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 STEPS = {"kuhn_poker": "8M", "leduc_poker": "150M"}
 SAFETY = ("0", "0.2", "0.5")
 ADVERSARY_STEPS = "6M"
-MATCHES = 40  # with each bot. The worst of 43 means is biased by their noise.
+MATCHES, GREENBERG_MATCHES = 200, 20  # with each bot. Noise makes the worst of many means worse.
 
 
 def train(out: str, **settings: Any) -> dict[str, float]:
@@ -47,7 +49,12 @@ def roshambo(split: str, seed: int, out: str) -> dict[str, float]:
     cost = train(out, game="roshambo", game_args={"split": split}, seed=seed)
     result = sparring.test(out, test_pass=MATCHES)
     mean, worst = result["reward"], -min(result["reward_per_opponent"])
-    return {"Return": mean, "Worst loss": worst, "Difference": mean - worst, **cost}
+    figures = {"Return": mean, "Worst loss": worst, "Difference": mean - worst}
+    game = load_game("roshambo", {"split": split})
+    pairs = [("roshambo:greenberg", bot) for bot in game.pools["test"]]
+    return (
+        figures | {"Greenberg's return": returns(game, pairs, GREENBERG_MATCHES)[0].mean()} | cost
+    )
 
 
 TABLES = {

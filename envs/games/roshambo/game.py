@@ -83,7 +83,7 @@ class RoshamboBatch(Batch):
         self._length = np.zeros(width, np.int64)  # [B] throws so far
         self._last = np.zeros((2, width), np.int64)  # [S, B] the last throws
         self._score = np.zeros(width, np.int64)  # [B] of the first seat
-        self._bots: dict[int, tuple[Bot, SharedStates]] = {}  # by game
+        self._bots: dict[tuple[int, int], tuple[Bot, SharedStates]] = {}  # by seat and game
         self._rng = random.Random(0)
 
     def reset(self, games: Ints, seeds: Seeds) -> None:
@@ -92,9 +92,9 @@ class RoshamboBatch(Batch):
         view, states = self.view, SharedStates()
         self._rng.seed(seeds.tobytes())
         seed_bots(self._rng.getrandbits(32))
-        for seat, index in np.argwhere(view.scripted[:, games]):
+        for seat, index in np.argwhere(view.scripted[:, games]).tolist():
             game = int(games[index])
-            self._bots[game] = make_bot(self._names[int(view.script[seat, game, 0])]), states
+            self._bots[seat, game] = make_bot(self._names[int(view.script[seat, game, 0])]), states
         self._length[games] = self._score[games] = self._last[:, games] = self.obs[:, games] = 0
         self._give_turns(games)
 
@@ -119,7 +119,7 @@ class RoshamboBatch(Batch):
         columns = games, self._length[games], self._last[1 - seat, games], self._last[seat, games]
         throws = []
         for game, length, other, own in np.transpose(columns).tolist():
-            bot, states = self._bots[game]
+            bot, states = self._bots[seat, game]
             throws.append(bot.step(states.get(length, other, own)))
         self.view.action[seat, games, 0] = throws
         self.view.moved[seat, games] = True

@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks.strangers import returns
 from sparring.envs.games.roshambo import bots
 from sparring.envs.games.roshambo.game import Roshambo
 from sparring.protocols.errors import InputError
@@ -89,3 +90,9 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     bots._pyspiel.cache_clear()
     with pytest.raises(InputError, match=r"pip install '\.\[roshambo\]'"):
         Roshambo()
+
+
+def test_two_bots_play_each_other():
+    pairs = [("roshambo:greenberg", "roshambo:rockbot"), ("roshambo:rockbot", "roshambo:copybot")]
+    first, second = returns(Roshambo(horizon=50), pairs, episodes=1)
+    assert first[0] > 40 and first[1] < -40 and np.array_equal(first, -second)
