@@ -21,8 +21,8 @@ from .figures import Table, add_save_flag, cpu_seconds, over_seeds
 from .strangers import returns
 
 LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
-STEPS = {"kuhn_poker": "8M", "leduc_poker": "150M"}
-SAFETY = ("0", "0.2", "0.5")
+STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M"}
+SAFETY = ("0", "0.25", "0.5")
 ADVERSARY_STEPS = "6M"
 MATCHES, GREENBERG_MATCHES = 200, 20  # with each bot. Noise makes the worst of many means worse.
 

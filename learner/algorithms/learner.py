@@ -158,11 +158,10 @@ class Learner:
     def _learn(
         self, data: Mapping[str, Trajectory], schedule: Schedule, rng: np.random.Generator
     ) -> dict[str, dict[str, float]]:
-        # Random moves would weaken an adversary, and give it away to the agent.
-        no_entropy, version = replace(schedule, entropy_weight=0.0), self.weights.version
+        hostile, version = schedule.for_adversary(), self.weights.version
         return {
             name: learner.update(
-                data[name], no_entropy if is_adversary(name) else schedule, version, rng
+                data[name], hostile if is_adversary(name) else schedule, version, rng
             )
             for name, learner in self.policies.items()
             if name in data

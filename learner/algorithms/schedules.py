@@ -1,7 +1,7 @@
 """The values that change over a run. They depend on the steps alone, never on the clock."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sparring.protocols.settings.learning import ScheduleSettings
 
@@ -19,6 +19,15 @@ class Schedule:
     done: float = 0.0  # the share of the run that lies behind
     averaging: bool = False  # The weights after this update count towards the final ones.
     is_last: bool = False
+    first_learning_rate: float = 0.0
+
+    def for_adversary(self) -> "Schedule":
+        """Return the schedule of the adversary of --safety.
+
+        Random moves would weaken it, and give it away. If its rate fell, the agent would end by
+        learning that one adversary by heart.
+        """
+        return replace(self, entropy_weight=0.0, learning_rate=self.first_learning_rate)
 
     @property
     def exploration(self) -> float:
@@ -42,4 +51,5 @@ def schedule_at(steps: int, total: int, settings: ScheduleSettings, size: int = 
         done=min(steps / total, 1),
         averaging=settings.averaged_share > max(1 - steps / total, 0),
         is_last=steps + size >= total,
+        first_learning_rate=settings.learning_rate,
     )

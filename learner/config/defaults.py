@@ -243,15 +243,18 @@ def _rivals_defaults(
     settings: Settings, game: Game, measured: Measurements, batch: _BatchSize
 ) -> Values:
     """Use magnetic mirror descent, since plain self-play cycles and is easy to exploit."""
-    minibatches = int(_clamp(round(batch.steps / 1500), 2, 16))
+    # Near an equilibrium the gradient is mostly noise, so a long run takes larger minibatches.
+    size = 1500 * math.sqrt(max(settings.steps / 1e6, 1))
+    minibatches = int(_clamp(round(batch.steps / size), 1 if settings.steps > LONG_RUN else 2, 16))
     return {
         "magnet_weight": 1.0,
-        "magnet_every": max(round(settings.steps / batch.steps / 30), 1),
+        "magnet_every": max(round(settings.steps / batch.steps / 60), 1),
         # A rival can steer to a situation that play has left, so the barrier keeps all in play.
+        # That costs a little, and a short game has few such situations.
         "barrier_weight": 0.08,
-        "final_barrier_weight": 0.03,
+        "final_barrier_weight": round(_clamp(0.01 * measured.mean_length, 0.01, 0.03), 3),
         "entropy_weight": 0.01,
-        "averaged_share": 0.5,
+        "averaged_share": 0.4,
         "trace_decay": _trace_decay_for(measured.mean_length),
         # A critic that sees both seats' private information takes luck out of the advantages.
         "central_critic": _central_critic_fits(game),

@@ -17,10 +17,11 @@ from sparring.protocols.messages import Lineup, Occupant, PolicySpec, adversary_
 from sparring.protocols.settings import Settings
 
 ADVERSARY = Occupant("adversary")
-DEFAULT_SAFETY = 0.2
-ADVERSARY_EPISODE_DISCOUNT = 1.0  # To teach, an adversary must look to the trial's end.
+DEFAULT_SAFETY = 0.25
+# A short view lets it keep up with the agent. Other opponents lead the agent on for it.
+ADVERSARY_EPISODE_DISCOUNT = 0.9
 # It must keep trying moves that do not pay yet, but each costs it, and gives it away to the agent.
-ADVERSARY_BARRIER, FINAL_ADVERSARY_BARRIER = 0.1, 0.02
+ADVERSARY_BARRIER, FINAL_ADVERSARY_BARRIER = 0.1, 0.05
 
 
 def default_safety(settings: Settings, game: Game) -> float:
@@ -72,7 +73,7 @@ def adversary_specs(
 
 
 def adversary_settings(agent: Settings) -> Settings:
-    """Return how the adversary learns: as the agent does, but only to win over the whole trial."""
+    """Return how the adversary learns: as the agent does, but only to win."""
     return replace(
         agent,
         episode_discount=ADVERSARY_EPISODE_DISCOUNT,

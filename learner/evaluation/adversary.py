@@ -15,7 +15,6 @@ from sparring.actors.workers.online_test.results import summarise
 from sparring.learner.config import resolve, stored
 from sparring.learner.config.plan import plan_training
 from sparring.learner.config.probe import load_once, measure_game, probing_once
-from sparring.learner.config.safety import ADVERSARY_EPISODE_DISCOUNT
 from sparring.learner.evaluation.exploitability import (
     NoExactValue,
     adversary_sides,
@@ -138,7 +137,7 @@ def _adversary_settings(trained: Settings, overrides: Mapping[str, Any]) -> Sett
     named |= {"steps": max(trained.steps, MIN_STEPS), "safety": 0}
     if trained.across_episodes:
         # An adversary that teaches gives up reward now, and must know when to turn.
-        named["episode_discount"] = ADVERSARY_EPISODE_DISCOUNT
+        named["episode_discount"] = 1.0  # To teach, it must look to the trial's end.
         named["has_meta_time_step"] = True
     elif trained.encoder != "none":
         named["encoder"] = "recall"  # The agent can be led within an episode.

@@ -121,7 +121,7 @@ class ScheduleSettings:
     averaged_share: float = setting(
         0.0,
         "the final weights are the mean of those in this last part of the run",
-        auto="0.5 for two rivals that both learn, else 0",
+        auto="0.4 for two rivals that both learn, else 0",
         low=0,
         high=1,
     )

@@ -133,8 +133,10 @@ def test_schedules_follow_the_steps():
         bonus_steps=40,
         warm_up_steps=11,
     )
-    assert schedule_at(10, 100, settings) == Schedule(0.9, 0.5, 1.5, True, 0.1)
-    assert schedule_at(50, 100, settings) == Schedule(0.5, 0.5, 0, False, 0.5)
+    early, late = (schedule_at(steps, 100, settings) for steps in (10, 50))
+    assert early == Schedule(0.9, 0.5, 1.5, True, 0.1, first_learning_rate=1)
+    assert late == Schedule(0.5, 0.5, 0, False, 0.5, first_learning_rate=1)
+    assert late.for_adversary() == replace(late, learning_rate=1, entropy_weight=0)
     assert schedule_at(99, 100, replace(settings, bonus_weight=np.inf)).bonus_weight == np.inf
 
 
