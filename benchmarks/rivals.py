@@ -15,13 +15,16 @@ from typing import Any
 
 import sparring
 from sparring.envs.catalogue import load_game
-from sparring.learner.evaluation.exploitability import exploitability
+from sparring.learner.evaluation.exploitability import adversary_sides, exact_values
+from sparring.protocols.checkpoint import find_checkpoint, read_checkpoint
 
 from .figures import Table, add_save_flag, cpu_seconds, over_seeds
 from .strangers import returns
 
 LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
-STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M"}
+GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
+STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M", GOOFSPIEL: "7M", "liars_dice": "4500k"}
+UNIFORM_TEMPERATURE = 1e9
 SAFETY = ("0", "0.25", "0.5")
 ADVERSARY_STEPS = "6M"
 MATCHES, GREENBERG_MATCHES = 200, 20  # with each bot. Noise makes the worst of many means worse.
@@ -34,8 +37,15 @@ def train(out: str, **settings: Any) -> dict[str, float]:
 
 
 def self_play(game: str, seed: int, out: str) -> dict[str, float]:
-    cost = train(out, game=f"openspiel/{game}", steps=STEPS[game], seed=seed)
-    return {"Exploitability": exploitability(out)["exploitability"], **cost}
+    cost = train(out, game=(name := f"openspiel/{game}"), steps=STEPS[game], seed=seed)
+    weights = read_checkpoint(find_checkpoint(out)).weights
+    sides, rules = adversary_sides(weights, ()), load_game(name, {})
+    ours, uniform = (exact_values(weights, rules, sides, heat) for heat in (1, UNIFORM_TEMPERATURE))
+    return {
+        "Exploitability": ours["exploitability"],
+        "Of uniform play": uniform["exploitability"],
+        **cost,
+    }
 
 
 def safety(share: str, seed: int, out: str) -> dict[str, float]:

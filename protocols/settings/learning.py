@@ -191,7 +191,7 @@ class VtraceSettings:
     final_barrier_weight: float = setting(
         0.0,
         "its weight from 60% of --steps on",
-        auto="0; 0.03 for two rivals that both learn",
+        auto="0; 0.01 to 0.03 for two rivals that both learn",
         low=0,
     )
     clip_rho: float | None = setting(1.0, "ρ̄; none leaves it unclipped", above=0)
