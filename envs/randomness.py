@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,17 @@ def seed_global_generators(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     _libc.srandom(seed)
+
+
+def reseed(generator: Any, seed: int) -> None:
+    """Seed a generator of Python's, NumPy's or torch's in place, or a Gymnasium space."""
+    generator = getattr(generator, "bit_generator", generator)
+    if isinstance(generator, np.random.BitGenerator):
+        generator.state = type(generator)(seed).state
+    elif hasattr(generator, "manual_seed"):
+        generator.manual_seed(seed)
+    else:
+        generator.seed(seed)
 
 
 @contextmanager

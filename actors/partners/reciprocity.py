@@ -12,7 +12,8 @@ from sparring.envs.jit import Record, compiled, uniform
 from sparring.protocols.arrays import Array, Bools, Doubles, Floats, Ints
 from sparring.protocols.partners import Dilemma
 
-MIN_STEPS = 20  # with each option
+MIN_STEPS = 20  # with an option, or its kindness is:
+NEVER_CHOSEN = 1e9
 MIN_EVIDENCE = 3.0  # standard errors
 # The share of reciprocal scripts rises to the first, which it reaches where a seat's choice
 # explains the second as a part of the variance of the others' rewards.
@@ -38,10 +39,20 @@ RECIPROCITY = np.dtype(
 
 def find_dilemma(option: Ints, own: Doubles, others: Doubles, options: int) -> Dilemma:
     """Fit M random steps, each with its option, its own reward, and the sum of the others'."""
-    none = Dilemma(*np.zeros((3, options), np.float32), share=0.0)
-    counts = np.bincount(option, minlength=options)
-    if options < 2 or counts.min() < MIN_STEPS:
-        return none
+    known = np.flatnonzero(np.bincount(option, minlength=options) >= MIN_STEPS)
+    is_known = np.isin(option, known)
+    table = np.zeros((3, options), np.float32)
+    table[0] = NEVER_CHOSEN
+    if len(known) < 2:
+        return Dilemma(*table, share=0.0)
+    fitted = _fit(known.searchsorted(option[is_known]), own[is_known], others[is_known])
+    table[:, known] = fitted[:3]
+    return Dilemma(*table, share=fitted.share)
+
+
+def _fit(option: Ints, own: Doubles, others: Doubles) -> Dilemma:
+    """Fit steps in which each option occurs often enough."""
+    options = len(counts := np.bincount(option))
 
     def means(values: Doubles) -> Doubles:
         return np.asarray(np.bincount(option, values) / counts)
@@ -56,7 +67,7 @@ def find_dilemma(option: Ints, own: Doubles, others: Doubles, options: int) -> D
     if not (
         is_clearly_more(own, selfish, helpful) and is_clearly_more(own + others, helpful, selfish)
     ):
-        return none
+        return Dilemma(*np.zeros((3, options), np.float32), share=0.0)
     given = means(others)
     kindness = (given - given[selfish]) / (given[helpful] - given[selfish])
     worst, best = np.array([np.quantile(own[option == o], (0.05, 0.95)) for o in range(options)]).T
@@ -79,12 +90,16 @@ def draw_reciprocity(own: Record, seed: np.uint64, share: float) -> None:
 
 @compiled
 def note_treatment(
-    tempers: Array, slots: Ints, last: Floats, reward: Floats, dilemma: Dilemma, ended: bool
+    tempers: Array, slots: Ints, last: Floats, reward: Floats, dilemma: Dilemma, may_forget: Bools
 ) -> None:
-    """Let `slots` [N] judge the `reward` [N] of their `last` options [N], which are -1 at first."""
+    """Let `slots` [N] judge the `reward` [N] of their `last` options [N], which are -1 at first.
+
+    `may_forget` [N] marks the ends of episodes of several steps. Forgetting after every single step
+    would leave nothing to reciprocate.
+    """
     for n, slot in enumerate(slots):
         own, option = tempers[slot], int(last[n])
-        if ended and own.forgets:
+        if may_forget[n] and own.forgets:
             own.grievance = own.first_grievance
         elif own.applies and option >= 0:
             best, worst = dilemma.best[option], dilemma.worst[option]

@@ -20,6 +20,7 @@ from sparring.actors.play.bots.timeout import CallTimeout
 from sparring.actors.play.player import Player
 from sparring.actors.play.slots import SlotBuffers
 from sparring.envs.game import Batch
+from sparring.envs.randomness import reseed
 from sparring.protocols.arrays import Array, Doubles, Ints
 from sparring.protocols.errors import InputError, RunError, failure
 from sparring.protocols.specs import SeatSpec
@@ -88,7 +89,7 @@ class CodePlayer(Player):
         if self._has_own_memory:
             self._stateless = None
         for generator in self.maker.generators:
-            generators.reseed(generator, self.rng)
+            reseed(generator, int(self.rng.integers(2**31)))
 
     def reset(self, slots: Ints) -> None:
         if self._stateless:

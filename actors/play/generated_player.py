@@ -93,7 +93,8 @@ class GeneratedPlayer(Player):
     def _note_treatment(self, slots: Ints, situations: Floats, *, ended: bool) -> None:
         if (dilemma := self.generator.dilemma).share:
             last, reward = situations[:, self.generator.seat.observation.floats], situations[:, -2]
-            note_treatment(self.tempers, slots, last.copy(), reward.copy(), dilemma, ended)
+            may_forget = (self.clock[slots] > 1) & ended
+            note_treatment(self.tempers, slots, last.copy(), reward.copy(), dilemma, may_forget)
 
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
         generator, strategy, legal = self.generator, self.strategy[slots], self._legal(slots)

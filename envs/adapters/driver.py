@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from sparring.envs.adapter_options import AdapterOptions
 from sparring.envs.adapters.batch import MAX_REWARD, REWARD_REMEDY
 from sparring.envs.adapters.info_metrics import EpisodeMetrics
+from sparring.envs.adapters.own_generators import seeding_reset
 from sparring.envs.adapters.wrappers import find_mask_getter
 from sparring.envs.errors import ApiBreach
 from sparring.envs.game import View
@@ -145,10 +147,13 @@ class Driver(ABC):
         # So keep a copy, from which `reset` restores them.
         declared = inspect.getattr_static(self._raw_env, "possible_agents", None)
         self._possible_agents = list(declared) if isinstance(declared, list) else []
-        if self._possible_agents and "possible_agents" not in vars(
-            self._raw_env
-        ):  # a class attribute
+        is_class_attribute = "possible_agents" not in getattr(self._raw_env, "__dict__", ())
+        if self._possible_agents and is_class_attribute:
             self._raw_env.possible_agents = list(self._possible_agents)
+
+    @cached_property
+    def _reset_env(self) -> Callable[..., Any]:
+        return seeding_reset(self.env)
 
     def reset(self, seed: int) -> None:
         for seat in self.seats.values():
@@ -160,7 +165,7 @@ class Driver(ABC):
             self._possible_agents
         ):
             self._raw_env.possible_agents[:] = self._possible_agents
-        results = self.env.reset(seed=seed)
+        results = self._reset_env(seed=seed)
         if not self.started:  # A game may set its mask's attribute only now.
             self.started = True
             for seat in self.seats.values():

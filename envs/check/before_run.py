@@ -40,6 +40,11 @@ STILL_PICTURES = (
     "in them. If the game draws only with a render mode, give --game-arg render_mode=rgb_array."
 )
 
+NOT_REPEATABLE = (
+    "Warning: The same seed and actions gave two different episodes, so a seed may not give the "
+    "same weights. Let reset(seed=...) seed every generator, and clear what the last episode left."
+)
+
 
 class CannotOpenInFork(Exception):
     """The game could be made in this process, but not in its fork."""
@@ -156,6 +161,8 @@ def _run_checks(game: AdaptedGame, send: Callable[[object], None]) -> None:
             detect_one_copy
             and list(islice(random_play(batch, SEED, beat), len(digests))) == digests
         )
+        if detect_one_copy and not repeatable:
+            logging.getLogger("sparring").warning(NOT_REPEATABLE)
         send((log.levels(), _found_metrics(batch)))
         send(
             interfere := detect_one_copy

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sparring.learner.config.memory import ENTRY_BYTES, WINDOW_ENTRY_BYTES, window_entries
-from sparring.learner.config.opponents import LEAGUE
+from sparring.learner.config.opponents import LEAGUE, read_opponents
 from sparring.learner.config.seating import is_self_play
 from sparring.protocols.partners import GENERATED, KINDS, TESTED_PER_KIND
 from sparring.protocols.registries import ENCODERS, algorithm_entry, encoder_entry
@@ -116,7 +116,7 @@ def game_defaults(
         values |= _history_defaults(settings, measured, batch)
         if "encoder" not in named and _forecasts_pay(settings, game, measured):
             values["encoder"] = "forecast"
-        if has_opponents and _lacks_switches(settings):
+        if has_opponents and _lacks_switches(settings, game):
             values["switched_trials"] = SWITCHED_TRIALS
     if not settings.network:
         values |= _picture_defaults(settings, game.spec, measured)
@@ -126,7 +126,7 @@ def game_defaults(
         values |= _q_learning_defaults(settings, game.spec, measured, batch)
     elif seats > 1 and measured.relation in ("team", "unknown"):
         values |= _team_defaults(game, measured, has_history)
-    elif seats == len(game.spec.seats) == 2 and measured.relation == "rivals":
+    elif seats == len(game.spec.seats) == 2 and measured.opposed:
         values |= _rivals_defaults(settings, game, measured, batch)
     if settings.baseline == "pace":
         values["bonus_weight"] = round(0.1 * measured.return_std / measured.mean_length, 6)
@@ -199,11 +199,16 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     return values
 
 
-def _lacks_switches(settings: Settings) -> bool:
+def _lacks_switches(settings: Settings, game: Game) -> bool:
     """Whether the agent could learn to adapt a second time, but would never be made to."""
-    changing = {GENERATED, LEAGUE} & {text.partition("@")[0] for text in settings.opponents}
-    can_adapt_twice = settings.history_size >= MIN_SWITCHED_EPISODES
-    return can_adapt_twice and encoder_entry(settings.encoder).predicts and not changing
+    if (
+        settings.history_size < MIN_SWITCHED_EPISODES
+        or not encoder_entry(settings.encoder).predicts
+    ):
+        return False
+    opponents = read_opponents(settings.opponents, game)
+    occupants = (who for opponent in opponents for who in opponent.by_seat.values())
+    return not any(who.partner in KINDS or who.source == LEAGUE for who in occupants)
 
 
 def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bool:
@@ -226,7 +231,7 @@ def _picture_defaults(settings: Settings, game: GameSpec, measured: Measurements
     values: Values = {"learning_rate": PICTURE_LEARNING_RATE}
     # A picture with more channels is a stack already. Turns are too far apart to show motion.
     is_enough = max(channels) > COLOURS or measured.takes_turns or measured.longest == 1
-    if settings.encoder == "none" and not is_enough:
+    if settings.encoder == "none" and not (is_enough or settings.start_from):
         values["encoder"] = "stack"
     return values
 

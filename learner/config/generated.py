@@ -96,7 +96,8 @@ def population_settings(settings: Settings, game: Game, kinds: Collection[str]) 
     """Return the settings of the self-play that makes these kinds of partners for a run."""
     most_steps = MAX_STEPS if needs_skill(kinds) else SCRIPT_STEPS
     outputs = max(seat.action.options + seat.action.reals for seat in game.spec.seats)
-    inherited = ("seed", "sharing", "policies", "hidden", "network", "fused", "learner_threads")
+    network = "hidden", "network", "convolutions", "fused"
+    inherited = "seed", "sharing", "policies", "learner_threads", *network
     return {
         **asdict(part(GameSettings, settings)),
         **asdict(part(MachineSettings, settings)),

@@ -45,6 +45,7 @@ class Measurements:
     rewards_survival: bool  # Episodes will grow longer as the agent learns, as in CartPole.
     return_std: float
     relation: Relation  # How the seats' rewards relate; "unknown" if they never varied.
+    opposed: bool  # Two seats are rivals, or nearly so, as when each step also costs a little.
     teams: tuple[tuple[int, ...], ...]  # The seats, grouped by rewards that rise and fall together.
     sparse: bool  # Random play hardly ever earns anything.
     takes_turns: bool  # No two seats ever move at once.
@@ -70,6 +71,7 @@ def play_at_random(game: Game, seats: list[int]) -> Measurements:
         rewards_survival=any_ended and _rewards_survival(episodes),
         return_std=(any_ended and float(episodes.returns.std(0).mean())) or 1.0,
         relation="team" if shared_reward else _relation(earned),
+        opposed=len(seats) == 2 and not shared_reward and _are_opposed(earned),
         teams=_teams(earned, seats),
         sparse=sparse,
         takes_turns=len(seats) > 1 and not rewards.simultaneous,
@@ -168,6 +170,13 @@ def _relation(earned: Doubles) -> Relation:
     centred = earned - earned.mean(0)
     covariances, norms = centred.T @ centred, np.linalg.norm(centred, axis=0)
     return "team" if (covariances >= 0.5 * np.outer(norms, norms)).all() else "mixed"
+
+
+def _are_opposed(earned: Doubles) -> bool:
+    """Whether the sum of two seats' returns or rewards [N, 2] varies far less than each does."""
+    return _relation(earned) == "rivals" or bool(
+        len(earned) and earned.sum(1).std() < 0.3 * earned.std(0).min()
+    )
 
 
 def _teams(earned: Doubles, seats: list[int]) -> tuple[tuple[int, ...], ...]:

@@ -27,7 +27,8 @@ ADVERSARY_BARRIER, FINAL_ADVERSARY_BARRIER = 0.1, 0.05
 def default_safety(settings: Settings, game: Game) -> float:
     """Return the --safety of a run that names none. Only an agent that adapts can be led."""
     adapts = settings.history_size > 1 or settings.encoder not in ("none", "stack")
-    return DEFAULT_SAFETY if adapts and not (settings.frozen or _obstacle(settings, game)) else 0.0
+    can_be_led = adapts and not (settings.frozen or _obstacle(settings, game))
+    return DEFAULT_SAFETY if can_be_led and measure_game(game).opposed else 0.0
 
 
 def _obstacle(settings: Settings, game: Game) -> str | None:
@@ -39,7 +40,7 @@ def _obstacle(settings: Settings, game: Game) -> str | None:
         return "the agent plays both seats itself"
     if settings.greedy_values:
         return f"--algo {settings.algo} cannot mix its play, as a safe agent must"
-    if measure_game(game).relation != "rivals":
+    if not ((measured := measure_game(game)).opposed or measured.relation == "unknown"):
         return f"in random play of {game.spec.name} one seat's gain was not the other's loss"
     return None
 

@@ -54,7 +54,7 @@ def run_saved_test(
         checkpoint = read_checkpoint(path)
         plan = plan_saved_test(checkpoint, overrides)
     if "opponents" in overrides and "test_pass" not in overrides:
-        plan = _with_enough_trials(plan)
+        plan = with_enough_trials(plan)
     settings, weights = plan.settings, checkpoint.weights
     warn_of_overlap(settings, plan.game, plan.test)
     if dump_latents and settings.encoder == "none":
@@ -86,7 +86,7 @@ def run_saved_test(
     return _save_result(result, path, test_settings, outcomes.latents if dump_latents else None)
 
 
-def _with_enough_trials(plan: Plan) -> Plan:
+def with_enough_trials(plan: Plan) -> Plan:
     """The passes over a run's many generated partners are far too few for a few opponents."""
     has_pictures = any(seat.observation.images for seat in plan.game.spec.seats)
     if has_pictures or GENERATED not in plan.settings.opponents:

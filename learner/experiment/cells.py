@@ -1,5 +1,6 @@
 """Works out and checks the settings of each cell: one method on one game, for all seeds."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,6 +12,7 @@ from sparring.learner.config.plan import Plan, plan_training
 from sparring.learner.config.probe import load_once, measure_game
 from sparring.learner.config.unused import warn_of_unused
 from sparring.learner.config.validation import validation_exam
+from sparring.learner.evaluation.online_test import with_enough_trials
 from sparring.learner.evaluation.planning import plan_fingerprint, plan_saved_test
 from sparring.learner.evaluation.scores import check_normalisable
 from sparring.learner.experiment.config import (
@@ -34,6 +36,13 @@ from sparring.protocols.settings import Settings
 BATCH_SETTINGS = ("shards", "games_per_shard", "segment_length")  # They size an update's data.
 MINIBATCH_SETTINGS = ("minibatches", "passes")  # They say how an algorithm goes through that data.
 COMMON_METRICS = ("reward", SHARE, "episode_length")  # A game's own statistics come on top.
+TEST_CHOICES = ("test_opponents", "use_train_pool", "opponent_id")
+POPULATION = ("steps", "hidden", "network", "sharing")  # They shape the generated partners.
+UNLIKE_PARTNERS = (
+    "The methods differ in their steps or networks, and so do the generated partners of their "
+    "tests. To give all the same, make them with `sparring pool --generated 100`, and name that "
+    "pool as `test_opponents`."
+)
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,13 @@ def plan_cells(
     with prefix_errors(game.name):
         shared = _merge_layers(config, game, {}, flags)
         reference = _batch_reference(config, game, flags) if config.equal_batches else None
-    cells = []
+        shared_test = _shared_test(config, game, flags)
+    cells, populations = [], set()
     for method in methods:
         with prefix_errors(f"{game.name}, {method.name}"):
             given = _merge_layers(config, game, method.settings, flags)
-            settings = resolve.resolve_for_game(None, given)
+            test = {} if _chooses_test(game, method, given) else shared_test
+            settings = resolve.resolve_for_game(None, given | test)
             if reference:
                 explicit = {*setting_names(method.settings), *shared}
                 settings = _match_batches(settings, reference, explicit)
@@ -75,15 +86,50 @@ def plan_cells(
             warn_of_unused(plan, {key: given[key] for key in given.keys() - {"actors", "address"}})
             _check_can_start(plan)
             with prefix_errors("test"):
-                options = {"test_pass": settings.test_pass} | game.test_options
-                options |= method.test_options
+                options = game.test_options | method.test_options
                 options |= {key: flags[key] for key in flags.keys() & {"test_pass", "greedy"}}
                 options, test_plan = _plan_test(config, plan, options, game.metric == SHARE)
+            if plan.partners and own_kinds(test_plan.test):
+                populations.add(repr([getattr(plan.partners.settings, n) for n in POPULATION]))
             _check_metric(game.metric, test_plan)
             scores = _reference_scores(game, test_plan)
             options["fingerprint"] = plan_fingerprint(test_plan)
             cells.append(Cell(game, method, plan.settings, plan.provenance.inputs, options, scores))
+    if len(populations) > 1:
+        logging.getLogger("sparring").warning("Warning: %s: %s", game.name, UNLIKE_PARTNERS)
     return cells
+
+
+def _chooses_test(game: GameConfig, method: MethodConfig, given: Values) -> bool:
+    """Whether the file or the flags say whom this method is tested with."""
+    options = setting_names(game.test_options | method.test_options)
+    return "opponents" in options or any(name in TEST_CHOICES for name in (*given, *options))
+
+
+def _shared_test(config: ExperimentConfig, game: GameConfig, flags: Values) -> Values:
+    """Return the setting that gives the methods one test pool, if their defaults would differ."""
+    unchosen: dict[tuple[str, ...], tuple[str, Settings]] = {}
+    for method in config.methods if len(config.methods) > 1 else ():
+        with prefix_errors(method.name):
+            given = _merge_layers(config, game, method.settings, flags)
+            if not _chooses_test(game, method, given):
+                settings = resolve.resolve_for_game(None, given)
+                unchosen.setdefault(settings.opponents, (method.name, settings))
+    if len(unchosen) < 2:
+        return {}
+    pools, held_out = set(), []
+    for name, settings in unchosen.values():
+        with prefix_errors(name):
+            plan = plan_training(settings)
+        occupants = (who for lineup in plan.test for who in lineup.occupants)
+        pools.add(frozenset(who for who in occupants if who.kind != "learner"))
+        held_out += [plan.settings.test_opponents] if plan.settings.test_opponents else []
+    if len(pools) > 1 and not held_out:
+        raise InputError(
+            "The methods would each be tested with other opponents, so their scores could not be "
+            "compared. Give the game its `test_opponents`, such as `generated` or a bot of yours."
+        )
+    return {"test_opponents": held_out[0]} if len(pools) > 1 else {}
 
 
 def _merge_layers(
@@ -204,6 +250,9 @@ def _plan_test(
         asdict(settings), initial_weights(plan), provenance=plan.provenance, origin=Origin.of(".")
     )
     test_plan = plan_saved_test(untrained, options)
+    if "opponents" in options and "test_pass" not in options:
+        test_plan = with_enough_trials(test_plan)
+    options = {"test_pass": test_plan.settings.test_pass} | options
     if own_kinds(test_plan.test) and not plan.partners:
         raise InputError(
             "This method generates no partners. Put `test_opponents: generated` in the shared "

@@ -330,6 +330,7 @@ def _notes(
     early = games_where(stopped_early)
     cut = games_where(lambda run: run.test["incomplete_episodes"])
     raised = games_where(lambda run: run.test.get("game_errors"))
+    failed = games_where(lambda run: (run.outcome.summary or {}).get("game_errors"))
     privileged = games_where(lambda run: run.test["privileged_history"])
     notes = {
         f"sparring test --normalise has warnings about the shares in: {warned}.": warned,
@@ -342,6 +343,13 @@ def _notes(
         f"Runs stopped before their steps were up in: {early}.": early,
         f"Test episodes were cut at --step-cap in: {cut}.": cut,
         f"Test trials in which the game raised are left out in: {raised}.": raised,
+        f"The game or an opponent raised during training in: {failed}.": failed,
         f"A history held the opponents' own actions or observations in: {privileged}.": privileged,
     }
-    return [note for note, applies in notes.items() if applies]
+    of_training = (
+        f"{run.cell.game.name}, {run.cell.method.name}: {warning}"
+        for run in finished
+        if run.outcome.summary
+        for warning in run.outcome.summary.get("warnings", ())
+    )
+    return [*(note for note, applies in notes.items() if applies), *dict.fromkeys(of_training)]

@@ -168,6 +168,7 @@ def _train(
 
         pick_device = cache(partial(choose_device, settings.device, cluster))
         state = checkpoint.training if checkpoint else None
+        warnings: list[str] = []
         if plan.partners:
             from sparring.learner.training.partners import generate_partners  # It is slow to load.
 
@@ -219,7 +220,7 @@ def _train(
         _add_play_results(summary, settings, folder, reporter, validations)
         if rollouts.fleet.status.restarts:
             rollouts.repeatability.check_game(plan.game)
-        summary["warnings"] = rollouts.repeatability.warnings
+        summary["warnings"] = [*warnings, *rollouts.repeatability.warnings]
         if changed := plan.provenance.changed:
             summary["changed"] = changed
         folder.write_summary(summary)

@@ -110,19 +110,15 @@ class Watcher(Matchmaker):
     def __init__(self, plan: Plan, cluster: Cluster) -> None:
         super().__init__(plan, cluster)
         self.seats, self.total_steps = plan.game.spec.seats, plan.settings.steps
-        self.has_envy = measure_game(plan.game).relation == "mixed"
+        measured = measure_game(plan.game)
+        self.has_envy = measured.relation == "mixed" and not measured.opposed
         self.steps = [no_steps(seat) for seat in self.seats]
         self.random_steps = [0] * len(self.seats)  # So many of the first rows are random play.
         self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
 
     def training_data(self, rollout: Rollout) -> Mapping[str, Trajectory]:
-        if not self.has_envy:
-            return rollout.trajectories
-        others = others_rewards(list(rollout.trajectories.values()))
-        return {
-            name: with_envy(own, paid / (len(self.seats) - 1))
-            for (name, own), paid in zip(rollout.trajectories.items(), others, strict=True)
-        }
+        played = rollout.trajectories
+        return with_envy(played, len(self.seats)) if self.has_envy else played
 
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         update = rollouts[0].update

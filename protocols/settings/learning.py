@@ -120,7 +120,7 @@ class ScheduleSettings:
     warm_up_steps: int = setting(0, "steps during which only identification is trained", low=0)
     averaged_share: float = setting(
         0.0,
-        "the final weights are the mean of those in this last part of the run",
+        "the weights at --steps are the mean of those in this last part of the run",
         auto="0.4 for two rivals that both learn, else 0",
         low=0,
         high=1,

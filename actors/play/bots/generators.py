@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.randomness import seed_global_generators
+from sparring.envs.randomness import reseed, seed_global_generators
 
 MAX_VISITS, MAX_ITEMS = 2000, 64  # A bot may hold a large table, which holds no generators.
 NUMPY_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator)
@@ -30,17 +30,6 @@ def is_generator(value: object) -> bool:
         if kind := getattr(sys.modules.get(module), name, None):
             kinds.append(kind)
     return issubclass(type(value), tuple(kinds))
-
-
-def reseed(generator: Any, rng: np.random.Generator) -> None:
-    seed = int(rng.integers(2**31))
-    generator = getattr(generator, "bit_generator", generator)
-    if isinstance(generator, np.random.BitGenerator):
-        generator.state = type(generator)(seed).state
-    elif hasattr(generator, "manual_seed"):
-        generator.manual_seed(seed)
-    else:
-        generator.seed(seed)
 
 
 def routes_to_generators(bot: object, given: object) -> list[Route]:
@@ -68,7 +57,7 @@ def reseed_along(routes: list[Route], bot: Any, rng: np.random.Generator) -> Non
         except (AttributeError, LookupError, TypeError):  # This bot differs from the first.
             continue
         if is_generator(part):
-            reseed(part, rng)
+            reseed(part, int(rng.integers(2**31)))
 
 
 def global_seeds(renewals: int = 0) -> set[tuple[str, int]]:

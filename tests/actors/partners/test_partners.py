@@ -162,6 +162,14 @@ def test_a_team_or_a_pair_of_rivals_has_no_dilemma(payoff):
     assert dilemma_of(payoff).share == 0
 
 
+def test_an_option_that_is_never_legal_leaves_the_dilemma_as_it_is():
+    own, other = np.random.default_rng(0).integers(2, size=(2, 600))
+    payoff = np.array([[3.0, 0], [5, 1]])
+    dilemma = reciprocity.find_dilemma(2 * own, payoff[own, other], payoff[other, own], 3)
+    assert dilemma.share == reciprocity.MAX_SHARE
+    assert dilemma.kindness.tolist() == [1, reciprocity.NEVER_CHOSEN, 0]
+
+
 def test_a_public_good_has_degrees_of_kindness():
     dilemma = dilemma_of([[0.7 * (own + other) - own for other in range(3)] for own in range(3)])
     assert dilemma.kindness == pytest.approx([0, 0.5, 1], abs=0.1)
@@ -187,7 +195,9 @@ def test_reciprocal_partners_play_tit_for_tat_and_hold_grudges(temper, answers):
         reciprocity.reciprocate(own, np.array(slot), np.ones((1, 2), bool), dilemma, action)
         played.append(int(action[0, 0]))
         reward = payoff[played[-1], [move]]
-        reciprocity.note_treatment(own, np.array(slot), action[0], reward, dilemma, False)
+        reciprocity.note_treatment(
+            own, np.array(slot), action[0], reward, dilemma, np.zeros(1, bool)
+        )
     assert played == answers
 
 

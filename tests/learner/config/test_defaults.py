@@ -10,6 +10,7 @@ from pettingzoo import ParallelEnv
 import sparring
 from sparring.learner.config.plan import plan_training
 from sparring.learner.config.resolve import resolve, resolve_for_game
+from tests.game_forms import Together, options
 from tests.support import CONSTANTS, train
 
 # With these stated, planning skips the survey of the game, which takes half a second.
@@ -255,9 +256,30 @@ def test_a_far_limit_on_short_episodes_does_not_exhaust_the_memory():
         ({"history_size": 3}, 0),
         ({"encoder": "mean"}, 0),
         ({"opponents": [*CONSTANTS, "league@2"]}, 0),
+        ({"opponents": ["generated:script"]}, 0),
         ({"opponents": ["self"], "seat": []}, 0),
     ],
     ids=str,
 )
 def test_a_fixed_pool_switches_in_some_trials_that_are_long_enough(named, share):
     assert resolve_for_game(None, GUESS | {"history_size": 4} | named).switched_trials == share
+
+
+@options
+class Pennies(Together):
+    """Matching pennies, in which one of its guesses also costs the guesser `fee`."""
+
+    fee: float = 0.0
+    possible_agents = ("hider", "guesser")
+
+    def reward(self, agent, actions):
+        is_found = actions["hider"] == actions["guesser"]
+        won = 1.0 if is_found == (agent == "guesser") else -1.0
+        return won - self.fee * actions["guesser"] * (agent == "guesser")
+
+
+@pytest.mark.parametrize(("fee", "are_rivals"), [(0, True), (0.1, True), (2, False)])
+def test_a_small_cost_leaves_rivals_rivals(fee, are_rivals):
+    game = {"game": f"{__name__}:Pennies", "game_args": {"fee": fee}} | SURVEYED
+    assert (resolve_for_game(None, game).magnet_weight > 0) == are_rivals
+    assert (resolve_for_game(None, game | {"history_size": 4}).safety > 0) == are_rivals

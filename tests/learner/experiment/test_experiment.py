@@ -305,3 +305,31 @@ def test_the_benchmarks_files_can_be_read(file):
         trials = int(entry.test_options["test_pass"]) * len(game.pools["test"])
         assert trials == pytest.approx(4000 if file.stem == "suite" else 1000, rel=0.02)
     assert games
+
+
+def planned_cells(methods, **design):
+    design = {"games": ["tests.games:Guess"], "settings": SMALL, "methods": methods} | design
+    return plan_experiment(read_config(design), {}).cells
+
+
+@pytest.mark.slow
+def test_self_play_meets_the_same_strangers_as_the_method_that_it_is_compared_with():
+    cells = planned_cells({"self-play": {"opponents": "self"}, "ours": {}})
+    assert [cell.settings.test_opponents for cell in cells] == [("generated",)] * 2
+    assert len({cell.test_options["fingerprint"] for cell in cells}) == 1
+
+
+@pytest.mark.slow
+def test_methods_that_have_no_test_in_common_are_refused_unless_the_file_chooses():
+    methods = {"self-play": {"opponents": "self"}, "plain": {"opponents": "random"}}
+    with pytest.raises(InputError, match="Give the game its `test_opponents`"):
+        planned_cells(methods)
+    assert len(planned_cells(methods, test={"opponents": "random"})) == 2
+
+
+@pytest.mark.slow
+def test_partners_that_learned_nothing_are_among_the_notes(tmp_path, no_report):
+    game = {"game": "tests.learner.training.test_generated:Meet", "game_args": {"prize": 0}}
+    design = {"games": {"idle": game}, "seeds": 1, "settings": SMALL}
+    notes = sparring.experiment(design, out=tmp_path / "out")["notes"]
+    assert any("No generated partner has learned" in note for note in notes)

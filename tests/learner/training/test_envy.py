@@ -1,7 +1,5 @@
 """Partners that mind earning less than the others."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ from sparring.learner.config.plan import plan_run
 from sparring.learner.training.envy import others_rewards, with_envy
 from sparring.learner.training.partners import Watcher
 from sparring.protocols.trajectory import Kind
-from tests.game_forms import Together, options
+from tests.game_forms import InTurn, Together, options
 from tests.support import play
 
 
@@ -24,6 +22,17 @@ class Split(Together):
     def reward(self, agent, actions):
         is_favoured = agent == self.possible_agents[actions["first"]]
         return actions["second"] * (3.0 if is_favoured else self.small)
+
+
+@options
+class Deal(InTurn):
+    """An offer, a counter-offer and a handshake, after which both are paid."""
+
+    pay: tuple = (5, 5)
+    moves = 3
+
+    def payoffs(self):
+        return self.pay if self.t == self.moves else (0, 0)
 
 
 def population(small):
@@ -51,14 +60,15 @@ def test_each_step_is_matched_with_the_other_seats_reward():
 
 
 @pytest.mark.slow
-def test_only_a_shortfall_costs_and_it_costs_envy_times_its_size():
-    own = next(iter(population(small=1)[1].trajectories.values()))
-    extras = own.entries.extras.copy()
-    extras[:, -1] = 0.75  # α = 3
-    own = replace(own, entries=replace(own.entries, extras=extras))
-    reward, is_step = own.entries.reward, own.entries.kind == Kind.STEP
-    assert np.array_equal(with_envy(own, reward - 2).entries.reward, reward)
-    assert np.array_equal(with_envy(own, reward + 2).entries.reward, reward - 6 * is_step)
+@pytest.mark.parametrize(("pay", "felt"), [((5, 5), (5, 5)), ((7, 3), (7, -9)), ((2, 4), (-4, 4))])
+def test_an_episodes_shortfall_costs_alpha_times_its_size_whenever_each_is_paid(pay, felt):
+    game = {"game": f"{__name__}:Deal", "game_args": {"pay": list(pay)}}
+    played = play(plan_run(game | {"history_size": 2, "steps": 2000}).partners)[0].trajectories
+    for own in played.values():
+        own.entries.extras[:, -1] = 0.75  # α = 3
+    for own in with_envy(played, seats=2).values():
+        paid = own.entries.reward * (own.entries.kind == Kind.STEP)
+        assert np.add.reduceat(paid, own.starts).tolist() == [felt[seat] for seat in own.seat]
 
 
 @pytest.mark.slow
