@@ -25,7 +25,7 @@ LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
 STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M", GOOFSPIEL: "7M", "liars_dice": "4500k"}
 UNIFORM_TEMPERATURE = 1e9
-SAFETY = ("0", "0.25", "0.5")
+SAFETY = ("0", "0.33", "0.66")
 ADVERSARY_STEPS = "6M"
 MATCHES, GREENBERG_MATCHES = 200, 20  # with each bot. Noise makes the worst of many means worse.
 

@@ -17,7 +17,7 @@ from sparring.protocols.messages import Lineup, Occupant, PolicySpec, adversary_
 from sparring.protocols.settings import Settings
 
 ADVERSARY = Occupant("adversary")
-DEFAULT_SAFETY = 0.25
+DEFAULT_SAFETY = 0.33
 # A short view lets it keep up with the agent. Other opponents lead the agent on for it.
 ADVERSARY_EPISODE_DISCOUNT = 0.9
 # It must keep trying moves that do not pay yet, but each costs it, and gives it away to the agent.

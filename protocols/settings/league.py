@@ -19,7 +19,7 @@ class LeagueSettings:
     safety: float = setting(
         0.0,
         "share of the trials against an adversary that learns too; more is safer, and gains less",
-        auto="0.25 for an agent with a history against one rival, else 0",
+        auto="0.33 for an agent with a history against one rival, else 0",
         low=0,
         high=1,
     )

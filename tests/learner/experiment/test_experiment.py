@@ -309,7 +309,7 @@ def test_the_benchmarks_files_can_be_read(file):
 
 def planned_cells(methods, **design):
     design = {"games": ["tests.games:Guess"], "settings": SMALL, "methods": methods} | design
-    return plan_experiment(read_config(design), {}).cells
+    return plan_experiment(design).cells
 
 
 @pytest.mark.slow
