@@ -26,6 +26,7 @@ GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
 STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M", GOOFSPIEL: "7M", "liars_dice": "4500k"}
 UNIFORM_TEMPERATURE = 1e9
 SAFETY = ("0", "0.33", "0.66")
+SPLITS = {"all": "30M", "unseen": "12M"}  # roshambo's, with their steps
 ADVERSARY_STEPS = "6M"
 MATCHES, GREENBERG_MATCHES = 200, 20  # with each bot. Noise makes the worst of many means worse.
 
@@ -56,7 +57,7 @@ def safety(share: str, seed: int, out: str) -> dict[str, float]:
 
 
 def roshambo(split: str, seed: int, out: str) -> dict[str, float]:
-    cost = train(out, game="roshambo", game_args={"split": split}, seed=seed)
+    cost = train(out, game="roshambo", game_args={"split": split}, steps=SPLITS[split], seed=seed)
     result = sparring.test(out, test_pass=MATCHES)
     mean, worst = result["reward"], -min(result["reward_per_opponent"])
     figures = {"Return": mean, "Worst loss": worst, "Difference": mean - worst}
@@ -70,7 +71,7 @@ def roshambo(split: str, seed: int, out: str) -> dict[str, float]:
 TABLES = {
     "self-play": (self_play, "Game", list(STEPS)),
     "safety": (safety, "`--safety`", SAFETY),
-    "roshambo": (roshambo, "`--split`", ("all", "unseen")),
+    "roshambo": (roshambo, "`--split`", list(SPLITS)),
 }
 
 

@@ -201,10 +201,8 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
 
 def _lacks_switches(settings: Settings, game: Game) -> bool:
     """Whether the agent could learn to adapt a second time, but would never be made to."""
-    if (
-        settings.history_size < MIN_SWITCHED_EPISODES
-        or not encoder_entry(settings.encoder).predicts
-    ):
+    recalls = encoder_entry(settings.encoder).predicts
+    if settings.history_size < MIN_SWITCHED_EPISODES or not recalls:
         return False
     opponents = read_opponents(settings.opponents, game)
     occupants = (who for opponent in opponents for who in opponent.by_seat.values())
