@@ -52,8 +52,8 @@ class Torso:
         if not isinstance(floats, np.ndarray):
             return self._forward(weights, floats, images)
         tensors = {name: torch.tensor(array) for name, array in weights.items()}
-        with torch.no_grad():
-            return self._forward(tensors, torch.tensor(floats), images).numpy()
+        with torch.no_grad():  # Torch takes no floats from rows of an odd number of bytes.
+            return self._forward(tensors, torch.from_numpy(floats.copy()), images).numpy()
 
     def copy_with_weights(self, arrays: Params) -> nn.Module:
         """Return a copy of the module that holds the weights in `arrays` as its own."""
@@ -85,7 +85,7 @@ class Torso:
                     f"{self.name} must be a torch.nn.Module, not {type(module).__name__}."
                 )
             pixels = [to_pixels(torch.tensor(image)) for image in images]
-            features = module.eval()(torch.tensor(floats), *pixels)
+            features = module.eval()(torch.zeros(floats.shape), *pixels)
         if not isinstance(features, torch.Tensor) or features.ndim != 2 or len(features) != 2:
             raise InputError(f"{self.name} must return one tensor of shape [rows, features].")
         if any(map(nn.parameter.is_lazy, module.parameters())):

@@ -226,7 +226,7 @@ def _forecasts_pay(settings: Settings, game: Game, measured: Measurements) -> bo
 def _picture_defaults(settings: Settings, game: GameSpec, measured: Measurements) -> Values:
     if not (channels := [shape[2] for seat in game.seats for shape in seat.observation.images]):
         return {}
-    values: Values = {"learning_rate": PICTURE_LEARNING_RATE}
+    values: Values = {"learning_rate": PICTURE_LEARNING_RATE, "convolutions": "patches"}
     # A picture with more channels is a stack already. Turns are too far apart to show motion.
     is_enough = max(channels) > COLOURS or measured.takes_turns or measured.longest == 1
     if settings.encoder == "none" and not (is_enough or settings.start_from):

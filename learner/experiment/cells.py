@@ -32,6 +32,7 @@ from sparring.protocols.checkpoint import Opened
 from sparring.protocols.errors import InputError, suggestion
 from sparring.protocols.origin import Origin
 from sparring.protocols.settings import Settings
+from sparring.protocols.settings.values import normalise_key
 
 BATCH_SETTINGS = ("shards", "games_per_shard", "segment_length")  # They size an update's data.
 MINIBATCH_SETTINGS = ("minibatches", "passes")  # They say how an algorithm goes through that data.
@@ -69,10 +70,10 @@ def plan_cells(
     Equal batches are worked out from all the file's methods, so running only some of them gives
     the same runs as the whole experiment would.
     """
+    shared_test = _shared_test(config, game, flags)
     with prefix_errors(game.name):
         shared = _merge_layers(config, game, {}, flags)
         reference = _batch_reference(config, game, flags) if config.equal_batches else None
-        shared_test = _shared_test(config, game, flags)
     cells, populations = [], set()
     for method in methods:
         with prefix_errors(f"{game.name}, {method.name}"):
@@ -102,7 +103,7 @@ def plan_cells(
 
 def _chooses_test(game: GameConfig, method: MethodConfig, given: Values) -> bool:
     """Whether the file or the flags say whom this method is tested with."""
-    options = setting_names(game.test_options | method.test_options)
+    options = {normalise_key(key) for key in game.test_options | method.test_options}
     return "opponents" in options or any(name in TEST_CHOICES for name in (*given, *options))
 
 
@@ -110,11 +111,11 @@ def _shared_test(config: ExperimentConfig, game: GameConfig, flags: Values) -> V
     """Return the setting that gives the methods one test pool, if their defaults would differ."""
     unchosen: dict[tuple[str, ...], tuple[str, Settings]] = {}
     for method in config.methods if len(config.methods) > 1 else ():
-        with prefix_errors(method.name):
+        with prefix_errors(name := f"{game.name}, {method.name}"):
             given = _merge_layers(config, game, method.settings, flags)
             if not _chooses_test(game, method, given):
                 settings = resolve.resolve_for_game(None, given)
-                unchosen.setdefault(settings.opponents, (method.name, settings))
+                unchosen.setdefault(settings.opponents, (name, settings))
     if len(unchosen) < 2:
         return {}
     pools, held_out = set(), []
@@ -126,8 +127,8 @@ def _shared_test(config: ExperimentConfig, game: GameConfig, flags: Values) -> V
         held_out += [plan.settings.test_opponents] if plan.settings.test_opponents else []
     if len(pools) > 1 and not held_out:
         raise InputError(
-            "The methods would each be tested with other opponents, so their scores could not be "
-            "compared. Give the game its `test_opponents`, such as `generated` or a bot of yours."
+            f"{game.name}: The methods would each be tested with other opponents, and so could not "
+            "be compared. Give the game its `test_opponents`, such as `generated` or your bot."
         )
     return {"test_opponents": held_out[0]} if len(pools) > 1 else {}
 

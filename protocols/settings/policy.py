@@ -37,7 +37,9 @@ class PolicySettings:
         pluggable=True,
     )
     convolutions: Literal["patches", "overlapping"] = setting(
-        "patches", "the network for pictures; overlapping kernels cost several times as much"
+        "overlapping",
+        "the network for pictures; overlapping kernels cost several times as much",
+        auto="patches in a game with pictures, unless --start-from has others",
     )
     fused: bool = setting(
         True,

@@ -135,6 +135,7 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(scene):
 def test_actors_that_outrun_the_learner_keep_few_bytes_in_flight(tmp_path):
     """Each update is two rollouts of five 1 MB observations, so 120 MB pass through the store."""
     shape = {"shards": 2, "games_per_shard": 1, "passes": 1, "minibatches": 1, "evaluators": 0}
+    shape["picture_side"] = 0
     with LearnerProcess(game="tests.games:Heavy", out=tmp_path, actors=2, **shape) as started:
         started.reach(12)
         touched = memory_bytes(started.process)["store"]  # A page stays once it has been used.

@@ -7,7 +7,7 @@ from torch import nn
 
 import sparring
 from sparring.actors.policy.policy import Policy
-from sparring.actors.policy.torso import Torso
+from sparring.actors.policy.torso import CONVOLUTIONS, Torso
 from sparring.protocols.checkpoint import checkpoints_of, read_checkpoint
 from sparring.protocols.settings import PolicySettings
 from sparring.protocols.specs import ObservationSpec
@@ -65,7 +65,7 @@ def test_buffers_travel_with_the_weights(first_and_last_weights):
 
 @pytest.fixture(params=RNNS)
 def recurrent_torso(request, monkeypatch):
-    monkeypatch.setattr("sparring.actors.policy.torso.Cnn", lambda _: Recurrent(request.param))
+    monkeypatch.setitem(CONVOLUTIONS, "overlapping", lambda _: Recurrent(request.param))
     return Torso(ObservationSpec(3), PolicySettings())
 
 

@@ -105,3 +105,8 @@ def test_pistonball_shows_what_moves_without_a_render_mode():
     game = load_game("butterfly/pistonball-v6", {"n_pistons": 4, "max_cycles": 6})
     seen = play(game)[0]["piston_3"].obs
     assert len({bytes(np.asarray(picture)) for picture in seen}) > 3
+
+
+@pytest.mark.slow
+def test_a_picture_of_an_odd_number_of_bytes_trains(tmp_path):
+    assert train(tmp_path, game=f"{HERE}:Flight", picture_side=11, steps=40)["steps"] >= 40

@@ -84,7 +84,7 @@ def test_specialists_each_meet_their_own_opponent(tmp_path, capfd):
         ("--opponents nowhere", "There is no opponent"),
         ("--obs-radius 1", "obs_radius"),
         ("--games-per-shard 1M", "--games-per-shard"),
-        ("--game tests.games:Heavy --games-per-shard 5000", "GiB"),
+        ("--game tests.games:Heavy --picture-side 0 --games-per-shard 5000", "GiB"),
         ("--game tests.games:Ragged", "cards"),
         ("--game tests.games:Faulty --actors 0", "NaN"),
         (

@@ -139,7 +139,7 @@ def test_the_command_trains_every_seat_of_a_built_in_game(tmp_path, capfd):
     flags = "--seeds 2 --stages 1 --steps 50 --games-per-shard 8 --minibatches 1 --actors 0 --json"
     flags += " --cross-play-passes 2"
     status, out, _ = command(capfd, "pool", "--out", tmp_path, "--metrics-port", 0, *flags.split())
-    assert (status, json.loads(out)["test"]) == (1, ["seed2-stage1.ckpt~1"])
+    assert (status, json.loads(out)["test"]) == (1, ["seed2-stage1.ckpt~0.5"])
     assert "--opponents" not in describe_pool(json.loads(out))  # The members are incompetent.
     assert "sparring train --game kuhn --opponents " in describe_pool(json.loads(out) | FIT)
     seats = read_checkpoint(tmp_path / "seed2-stage1.ckpt").weights.policy_of_seat

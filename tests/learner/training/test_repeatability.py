@@ -58,7 +58,7 @@ class Tidy(Together):
     ("game", "state"),
     [
         (f"{__file__}:Curriculum", "Curriculum.episodes"),
-        (f"{__file__}:OwnDice", "OwnDice.dice"),
+        (f"{__file__}:OwnDice", None),  # Each episode's seed seeds them.
         (f"{__file__}:Opaque", "state"),
         (f"{__file__}:Tidy", None),
         ("tests.games:Tolls", None),

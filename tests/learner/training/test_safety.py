@@ -19,7 +19,11 @@ from tests.learner.evaluation.agents import NO_SURVEY, save_agent
 from tests.learner.evaluation.lure import LURE
 from tests.support import CONSTANTS, make_plan, play, train
 
-TEAM = {"game": "tests.games:Tolls", "opponents": CONSTANTS, "history_size": 3} | NO_SURVEY
+TEAM = {
+    "game": "tests.learner.training.test_generated:Meet",
+    "opponents": CONSTANTS,
+    "history_size": 3,
+} | NO_SURVEY
 BOTH_SEATS = {"history_size": 5, "seat": ("player_0", "player_1")}
 
 
