@@ -14,12 +14,14 @@ from statistics import median
 from benchmarks.same_weights import export
 from benchmarks.speed.stopwatch import ROOT, Command, measure, running
 
+LUNCH = ROOT / "examples/tutorial"
 CASES = {
     "cartpole": "--game CartPole-v1 --actors 0",
     "recall": "--game suite/routine --history-size 5 --actors 0",
     "overcooked": "--game overcooked/cramped_room --opponents self --history-size 2 --actors 0",
     "foraging": "--game Foraging-8x8-2p-2f-coop-v3 --opponents self --history-size 5 --actors 0",
     "python-game": "--game classic/tictactoe-v3 --actors 0",
+    "own-bot": f"--game {LUNCH}/lunch.py:Lunch --opponents {LUNCH}/friends.py:Friend --actors 0",
     "kuhn-on-ray": "--game kuhn --actors 2",
 }
 METRICS = ("steps_per_cpu_s", "first_update_s")

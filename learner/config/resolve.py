@@ -41,6 +41,7 @@ T = TypeVar("T")
 
 # `sparring clone` uses these where the game's preset says nothing.
 CLONING_DEFAULTS = {"optimiser": "adam", "learning_rate": 2e-3, "final_entropy_weight": None}
+CLONING_DEFAULTS |= {"convolutions": "patches"}
 
 
 def given(file: str | Path | None, overrides: Mapping[str, Any]) -> Values:

@@ -19,11 +19,8 @@ from tests.learner.evaluation.agents import NO_SURVEY, save_agent
 from tests.learner.evaluation.lure import LURE
 from tests.support import CONSTANTS, make_plan, play, train
 
-TEAM = {
-    "game": "tests.learner.training.test_generated:Meet",
-    "opponents": CONSTANTS,
-    "history_size": 3,
-} | NO_SURVEY
+MEET = "tests.learner.training.test_generated:Meet"
+TEAM = {"game": MEET, "opponents": CONSTANTS, "history_size": 3} | NO_SURVEY
 BOTH_SEATS = {"history_size": 5, "seat": ("player_0", "player_1")}
 
 
