@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import TypeGuard
 
@@ -28,6 +29,14 @@ FOLDER_NAME = re.compile(r"[\w./~-]{1,200}")
 WRITING_MODE = re.compile(r"[bt+]*[wax][bt+]*")
 WRITING_METHODS = {"write_text", "write_bytes", "touch", "unlink", "mkdir"}
 WRITING_FUNCTIONS = {"save", "savez", "savetxt", "savefig", "to_csv", "FileHandler", "basicConfig"}
+LISTINGS = {"glob", "iglob", "rglob", "listdir", "scandir", "iterdir"}
+FILE_PATTERN = re.compile(r"[\w./-]*\*[\w./*-]*\.(?!py$|log$)\w+")  # as in levels/*.txt
+READ_VARIABLE = re.compile(r"(?:environ\[|environ\.get\(|getenv\()'(\w+)'")
+SET_VARIABLE = re.compile(r"environ(?:\.setdefault\(|\[(?='\w+'\] = ))'(\w+)'")
+# These say where the code runs, or hold a secret.
+MACHINE_VARIABLE = re.compile(
+    r"^(HOME|USER|HOSTNAME|DISPLAY|TMPDIR)$|^(CUDA|SLURM|SDL|RAY)_|(PATH|THREADS|KEY|TOKEN|PASSWORD)$"
+)
 TELLING_NODES = ast.Constant | ast.JoinedStr | ast.Call | ast.Assign | ast.AnnAssign | ast.arguments
 # Their games have a version in their names, and our own code is never the user's.
 VERSIONED_PACKAGES = {"sparring", "gymnasium", "pettingzoo"}
@@ -101,7 +110,7 @@ class Dependencies:
             for name in (name for folder in folders for name in _entries(folder / place)):
                 stem = name.removeprefix(start).removesuffix(after)
                 texts |= {before + stem + after} if stem in stems and stem != name else set()
-        found = {}
+        found = {} if self._words.isdisjoint(LISTINGS) else _listed_files(homes, folders, texts)
         for text in filter(FILE_NAME.fullmatch, texts):
             path = os.path.expanduser(text)  # noqa: PTH111
             places = (folder / path for folder in folders if _may_hold(folder, path))
@@ -111,6 +120,13 @@ class Dependencies:
             runs = (sorted(folder.glob("checkpoints/update-*.ckpt")) for folder in folders)
             found |= {f"run {number}": run[-1] for number, run in enumerate(filter(None, runs))}
         return found
+
+    def environment(self) -> dict[str, str]:
+        """Return the environment variables that the code reads by name, and never sets itself."""
+        text = "\n".join(self.code)
+        names = set(READ_VARIABLE.findall(text)) - set(SET_VARIABLE.findall(text))
+        chosen = (name for name in names if not MACHINE_VARIABLE.search(name))
+        return {name: os.environ[name] for name in chosen if name in os.environ}
 
     def _statements(self, file: Path) -> list[Statement]:
         statements = parse(self._read(file))
@@ -266,6 +282,16 @@ def _templates(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
                 yield before, after
         elif _is_text(node) and re.fullmatch(r"\.\w+", str(node.value)):
             yield "", str(node.value)
+
+
+def _listed_files(homes: list[Path], folders: list[Path], texts: set[str]) -> dict[str, Path]:
+    """Return the files that match a pattern among `texts`, or else all in the named folders."""
+    patterns = [text for text in texts if FILE_PATTERN.fullmatch(text) and text[0] != "/"]
+    around = {folder for home in map(Path.resolve, homes) for folder in (home, *home.parents)}
+    named = [folder for folder in folders if folder.resolve() not in around]
+    places = product(folders, patterns) if patterns else product(named, ["[!.]*"])
+    files = {file.resolve() for folder, pattern in places for file in folder.glob(pattern)}
+    return {f"listed {file}": file for file in files if file.is_file()}
 
 
 def _written_words(nodes: list[ast.AST]) -> set[str]:

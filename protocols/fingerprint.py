@@ -217,7 +217,8 @@ def _of_files(
     data = {text: _of_data(path) for text, path in files.items()}
     # The code of a library is not read, so its module has to be named.
     library = file.parts[-2:] if file and not found.modules else None
-    return of_values(library, found.code, sorted(data.values())), data
+    variables = [f"{name}={value}" for name, value in found.environment().items()]
+    return of_values(library, found.code, sorted([*data.values(), *variables])), data
 
 
 def _read(file: Path) -> bytes:

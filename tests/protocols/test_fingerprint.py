@@ -47,6 +47,8 @@ def of(text, **arguments):
         ("def bot(o):\n    return open('moves.txt').read()\n", "moves.txt"),
         ("F = Path(__file__).parent / 'data' / 'm.json'\ndef bot(o):\n    F\n", "data/m.json"),
         ("def bot(o, level='easy'):\n    open(f'data/{level}.txt')\n", "data/easy.txt"),
+        ("def bot(o):\n    return os.listdir('levels')\n", "levels/first"),
+        ("def bot(o):\n    return glob.glob('levels/*.txt')\n", "levels/first.txt"),
     ],
 )
 def test_it_follows_what_the_code_loads(code, file):
@@ -150,3 +152,22 @@ def test_a_model_counts_by_its_bytes_and_by_how_it_plays():
     assert before == of("b.onnx:greedy") != of("b.onnx:sample")
     write({"a.onnx": "22"})
     assert of("a.onnx:greedy") != before
+
+
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        ("os.environ['LEVEL']", True),
+        ('os.getenv("LEVEL", "easy")', True),
+        ("os.environ.setdefault('LEVEL', 'easy'); os.environ['LEVEL']", False),
+        ("os.environ.get('HOME')", False),
+    ],
+)
+def test_an_environment_variable_counts_if_it_can_decide_the_play(monkeypatch, line, counts):
+    write({"bots.py": f"import os\ndef bot(o):\n    {line}\n"})
+    found = set()
+    for value in ("one", "two"):
+        monkeypatch.setenv("LEVEL", value)
+        monkeypatch.setenv("HOME", value)
+        found.add(of("bots.py:bot"))
+    assert len(found) == 1 + counts
