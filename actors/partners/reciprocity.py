@@ -41,17 +41,16 @@ def find_dilemma(option: Ints, own: Doubles, others: Doubles, options: int) -> D
     """Fit M random steps, each with its option, its own reward, and the sum of the others'."""
     known = np.flatnonzero(np.bincount(option, minlength=options) >= MIN_STEPS)
     is_known = np.isin(option, known)
-    table = np.zeros((3, options), np.float32)
-    table[0] = NEVER_CHOSEN
-    if len(known) < 2:
-        return Dilemma(*table, share=0.0)
-    fitted = _fit(known.searchsorted(option[is_known]), own[is_known], others[is_known])
-    table[:, known] = fitted[:3]
-    return Dilemma(*table, share=fitted.share)
+    kindness, worst, best = table = np.zeros((3, options), np.float32)
+    kindness[:], share = NEVER_CHOSEN, 0.0
+    if len(known) > 1:
+        place = known.searchsorted(option[is_known])
+        table[:, known], share = _fit(place, own[is_known], others[is_known])
+    return Dilemma(kindness, worst, best, share)
 
 
-def _fit(option: Ints, own: Doubles, others: Doubles) -> Dilemma:
-    """Fit steps in which each option occurs often enough."""
+def _fit(option: Ints, own: Doubles, others: Doubles) -> tuple[Doubles, float]:
+    """Return a dilemma's three arrays and its share, if each option occurs often enough."""
     options = len(counts := np.bincount(option))
 
     def means(values: Doubles) -> Doubles:
@@ -67,12 +66,12 @@ def _fit(option: Ints, own: Doubles, others: Doubles) -> Dilemma:
     if not (
         is_clearly_more(own, selfish, helpful) and is_clearly_more(own + others, helpful, selfish)
     ):
-        return Dilemma(*np.zeros((3, options), np.float32), share=0.0)
+        return np.zeros((3, options)), 0.0
     given = means(others)
     kindness = (given - given[selfish]) / (given[helpful] - given[selfish])
     worst, best = np.array([np.quantile(own[option == o], (0.05, 0.95)) for o in range(options)]).T
     share = MAX_SHARE * min(given[option].var() / others.var() / CLEAR_DEPENDENCE, 1)
-    return Dilemma(*np.array([kindness, worst, best], np.float32), share=float(share))
+    return np.array([kindness, worst, best]), float(share)
 
 
 @compiled
@@ -116,7 +115,7 @@ def reciprocate(
         own, nearest = tempers[slot], np.inf
         if not own.applies:
             continue
-        goodwill = 1 - min(max(own.grievance - own.tolerance, 0), 1)
+        goodwill = 1.0 - min(max(own.grievance - own.tolerance, 0), 1)
         if uniform(own) < (own.temptation if goodwill > 0.5 else own.forgiveness):
             goodwill = 1.0 * (goodwill <= 0.5)
         for option, kindness in enumerate(dilemma.kindness):

@@ -330,7 +330,7 @@ def _notes(
     early = games_where(stopped_early)
     cut = games_where(lambda run: run.test["incomplete_episodes"])
     raised = games_where(lambda run: run.test.get("game_errors"))
-    failed = games_where(lambda run: (run.outcome.summary or {}).get("game_errors"))
+    failed = games_where(lambda run: run.outcome.summary and run.outcome.summary.get("game_errors"))
     privileged = games_where(lambda run: run.test["privileged_history"])
     notes = {
         f"sparring test --normalise has warnings about the shares in: {warned}.": warned,

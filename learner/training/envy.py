@@ -53,7 +53,7 @@ def _earned(trajectory: Trajectory) -> Doubles:
 def _episode_keys(trajectory: Trajectory) -> Ints:
     """Return [2, N] each entry's game and episode. A game's columns must begin together."""
     is_ending = trajectory.entries.is_ending
-    endings = np.cumsum(is_ending) - is_ending
+    endings: Ints = np.cumsum(is_ending) - is_ending
     episode = endings - np.repeat(endings[trajectory.starts], trajectory.lengths)
     return np.array([np.repeat(trajectory.game, trajectory.lengths), episode])
 
