@@ -12,14 +12,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import caching, event
 
-from sparring.envs.game import View
 from sparring.protocols.arrays import Bools, Doubles, Floats, Ints
+
+if TYPE_CHECKING:
+    from sparring.envs.game import View
 
 Record = Any  # one row of a structured array, whose fields compiled code reads as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -134,7 +136,7 @@ class Buffers(NamedTuple):
     script: Doubles  # [S, B, P]
 
 
-def buffers(view: View, obs: Floats) -> Buffers:
+def buffers(view: "View", obs: Floats) -> Buffers:
     """Gather the view's arrays, with `obs` [S, B, O] as the typed form of its rows."""
     return Buffers(obs, *(getattr(view, name) for name in Buffers._fields[1:]))
 
