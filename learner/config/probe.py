@@ -73,7 +73,7 @@ def survey_game(settings: Settings, picture_side: int = 0) -> Settings:
     unless the settings or saved weights ask for another.
     """
     if settings.game in BUILT_IN or None not in (settings.levels, settings.one_copy):
-        return replace(settings, picture_side=settings.picture_side or 0)
+        return settings
     # Imported here, since built-in games need no Gymnasium.
     from sparring.envs.check.before_run import check_before_run
 

@@ -149,6 +149,8 @@ def edited_inputs(run: Path, inputs: Mapping[str, str]) -> list[str]:
 def differing_settings(one: Settings, other: Settings) -> set[str]:
     """Return the names of the settings that differ, among those that can change the weights."""
     names = vars(one).keys() - (settings_tagged("incidental") - {"seed", "time_limit_s"})
+    if not (one.picture_side or other.picture_side):  # Unset, as in a built-in game, it is 0.
+        names.remove("picture_side")
     return {name for name in names if getattr(one, name) != getattr(other, name)}
 
 
