@@ -116,6 +116,18 @@ def apply(layers: Network, obs: Array) -> Array:
     return x.reshape(*obs.shape[:-1], -1)
 
 
+def descend(loss: Any, learner: Any, minibatches: Any, game: Any, number: int, steps: int) -> Any:
+    """Return the weights and moments after update `number`, which learns from so many `steps`."""
+    rate = game.learning_rate * jnp.maximum(1 - number * (steps / game.planned_steps), 0)
+
+    def learn(learner: Any, minibatch: Any) -> tuple[Any, None]:
+        params, moments = learner
+        direction, moments = OPTIMISER.update(jax.grad(loss)(params, minibatch), moments)
+        return (jax.tree.map(lambda p, d: p - rate * d, params, direction), moments), None
+
+    return lax.scan(learn, learner, minibatches)[0]
+
+
 def chosen(log_probs: Array, action: Array) -> Array:
     """Without a gather, whose gradient is slow on a CPU."""
     return jnp.where(jnp.arange(log_probs.shape[-1]) == action[..., None], log_probs, 0).sum(-1)
@@ -142,19 +154,13 @@ class Peer:
         tables, played = self._play(params, tables or self._deal(dealing), playing)
         obs, action, log_prob, outcome, returns = played
         advantage, target = self._advantages(params, obs, tables.obs, outcome)
-        rate = game.learning_rate * jnp.maximum(1 - number * (action.size / game.planned_steps), 0)
-
-        def learn(learner: Any, rows: Rows) -> tuple[Any, None]:
-            params, moments = learner
-            direction, moments = OPTIMISER.update(jax.grad(self._loss)(params, rows), moments)
-            return (jax.tree.map(lambda p, d: p - rate * d, params, direction), moments), None
 
         # A minibatch is some of the games, which are independent, so nothing is shuffled.
         minibatches = jax.tree.map(
             lambda x: jnp.moveaxis(x, 1, 0).reshape(game.minibatches, -1, *x.shape[3:]),
             Rows(obs, action, log_prob, advantage, target),
         )
-        learner, _ = lax.scan(learn, (params, moments), minibatches)
+        learner = descend(self._loss, (params, moments), minibatches, game, number, action.size)
         episodes = (outcome.terminated | outcome.truncated).sum()
         counts = jnp.array([action.size, episodes, returns.sum()])
         return (*learner, tables if game.resets_itself else None), counts

@@ -23,6 +23,7 @@ from benchmarks.speed.jax_ppo import (
     apply,
     chosen,
     command_line,
+    descend,
     network,
     train,
 )
@@ -83,18 +84,12 @@ class RecurrentPeer:
 
         _, gains = lax.scan(earlier, jnp.zeros_like(value[0]), errors, reverse=True)
         advantage = (gains - gains.mean()) / (gains.std() + 1e-8)
-        rate = game.learning_rate * jnp.maximum(1 - number * (action.size / game.planned_steps), 0)
-
-        def learn(learner: Any, columns: Columns) -> tuple[Any, None]:
-            params, moments = learner
-            direction, moments = OPTIMISER.update(jax.grad(self._loss)(params, columns), moments)
-            return (jax.tree.map(lambda p, d: p - rate * d, params, direction), moments), None
 
         minibatches = jax.tree.map(
             lambda x: jnp.moveaxis(x.reshape(len(x), MINIBATCHES, -1, *x.shape[2:]), 1, 0),
             Columns(entry, action, log_prob, advantage, value + gains),
         )
-        learner, _ = lax.scan(learn, learner, minibatches)
+        learner = descend(self._loss, learner, minibatches, game, number, action.size)
         return learner, jnp.array([action.size, EPISODES * GAMES, reward.mean(1).sum() * GAMES])
 
     def _play(self, params: Any, key: Array) -> Any:

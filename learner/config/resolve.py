@@ -40,8 +40,12 @@ from sparring.protocols.settings.values import TextArguments, convert
 T = TypeVar("T")
 
 # `sparring clone` uses these where the game's preset says nothing.
-CLONING_DEFAULTS = {"optimiser": "adam", "learning_rate": 2e-3, "final_entropy_weight": None}
-CLONING_DEFAULTS |= {"convolutions": "patches"}
+CLONING_DEFAULTS = {
+    "optimiser": "adam",
+    "learning_rate": 2e-3,
+    "final_entropy_weight": None,
+    "convolutions": "patches",
+}
 
 
 def given(file: str | Path | None, overrides: Mapping[str, Any]) -> Values:
@@ -126,9 +130,10 @@ def _network_shape(run: str) -> Values:
     stored = read_checkpoint(run).settings
     shape = {
         "hidden": tuple(stored["hidden"]),
-        **{n: stored[n] for n in ("history_width", "convolutions")},
+        "history_width": stored["history_width"],
+        "convolutions": stored["convolutions"],
+        "seat_flags": tuple(stored["seat_flags"] or ()),
     }
-    shape["seat_flags"] = tuple(stored["seat_flags"] or ())
     return shape | ({"encoder": stored["encoder"]} if stored["encoder"] in ENCODERS else {})
 
 
