@@ -17,7 +17,7 @@ NEVER_CHOSEN = 1e9
 MIN_EVIDENCE = 3.0  # standard errors
 # The share of reciprocal scripts rises to the first, which it reaches where a seat's choice
 # explains the second as a part of the variance of the others' rewards.
-MAX_SHARE, CLEAR_DEPENDENCE = 0.85, 0.5
+MAX_SHARE, CLEAR_DEPENDENCE = 0.6, 0.5
 FORGETS, REMEMBERS, CALMS_DOWN = range(3)  # what becomes of a wrong after one step
 TEMPERS = np.array([9.0, 5, 4])  # the odds of each
 

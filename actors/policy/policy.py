@@ -24,6 +24,7 @@ from sparring.actors.policy.fused.weights import FlatWeights
 from sparring.actors.policy.layers import Layer, Linear, Mlp, initial_params
 from sparring.actors.policy.ops import Params, Values
 from sparring.actors.policy.population import Population
+from sparring.actors.policy.scored_options import ScoredOptions
 from sparring.protocols.arrays import Array, Floats, Ints, expect
 from sparring.protocols.messages import PolicySpec
 from sparring.protocols.registries import ENCODERS
@@ -89,7 +90,11 @@ class Policy:
         self.input_size = self.feature_size + latent_size
         self.fused = settings.fused and not self.torso
 
-        self.actor = ACTOR_NETWORKS[settings.ensemble](spec, self.input_size, self.action_size)
+        weights = self.encoder.score_weights if self.encoder else ()
+        outputs = self.action_size + len(weights)
+        self.actor = ACTOR_NETWORKS[settings.ensemble](spec, self.input_size, outputs)
+        if weights:
+            self.actor = ScoredOptions(self.actor, action.options, weights)
         # In Q-learning the global state goes to the mixer, and not to the critic.
         self.critic_global_state_size = 0 if settings.greedy_values else spec.world
         critic_size = self.input_size + self.actor.strategy_size + self.critic_global_state_size

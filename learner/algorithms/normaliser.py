@@ -15,6 +15,9 @@ from sparring.protocols.arrays import Array, Doubles, Floats, Ints
 from sparring.protocols.settings.learning import ReturnSettings
 from sparring.protocols.trajectory import Kind, Trajectory
 
+# In reward scales. A first rare reward would be thousands, and drown all that the critic knew.
+MAX_RETURN = 40
+
 
 class Normaliser:
     """Keeps the moments of all data so far, from which the policy's statistics follow."""
@@ -29,6 +32,7 @@ class Normaliser:
         columns = [i for start, stop in ranges for i in range(start, stop)]
         self._columns = np.array(columns, np.int64)  # the observation's floats of unknown scale
         self._moments = {"obs": np.zeros((3, len(columns))), "returns": np.zeros((3, 1))}
+        self._largest_return = np.zeros(1)
         if policy.encoder and policy.encoder.standardises_rewards:
             self._moments["rewards"] = np.zeros((3, 1))
         if spec.world:  # The size of the global state.
@@ -61,18 +65,20 @@ class Normaliser:
             returns = discounted_sums(steps.discount * ~steps.truncated, steps.reward)
             moments["returns"] = add_samples(moments["returns"], returns[:, None])
             _, mean, variance = moments["returns"]
-            root_mean_square = np.sqrt(variance + mean**2)
-            statistics["reward_scale"] = np.where(root_mean_square > 0, root_mean_square, 1)
+            self._largest_return = np.maximum(self._largest_return, abs(returns).max(initial=0))
+            scale = np.maximum(np.sqrt(variance + mean**2), self._largest_return / MAX_RETURN)
+            statistics["reward_scale"] = np.where(scale > 0, scale, 1)
         return {name: value.astype(np.float32) for name, value in statistics.items()}
 
     def state(self) -> dict[str, Array]:
-        return dict(self._moments)
+        return self._moments | {"largest_return": self._largest_return}
 
     def load(self, state: Mapping[str, Array]) -> None:
         """Restore the moments that fit. With --start-from, `state` is from another run."""
         for name, moments in self._moments.items():
             if name in state and state[name].shape == moments.shape:
                 self._moments[name] = state[name]
+        self._largest_return = state.get("largest_return", self._largest_return)
 
     def _add_columns(self, name: str, samples: Floats, columns: Ints) -> Doubles:
         """Add some columns of `samples` [N, any] to the moments `name`, and return those."""

@@ -108,15 +108,18 @@ class PopulationEntropy(RewardTerm):
 
 
 def novelty(obs: Floats, mean: Mean = local_mean) -> Floats:
-    """Return [Q] how rare the rarest element of each observation [Q, F] is, less the mean.
+    """Return [Q] how rare each observation [Q, F] is, less the mean.
 
-    An element's rarity is ln(1 + z²) for its z-score. For a flag that is set in a share p of the
-    observations, that is -ln p.
+    An element's rarity is z² for its z-score: about 1/p for a flag that is set in a share p of the
+    observations. The rarest element counts by its logarithm. All count by their standardised sum,
+    so that one rarity that is easy to keep does not end the search for others.
     """
     squares = np.square(obs - mean(obs))
     squares /= mean(squares) + MIN_VARIANCE
-    rarity = np.log1p(squares.max(1, initial=0))
-    return np.asarray(rarity - mean(rarity), np.float32)
+    rarest, total = np.log1p(squares.max(1, initial=0)), squares.sum(1)
+    total -= mean(total)
+    # With the 1, sums that differ only by rounding are not magnified.
+    return np.asarray(rarest - mean(rarest) + total / np.sqrt(1 + mean(total**2)), np.float32)
 
 
 def population_surprisal(log_probs: Floats) -> Floats:

@@ -107,6 +107,7 @@ def population_settings(settings: Settings, game: Game, kinds: Collection[str]) 
         "seat": tuple(game.spec.seat_names),
         "encoder": "none",
         "ensemble": "population",
+        "optimiser": "soap",  # Goals make the first layer too wide for half-soap.
         "ensemble_size": max(min(HEAD_OUTPUTS // outputs, MAX_HEADS), 4),
         "actors": settings.actors and None,  # One for each of its own shards, or no Ray.
         "evaluators": 0,

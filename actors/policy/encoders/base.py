@@ -51,6 +51,9 @@ class Encoder(ABC):
     supports_fused = False
     # Whether an entry's reward is standardised. Otherwise it is divided by the reward scale.
     standardises_rewards = False
+    # A latent may end with K scores for each of the O options [K * O]. They are then added to the
+    # logits, at first with these weights [K].
+    score_weights: Sequence[float] = ()
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         self.settings, self.sizes = settings, sizes

@@ -82,12 +82,12 @@ class Traced:
     def __getitem__(self, index: Any) -> "Traced":
         """Index as NumPy does, except that no element may be picked twice."""
 
-        def backward(gradient: Array) -> Array:
-            whole = np.zeros_like(self.value)
+        def backward(gradient: Array) -> list[Array]:
+            whole, columns = np.zeros_like(self.value), self.gradient_columns
             whole[index] = gradient
-            return whole
+            return [whole[:, columns.start : columns.stop] if whole.ndim == 2 else whole]
 
-        return self.derive(self.value[index], backward)
+        return Traced(self.value[index], self.tape, [self], backward)
 
     def square(self) -> "Traced":
         return self.derive(np.square(self.value), lambda g: 2 * g * self.value)

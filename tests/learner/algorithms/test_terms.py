@@ -63,12 +63,20 @@ class Mirror(Cue):
         return float(actions[agent])
 
 
-def test_a_rare_flag_is_worth_the_logarithm_of_its_rarity():
+def test_a_rare_flag_is_worth_the_logarithm_of_its_rarity_and_its_part_of_the_sum():
     seen = np.zeros((100, 3), np.float32)
     seen[:, 0], seen[:50, 1], seen[0, 2] = 7, 1, 1  # never changes; set in half; set once
-    rare = novelty(seen)
-    assert rare[0] - rare[1:] == pytest.approx(np.log(100) - np.log(2), abs=1e-4)
-    assert rare.mean() == pytest.approx(0, abs=1e-6)
+    rare, sums = novelty(seen), np.array([99, *[1 / 99] * 99])
+    wanted = np.log(100) - np.log(2) + (99 - 1 / 99) / np.sqrt(1 + sums.var())
+    assert rare[0] - rare[1:] == pytest.approx(wanted, abs=1e-3)
+    assert rare.mean() == pytest.approx(0, abs=1e-5)
+
+
+def test_a_second_rare_flag_adds_to_the_first():
+    seen = np.zeros((100, 2), np.float32)
+    seen[:2, 0], seen[1:3, 1] = 1, 1
+    one, both = novelty(seen)[:2]
+    assert both > one + 1
 
 
 def test_novelty_does_not_depend_on_units():

@@ -8,7 +8,7 @@ from sparring.actors.policy import ops
 from sparring.actors.policy.constants import NORMALISED_LIMIT
 from sparring.actors.policy.encoders.base import CurrentStep, Sizes
 from sparring.actors.policy.encoders.forecast.fused import kernels
-from sparring.actors.policy.encoders.forecast.layout import make_layout, state_size
+from sparring.actors.policy.encoders.forecast.layout import RETURN_SCORES, make_layout, state_size
 from sparring.actors.policy.encoders.recall.encoder import RecallEncoder
 from sparring.actors.policy.fused.tape import Backward, call_compiled
 from sparring.actors.policy.layers import Linear
@@ -18,15 +18,18 @@ from sparring.protocols.settings import PolicySettings
 from sparring.protocols.trajectory import Trajectory
 
 GAIN = 2.0  # Chances are small beside the other inputs of the actor.
+MAX_SCORE = 2.5
 REWARD_SPAN = 1.5  # The reward's levels count as values from minus this to this.
 
 
 class ForecastEncoder(RecallEncoder):
-    """The latent gains the forecast of each level, and three numbers for each option.
+    """The latent gains the forecast of each level, and scores for each option.
 
-    Those are the reward that the option is forecast to bring, the weight of the evidence about it,
-    and the worth of its forecast by a *taste* for the levels, which is learned.
+    Those are the worth of the option's forecast by a *taste* for the levels, which is learned, the
+    reward that it is forecast to bring, the weight of the evidence for that, and its returns.
     """
+
+    score_weights = (0, 1, 0, *[0] * RETURN_SCORES)
 
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
@@ -35,7 +38,8 @@ class ForecastEncoder(RecallEncoder):
         self.start = self.state_size
         self.state_size += state_size(layout)
         self.options, self.levels = sum(sizes.choices), int(layout.first_level[-1])
-        self.latent_size += self.levels + 3 * self.options
+        self.latent_size += self.levels + len(self.score_weights) * self.options
+        self.shape = 1 + self.options, self.levels + RETURN_SCORES  # of a forecast
         self.taste = Linear("encoder.taste", sizes.features, self.levels, gain=0.3)
         self.layers = [*self.layers, self.taste]
 
@@ -49,10 +53,10 @@ class ForecastEncoder(RecallEncoder):
             zip(layout.first_option, sizes.choices, strict=False)
         ):
             self.to_choices[first : first + count, part] = np.arange(count)
-        # [L, 2] turns a forecast into its mean reward and its weight.
-        self.to_reward = np.zeros((self.levels, 2), np.float32)
-        self.to_reward[-reward.levels :, 0] = np.linspace(-REWARD_SPAN, REWARD_SPAN, reward.levels)
-        self.to_reward[-reward.levels :, 1] = 1
+        # [L + RETURN_SCORES, 2 + RETURN_SCORES] turns a forecast into the unlearned scores.
+        self.to_scores = np.eye(self.shape[1], 2 + RETURN_SCORES, 2 - self.levels, np.float32)
+        rewards = self.to_scores[self.levels - reward.levels : self.levels]
+        rewards[:, 0], rewards[:, 1] = np.linspace(-REWARD_SPAN, REWARD_SPAN, reward.levels), 1
         # [3, V + P + 1] the lowest value, the step and the highest level of each column of levels
         scales = [(one.low, one.step, one.levels - 1) for one in variables]
         scales[-1:-1] = [(0, 1, count - 1) for count in sizes.choices]
@@ -71,7 +75,7 @@ class ForecastEncoder(RecallEncoder):
     def read(self, params: Params, state: Values, slots: Values, now: CurrentStep) -> Values:
         latent, levels = super().read(params, state, slots, now), self._seen(params, now.features)
         if isinstance(state, np.ndarray):
-            forecasts: Values = np.zeros((len(slots), 1 + self.options, self.levels), np.float32)
+            forecasts: Values = np.zeros((len(slots), *self.shape), np.float32)
             kernels.read(self.layout, state, self.start, slots, levels, forecasts)
         else:
             from sparring.actors.policy.encoders.forecast import plain
@@ -88,7 +92,7 @@ class ForecastEncoder(RecallEncoder):
         entries, layout = trajectory.entries, self.layout
         values = entries.obs[:, : len(self.to_values)] @ self.to_values
         levels = self._levels([values, entries.action[:, : layout.parts], entries.reward[:, None]])
-        forecasts = np.zeros((len(rows), 1 + self.options, self.levels), np.float32)
+        forecasts = np.zeros((len(rows), *self.shape), np.float32)
         state, flags = np.ascontiguousarray(trajectory.state), (entries.is_first, entries.is_ending)
         kernels.unroll(
             layout, state, self.start, trajectory.lengths, levels, *flags, rows, forecasts
@@ -134,15 +138,16 @@ class ForecastEncoder(RecallEncoder):
     def _extend(
         self, params: Params, latent: Values, features: Values, forecasts: Values
     ) -> Values:
-        """Return the `latent` with what the `forecasts` [N, 1 + O, L] say."""
-        taste, by_option = self.taste(params, features), forecasts[:, 1:]
+        """Return the `latent` with what the `forecasts` [N, 1 + O, L + RETURN_SCORES] say."""
+        taste, chances = self.taste(params, features), forecasts[..., : self.levels]
         if ops.on_host(taste):
-            worth = call_compiled(partial(_worth, by_option), taste)
+            worth = call_compiled(partial(_worth, chances[:, 1:]), taste)
         else:
-            worth = (by_option * taste[:, None]).sum(2)
-        rewards = forecasts.reshape(-1, self.levels) @ ops.like(forecasts, self.to_reward)
-        rewards = rewards.reshape(-1, 2 + 2 * self.options)[:, 2:]
-        return ops.concat([latent, GAIN * worth, GAIN * forecasts[:, 0], GAIN * rewards])
+            worth = (chances[:, 1:] * taste[:, None]).sum(2)
+        scores = forecasts.reshape(-1, self.shape[1]) @ ops.like(forecasts, self.to_scores)
+        scores = scores.reshape(-1, 1 + self.options, 2 + RETURN_SCORES)[:, 1:].swapaxes(1, 2)
+        scores = scores.reshape(-1, (2 + RETURN_SCORES) * self.options).clip(-MAX_SCORE, MAX_SCORE)
+        return ops.concat([latent, GAIN * chances[:, 0], GAIN * worth, GAIN * scores])
 
 
 def _restore(normalised: Values, mean: Values, scale: Values) -> Values:

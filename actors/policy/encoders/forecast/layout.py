@@ -29,6 +29,12 @@ MAX_CONTEXTS = 512  # Contexts of two or three are left out if they would exceed
 RECENT_STEPS = 6
 PRIOR_COUNT = 0.5  # An expert counts so many steps more, whose outcomes are the usual ones.
 SHARE = 0.005  # of the weight goes back to the prior after each step, since opponents change
+RETURN_DISCOUNT = 0.85
+RETURN_UNIT = 0.45  # as a part of the rewards' range
+# What is said of the returns that followed an option: how far they were above the mean in the steps
+# that the experts vote for, the same in the steps with this very observation, their mean in those,
+# and the weight of that evidence.
+VOTED_GAIN, SAME_GAIN, SAME_MEAN, SAME_WEIGHT = range(RETURN_SCORES := 4)
 PADDING = 16  # Rows are padded to whole vectors of so many floats.
 MIN_SPAN, MAX_BASES = 3, 3  # A variable with so many levels gets up to so many bases.
 NO_BASE = -1
@@ -66,6 +72,7 @@ class Layout(NamedTuple):
     unseen: Floats  # [padded T] the chance of a level before any has been seen
     first_level: Ints  # [V + 2] where each variable's levels begin among all L of them
     first_option: Ints  # [P + 1] the same for the action's O options
+    pay: Floats  # what each of the reward's levels adds to a return
 
 
 def make_layout(variables: Sequence[Variable], choices: Sequence[int], window: int) -> Layout:
@@ -104,11 +111,19 @@ def make_layout(variables: Sequence[Variable], choices: Sequence[int], window: i
         unseen=np.pad(1 / period, padding, constant_values=1).astype(np.float32),
         first_level=np.cumsum([0, *levels]),
         first_option=np.cumsum([0, *choices]),
+        pay=_pay(variables[-1]),
     )
 
 
 def state_size(layout: Layout) -> int:
     return layout.weights + len(layout.prior) * layout.padded_targets
+
+
+def _pay(reward: Variable) -> Floats:
+    """Return the levels' rewards in RETURN_UNIT. A range that lacks 0 is moved to touch it."""
+    values = reward.low + reward.step * np.arange(reward.levels)
+    values -= np.clip(0, values[0], values[-1])
+    return (values / (RETURN_UNIT * np.ptp(values))).astype(np.float32)
 
 
 def _targets(variables: Sequence[Variable], choices: Sequence[int]) -> list[tuple[int, ...]]:

@@ -13,6 +13,7 @@ from sparring.actors.policy.encoders.forecast.layout import (
     NO_BASE,
     PRIOR_COUNT,
     RECENT_STEPS,
+    RETURN_DISCOUNT,
     SHARE,
     SITUATION,
     Layout,
@@ -54,16 +55,17 @@ def end_episode(layout: Layout, packed: Tensor) -> Tensor:
 
 
 def forecast(layout: Layout, packed: Tensor) -> Tensor:
-    """Return the chances [N, 1 + O, L] of the outcomes' levels.
+    """Return [N, 1 + O, L + RETURN_SCORES] the chances of the outcomes' levels, and the returns.
 
     Row 0 is from the experts that ignore the action. Each option's row is from the others.
     """
     state, part = _unpack(layout, packed), torch.tensor(layout.part)[:, None]
     members = _members(layout, state, ignore_action=True)
-    groups = [members * (part < 0)]
+    groups, takers = [members * (part < 0)], []
     for index, count in enumerate(layout.first_option[1:] - layout.first_option[:-1]):
         taken = state.situations[:, layout.action + index, None, : layout.window]
-        groups += [members * (part == index) * (taken == option) for option in range(count)]
+        takers += [taken == option for option in range(count)]
+        groups += [members * (part == index) * took for took in takers[-count:]]
     by_row = torch.stack(groups, 1)  # [N, 1 + O, C, W]
     shares = by_row / (by_row.sum(3, keepdim=True) + PRIOR_COUNT)
     count = len(layout.variable)
@@ -74,7 +76,35 @@ def forecast(layout: Layout, packed: Tensor) -> Tensor:
     ) % period
     levels += lowest + torch.tensor(layout.first_level[layout.variable])  # [N, W, T]
     is_level = levels.flatten(1)[..., None] == torch.arange(int(layout.first_level[-1]))
-    return votes.flatten(2) @ is_level.float()
+    scores = _return_scores(layout, state, votes[:, 1:].sum(3), torch.cat(takers, 1))
+    return torch.cat([votes.flatten(2) @ is_level.float(), pad(scores, (0, 0, 1, 0))], 2)
+
+
+def _return_scores(layout: Layout, state: State, votes: Tensor, takers: Tensor) -> Tensor:
+    """Return [N, O, RETURN_SCORES], from the `votes` for each step and its `takers` [N, O, W]."""
+    is_stored = (torch.arange(layout.window) < state.steps).float()[:, None]
+    seen = state.situations[:, : layout.observed, : layout.window]
+    differences = (seen - state.situation[:, : layout.observed, None]).abs().sum(1, keepdim=True)
+    is_same, returns = is_stored * (differences == 0), _returns(layout, state)[:, None]
+    shares = is_same * takers / ((is_same * takers).sum(2, keepdim=True) + PRIOR_COUNT)
+
+    def gains(among: Tensor) -> Tensor:
+        total, count = (among * returns).sum(2, keepdim=True), among.sum(2, keepdim=True)
+        return returns - total / count.clamp(min=1)
+
+    voted = votes / (layout.observed + 1) * gains(is_stored)
+    return torch.stack([voted, shares * gains(is_same), shares * returns, shares], 3).sum(2)
+
+
+def _returns(layout: Layout, state: State) -> Tensor:
+    """Return [N, W] each step's discounted return, up to the end of its episode or up to now."""
+    places = torch.arange(layout.window)
+    age = (state.steps - 1 - places + layout.window) % layout.window
+    start = age + state.situations[:, layout.action - 1, : layout.window]  # of the step's episode
+    pay = torch.tensor(layout.pay)[state.targets[..., layout.observed].long()]
+    delay = age[..., None] - age[:, None]  # [N, W, W] from one step to another
+    follows = (start[..., None] == start[:, None]) * (delay >= 0) * (places < state.steps)[:, None]
+    return (follows * RETURN_DISCOUNT ** delay.clamp(min=0) * pay[:, None]).sum(2)
 
 
 def _origins(layout: Layout, state: State) -> Tensor:

@@ -21,21 +21,22 @@ def make_layout(levels, choices, window):
     return layout.make_layout(variables, choices, window)
 
 
-def forecast_compiled(own, steps):
-    """Return the forecasts [1 + O, L] for the last of the `steps`, which are rows of levels."""
+def forecast_compiled(own, steps, endings=()):
+    """Return the forecast for the last of the `steps`, which are rows of levels."""
     state, steps = np.zeros((1, layout.state_size(own)), np.float32), np.float32(steps)
-    for step in steps[:-1]:
-        kernels.add_entries(own, state, 0, SLOT, step[None], False)
-    out = np.zeros((1, 1 + own.first_option[-1], own.first_level[-1]), np.float32)
+    for index, step in enumerate(steps[:-1]):
+        kernels.add_entries(own, state, 0, SLOT, step[None], index in endings)
+    out = np.zeros((1, 1 + own.first_option[-1], own.first_level[-1] + 4), np.float32)
     kernels.read(own, state, 0, SLOT, steps[-1:], out)
     return out[0]
 
 
-def forecast_plain(own, steps):
+def forecast_plain(own, steps, endings=()):
     state, steps = torch.zeros(1, layout.state_size(own)), torch.tensor(steps).float()
-    for step in steps[:, None]:
+    for index, step in enumerate(steps[:, None]):
         seen = plain.observe(own, state, step[:, : own.observed])
         state = plain.act(own, seen, step[:, own.observed : -1], step[:, -1:])
+        state = plain.end_episode(own, seen) if index in endings else state
     return plain.forecast(own, seen)[0].numpy()
 
 
@@ -68,7 +69,15 @@ def forecast_slowly(own, steps):
         totals = np.bincount(own.variable, weights.sum(1))[own.variable, None]
         weights = 0.995 * weights / totals + 0.005 * prior
 
-    out = np.zeros((1 + own.first_option[-1], own.first_level[-1]))
+    out = np.zeros((1 + own.first_option[-1], own.first_level[-1] + 4))
+    pay, stored = own.pay[reward[:-1, 0]], like(len(outcomes), (), situations[-1])
+    returns = np.array([pay[i:] @ 0.85 ** np.arange(len(pay) - i) for i in range(len(pay))])
+    same = like(len(outcomes), range(own.observed), situations[-1])
+    for i in same:
+        for part, option in enumerate(action[i]):
+            scores = np.array([returns[i] - returns[same].mean(), returns[i], 1])
+            peers = np.sum(action[same, part] == option)
+            out[1 + own.first_option[part] + option, -3:] += scores / (peers + 1 / 2)
     for c, (context, part) in enumerate(zip(own.contexts, own.part, strict=True)):
         for option in range(np.diff(own.first_option)[part]) if part >= 0 else [None]:
             situation, row = situations[-1].copy(), 0
@@ -78,6 +87,8 @@ def forecast_slowly(own, steps):
                 level = own.lowest + (targets[i] + origins[-1] - own.lowest) % own.period
                 votes = weights[:, c] / (len(found) + 1 / 2)
                 np.add.at(out[row], own.first_level[own.variable] + level, votes)
+                gain = (returns[i] - returns[stored].mean()) * (row > 0)
+                out[row, -4] += gain * votes.sum() / (own.observed + 1)
     return out
 
 
@@ -97,6 +108,16 @@ def test_the_forecasts_follow_the_formula(forecast, levels, choices, window, cou
     sizes = [*levels[:-1], *choices, levels[-1]]
     steps = np.random.default_rng(0).integers(sizes, size=(count, len(sizes)))
     np.testing.assert_allclose(forecast(own, steps), forecast_slowly(own, steps), atol=1e-5)
+
+
+@pytest.mark.parametrize("forecast", [forecast_compiled, forecast_plain])
+def test_an_option_is_credited_with_later_rewards_of_its_own_episode_only(forecast):
+    """Option 0 opens an episode that pays nothing, and option 1 one whose second step pays."""
+    own = make_layout((3, 2), (2,), 64)
+    steps = [(0, 0, 0), (1, 0, 0), (2, 0, 0), (0, 1, 0), (1, 0, 1), (2, 0, 0), (0, 0, 0)]
+    paid = 0.85 / 0.45
+    wanted = np.array([[-paid / 2, 0, 1], [paid / 2, paid, 1]]) / 1.5
+    np.testing.assert_allclose(forecast(own, steps, endings=(2, 5))[1:, -3:], wanted, atol=1e-5)
 
 
 def test_the_two_cues_of_a_rule_are_found_among_twelve():

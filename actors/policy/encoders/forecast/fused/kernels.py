@@ -2,7 +2,7 @@
 
 `levels` [N, V + P + 1] are those of an entry's observation, action and reward. A set of stored
 steps is a word with a bit for each place in the ring buffers. The forecasts' states begin at column
-`start` of the encoder's.
+`start` of the encoder's. A forecast is [1 + O, L + RETURN_SCORES].
 """
 
 from typing import NamedTuple
@@ -16,8 +16,13 @@ from sparring.actors.policy.encoders.forecast.layout import (
     PENDING,
     PRIOR_COUNT,
     RECENT_STEPS,
+    RETURN_DISCOUNT,
+    SAME_GAIN,
+    SAME_MEAN,
+    SAME_WEIGHT,
     SHARE,
     SITUATION,
+    VOTED_GAIN,
     Layout,
 )
 from sparring.actors.policy.fused.jit import copy, kernel
@@ -61,7 +66,7 @@ def add_entries(
 def read(
     layout: Layout, state: Floats, start: int, slots: Ints, levels: Floats, out: Floats
 ) -> None:
-    """Show the observations to the states of `slots`. Add the forecasts to `out` [N, 1 + O, L]."""
+    """Show the observations to the states of `slots`, and add their forecasts to `out`."""
     scratch = _scratch(layout)
     for n in range(len(slots)):
         own = state[slots[n], start:]
@@ -187,7 +192,7 @@ def _reweigh(layout: Layout, state: Floats, targets: Floats, scratch: Scratch) -
 
 @kernel
 def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> None:
-    """Let the experts vote for stored steps, and add those steps' outcomes to `out` [1 + O, L]."""
+    """Let the experts vote for stored steps, and add those steps' outcomes to `out`."""
     (sets, takers, votes), width = scratch, layout.padded_targets
     stored, contexts, first_option = (
         _match(layout, state, sets),
@@ -225,6 +230,49 @@ def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> N
             level = first + (count if count < period else count - period)
             for row in range(1 + layout.parts):
                 out[option[row, i], level] += votes[row, i, t]
+    if stored:
+        _add_returns(layout, _returns(layout, state, stored), option, scratch, out)
+
+
+@kernel
+def _returns(layout: Layout, state: Floats, stored: int) -> Floats:
+    """Return each stored step's discounted return, up to the end of its episode or up to now."""
+    clocks = layout.situations + (layout.action - 1) * layout.padded_window
+    returns, later, next_clock = (
+        np.empty(stored, np.float32),
+        0.0,
+        state[SITUATION + layout.action - 1],
+    )
+    for age in range(stored):
+        i = (int(state[COUNT]) - 1 - age) % layout.window
+        level = state[layout.targets + i * layout.padded_targets + layout.observed]
+        later = layout.pay[int(level)] + RETURN_DISCOUNT * later * (next_clock > 0)
+        returns[i], next_clock = later, state[clocks + i]
+    return returns
+
+
+@kernel
+def _add_returns(
+    layout: Layout, returns: Floats, option: Ints, scratch: Scratch, out: Floats
+) -> None:
+    """Add the stored steps' `returns` to the rows of `out` that `option` [1 + P, any] names."""
+    (sets, takers, votes), first = scratch, layout.first_level[-1]
+    same, same_total, mean = sets[-1], 0.0, returns.mean()
+    for v in range(layout.observed):
+        same &= sets[v]
+    for i, value in enumerate(returns):
+        same_total += value * (same >> np.uint64(i) & BIT)
+    for i, value in enumerate(returns):
+        for part in range(1, 1 + layout.parts):
+            row, vote = option[part, i], np.float32(0)
+            for t in range(len(layout.variable)):
+                vote += votes[part, i, t]
+            out[row, first + VOTED_GAIN] += vote / (layout.observed + 1) * (value - mean)
+            if same >> np.uint64(i) & BIT:
+                share = SHARES[count_bits(same & takers[row - 1])]
+                out[row, first + SAME_GAIN] += share * (value - same_total / count_bits(same))
+                out[row, first + SAME_MEAN] += share * value
+                out[row, first + SAME_WEIGHT] += share
 
 
 @kernel
