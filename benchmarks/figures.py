@@ -25,17 +25,20 @@ class Figure(TypedDict):
     low: NotRequired[float]
     high: NotRequired[float]
     by_seed: NotRequired[list[float]]
+    places: NotRequired[int]  # to show, if it has no error to decide that
 
 
 Cell = Figure | float | str
 
 
-def over_seeds(values: Sequence[float]) -> Figure:
+def over_seeds(values: Sequence[float], places: int | None = None) -> Figure:
     """Return the mean of one value for each seed. A single seed gives no standard error."""
     values = [float(value) for value in values]
     figure = Figure(value=mean(values), by_seed=values)
     if len(values) > 1:
         figure["stderr"] = stdev(values) / len(values) ** 0.5
+    elif places is not None:
+        figure["places"] = places
     return figure
 
 
@@ -69,20 +72,25 @@ class Table:
             text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False, default=float)
             self.path.write_text(text + "\n", "utf-8")
 
-    def save_mean(self, row: str, of: Sequence[str], column: str) -> None:
+    def save_mean(self, row: str, of: Sequence[str], *columns: str) -> None:
         """Store the mean of some independent rows, if all of them have been measured."""
         rows = self._rows()
         if all(name in rows for name in of):
-            figures = [rows[name]["cells"][column] for name in of]
-            figure = Figure(value=mean(each["value"] for each in figures))
-            if all("stderr" in each for each in figures):
-                figure["stderr"] = math.hypot(*(each["stderr"] for each in figures)) / len(of)
-            self.save(row, {column: figure})
+            self.save(row, {c: _mean([rows[name]["cells"][c] for name in of]) for c in columns})
 
     def _rows(self) -> dict[str, Any]:
         if not (self.path and self.path.exists()):
             return {}
         return dict(json.loads(self.path.read_text("utf-8"))["rows"])
+
+
+def _mean(figures: Sequence[Figure]) -> Figure:
+    figure = Figure(value=mean(each["value"] for each in figures))
+    if all("stderr" in each for each in figures):
+        figure["stderr"] = math.hypot(*(each["stderr"] for each in figures)) / len(figures)
+    elif "places" in figures[0]:
+        figure["places"] = figures[0]["places"]
+    return figure
 
 
 def _origin(seeds: Sequence[int]) -> dict[str, Any]:

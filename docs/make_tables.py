@@ -60,7 +60,7 @@ def format_cell(cell):
     if "stderr" in cell:
         places = decimals(value, cell["stderr"])
         return f"{format_number(value, places)} ± {format_number(cell['stderr'], places)}"
-    return format_number(value)
+    return format_number(value, cell.get("places"))
 
 
 def decimals(value, error):
