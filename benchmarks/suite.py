@@ -5,6 +5,9 @@ python -m benchmarks.suite [GAME ...] [--seeds 1 2 3] [--pool test|validation] [
 It runs suite.yaml's experiment, on either pool. Any other flag of `sparring train`, such as
 --baseline, is passed on. Tune on --pool validation only. The games that were written after the
 defaults were fixed have a mean of their own.
+
+With --save, each run is also tested on a switch: another opponent takes over unannounced, five
+episodes before the end of the trial, or after five if it is shorter than ten.
 """
 
 import argparse
@@ -24,7 +27,7 @@ from sparring.envs.suite import HELD_OUT, NAMES
 from sparring.envs.suite.game import SuiteGame
 from sparring.learner.cli.flags import add_settings, given_settings, normalise_flags
 from sparring.learner.evaluation.intervals import mean_and_stderr
-from sparring.learner.experiment.results import ExperimentResult
+from sparring.learner.experiment.results import ExperimentResult, RunResult
 from sparring.protocols.errors import InputError, RunError
 from sparring.protocols.settings import Settings
 from sparring.protocols.settings.syntax import parse_yaml
@@ -34,6 +37,8 @@ from .figures import Table, add_save_flag, over_seeds
 
 FILE = Path(__file__).with_suffix(".yaml")
 FIXED = {"game", "seed", "history_size", "actors"}  # settings that cannot be given as flags
+AFTER_SWITCH, SWITCH_TRIALS = 5, 2000  # The first counts episodes.
+SWITCH_COLUMNS = "Before a switch", "Fifth episode after it", "Part of the return kept"
 ROW = "{:<10} {:>9} {:>9} {:>9} {:>14} {:>7}"
 
 
@@ -47,10 +52,25 @@ def results(arguments: argparse.Namespace, settings: Mapping[str, Any]) -> Exper
         scores = game.reference_scores(game.pools[arguments.pool])
         entry["marks"] = [scores.blind, scores.bayesian]
         entry["test"] = entry.get("test", {}) | {"opponents": f"{name}:{arguments.pool}"}
-    # Runs are kept only on request: a change of the code would not make them count as stale.
-    with tempfile.TemporaryDirectory() as folder:
-        given = {"out": folder, "actors": arguments.jobs, **settings}
-        return sparring.experiment(design, games=names, seeds=arguments.seeds, **given)
+    given = {"actors": arguments.jobs, **settings}
+    return sparring.experiment(design, games=names, seeds=arguments.seeds, **given)
+
+
+def around_a_switch(run: RunResult, pool: str, marks: Sequence[float]) -> list[float]:
+    """Return the run's figures for SWITCH_COLUMNS. The first two are shares."""
+    game, (blind, bayesian) = load_game(run["game"], {}), marks
+    assert isinstance(game, SuiteGame)
+    earlier = max(game.trial_length - AFTER_SWITCH, AFTER_SWITCH)
+    by_episode = sparring.test(
+        run["run"],
+        opponents=pool,
+        test_pass=SWITCH_TRIALS // len(game.pools[pool]),
+        opponent_switch_schedule=[earlier, AFTER_SWITCH],
+        history_size=earlier + AFTER_SWITCH,
+    )["cur_reward"]
+    before, after = by_episode[earlier - 1], by_episode[-1]
+    shares = [(reward - blind) / (bayesian - blind) for reward in (before, after)]
+    return [*shares, after / before if before > 0 else before / after]
 
 
 def format_share(shares: Sequence[float], test_error: float) -> str:
@@ -86,7 +106,13 @@ def parse(words: list[str]) -> argparse.Namespace:
 def main(words: list[str]) -> None:
     arguments = parse(words)
     table = Table(arguments.save, "Game", arguments.seeds)
-    result = results(arguments, convert(Settings, given_settings(arguments)))
+    # Runs are kept only on request: a change of the code would not make them count as stale.
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"out": folder, **convert(Settings, given_settings(arguments))}
+        report(arguments, results(arguments, settings), table)
+
+
+def report(arguments: argparse.Namespace, result: ExperimentResult, table: Table) -> None:
     for failure in result["failures"]:
         raise RunError(failure["error"])
     print(ROW.format("game", "blind", "Bayesian", "return", "share", "seconds"))
@@ -104,9 +130,14 @@ def main(words: list[str]) -> None:
             seconds,
         )
         print(ROW.format(name, *cells))
-        table.save(name, {"Share": over_seeds(shares[-1])})
+        if arguments.save:
+            switched = [around_a_switch(run, arguments.pool, (blind, bayesian)) for run in runs]
+            by_seed = zip(
+                ("Share", *SWITCH_COLUMNS), (shares[-1], *np.transpose(switched)), strict=True
+            )
+            table.save(name, {column: over_seeds(values, 2) for column, values in by_seed})
     table.save_mean("mean of the later games", list(HELD_OUT), "Share")
-    table.save_mean("mean", NAMES, "Share")
+    table.save_mean("mean", NAMES, "Share", *SWITCH_COLUMNS)
     lowest = int(np.mean(shares, 1).argmin())
     for label, later in (("mean share", False), ("later games", True)):
         if rows := [row for row, name in enumerate(arguments.games) if (name in HELD_OUT) == later]:
