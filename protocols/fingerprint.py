@@ -22,13 +22,9 @@ from pathlib import Path
 from types import ModuleType
 
 from sparring.protocols import import_paths, python_objects, user_code
-from sparring.protocols.dependencies import (
-    Dependencies,
-    default_arguments,
-    definition_of,
-    forget_files,
-    is_users_file,
-)
+from sparring.protocols.dependencies.modules import forget_files, is_users_file
+from sparring.protocols.dependencies.search import Dependencies, definition_of
+from sparring.protocols.dependencies.statements import default_arguments
 from sparring.protocols.settings.values import parse_arguments
 
 LENGTH = 16  # hexadecimal digits

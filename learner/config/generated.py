@@ -20,6 +20,7 @@ STEP_SHARE = 0.5  # The population's steps, of all its seats together, as a part
 MAX_STEPS = 20_000_000  # With it, a run that --stop-reward is to end early does get to start.
 SCRIPT_STEPS = 10_000  # Scripts need no more than a sample of play.
 MAX_HEADS, HEAD_OUTPUTS = 24, 512  # With many actions, the heads are fewer.
+INHERITED = "hidden", "network", "convolutions", "sharing", "policies"  # its networks, from the run
 TIME_SHARE = 1 / 3  # of --time-limit-s
 
 
@@ -96,8 +97,7 @@ def population_settings(settings: Settings, game: Game, kinds: Collection[str]) 
     """Return the settings of the self-play that makes these kinds of partners for a run."""
     most_steps = MAX_STEPS if needs_skill(kinds) else SCRIPT_STEPS
     outputs = max(seat.action.options + seat.action.reals for seat in game.spec.seats)
-    network = "hidden", "network", "convolutions", "fused"
-    inherited = "seed", "sharing", "policies", "learner_threads", *network
+    inherited = *INHERITED, "seed", "fused", "learner_threads"
     return {
         **asdict(part(GameSettings, settings)),
         **asdict(part(MachineSettings, settings)),

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from sparring.learner.config import resolve, stored
-from sparring.learner.config.generated import own_kinds
+from sparring.learner.config.generated import INHERITED, own_kinds
 from sparring.learner.config.plan import Plan, plan_training
 from sparring.learner.config.probe import load_once, measure_game
 from sparring.learner.config.unused import warn_of_unused
@@ -38,7 +38,6 @@ BATCH_SETTINGS = ("shards", "games_per_shard", "segment_length")  # They size an
 MINIBATCH_SETTINGS = ("minibatches", "passes")  # They say how an algorithm goes through that data.
 COMMON_METRICS = ("reward", SHARE, "episode_length")  # A game's own statistics come on top.
 TEST_CHOICES = ("test_opponents", "use_train_pool", "opponent_id")
-POPULATION = ("steps", "hidden", "network", "sharing")  # They shape the generated partners.
 UNLIKE_PARTNERS = (
     "The methods differ in their steps or networks, and so do the generated partners of their "
     "tests. To give all the same, make them with `sparring pool --generated 100`, and name that "
@@ -91,7 +90,8 @@ def plan_cells(
                 options |= {key: flags[key] for key in flags.keys() & {"test_pass", "greedy"}}
                 options, test_plan = _plan_test(config, plan, options, game.metric == SHARE)
             if plan.partners and own_kinds(test_plan.test):
-                populations.add(repr([getattr(plan.partners.settings, n) for n in POPULATION]))
+                shaping = (getattr(plan.partners.settings, name) for name in ("steps", *INHERITED))
+                populations.add(repr(list(shaping)))
             _check_metric(game.metric, test_plan)
             scores = _reference_scores(game, test_plan)
             options["fingerprint"] = plan_fingerprint(test_plan)
