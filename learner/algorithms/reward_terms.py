@@ -18,6 +18,7 @@ from sparring.protocols.settings.learning import TermSettings
 from sparring.protocols.streams import Purpose, stream
 
 MIN_VARIANCE = 1e-8  # With it, an element of the observation that never changes is not novel.
+ROUNDING = 1e-6
 MIN_PROBABILITY = 1e-5  # It bounds the reward for an action that the population never takes.
 
 
@@ -42,7 +43,11 @@ class Surprise(RewardTerm):
 
 
 class Novelty(RewardTerm):
-    """Reward rare observations, so that no action is dropped before its reward has been found."""
+    """Reward rare observations, so that no action is dropped before its reward has been found.
+
+    In a minibatch whose rewards are all alike, any rarity counts. Elsewhere only flags do, since
+    the reward for running to extremes would outweigh the game's own.
+    """
 
     supports_fused = True
 
@@ -52,7 +57,9 @@ class Novelty(RewardTerm):
 
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Floats:
         next_obs = batch.trajectory.entries.obs.take(batch.steps.rows + 1, 0)
-        scores = novelty(self.policy.spec.seat.observation.split(next_obs)[0], batch.mean)
+        floats = self.policy.spec.seat.observation.split(next_obs)[0]
+        is_searching = step_reward_size(batch) <= ROUNDING * batch.reward_scale
+        scores = (novelty if is_searching else flag_novelty)(floats, batch.mean)
         return batch.reward_scale * (self.weight - self.weight * batch.schedule.done) * scores
 
 
@@ -110,16 +117,31 @@ class PopulationEntropy(RewardTerm):
 def novelty(obs: Floats, mean: Mean = local_mean) -> Floats:
     """Return [Q] how rare each observation [Q, F] is, less the mean.
 
-    An element's rarity is z² for its z-score: about 1/p for a flag that is set in a share p of the
-    observations. The rarest element counts by its logarithm. All count by their standardised sum,
-    so that one rarity that is easy to keep does not end the search for others.
+    The rarest element counts by its logarithm. All count by their standardised sum, so that one
+    rarity that is easy to keep does not end the search for others.
     """
-    squares = np.square(obs - mean(obs))
-    squares /= mean(squares) + MIN_VARIANCE
-    rarest, total = np.log1p(squares.max(1, initial=0)), squares.sum(1)
+    rarities = _rarities(obs, mean)
+    total = rarities.sum(1)
     total -= mean(total)
     # With the 1, sums that differ only by rounding are not magnified.
-    return np.asarray(rarest - mean(rarest) + total / np.sqrt(1 + mean(total**2)), np.float32)
+    return np.asarray(_rarest(rarities, mean) + total / np.sqrt(1 + mean(total**2)), np.float32)
+
+
+def flag_novelty(obs: Floats, mean: Mean = local_mean) -> Floats:
+    """Return [Q] -ln p for the share p of observations [Q, F] like each in its rarest flag."""
+    is_flag = mean(np.abs(obs * (1 - obs))) == 0
+    return _rarest(_rarities(obs, mean) * is_flag, mean)
+
+
+def _rarities(obs: Floats, mean: Mean) -> Floats:
+    """Return squared z-scores [Q, F]. A flag that is set in a share p of the rows has 1/p - 1."""
+    squares = np.square(obs - mean(obs))
+    return np.asarray(squares / (mean(squares) + MIN_VARIANCE))
+
+
+def _rarest(rarities: Floats, mean: Mean) -> Floats:
+    rarest = np.log1p(rarities.max(1, initial=0))
+    return np.asarray(rarest - mean(rarest), np.float32)
 
 
 def population_surprisal(log_probs: Floats) -> Floats:

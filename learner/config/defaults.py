@@ -39,6 +39,7 @@ MAX_FUSED_WIDTH = 256  # BLAS is faster for wider layers.
 MAX_GLOBAL_STATE = 1024  # Floats. A central critic adds them to every entry of every seat.
 SHORT_EPISODE, LONG_EPISODE = 12, 20  # Steps of random play.
 LONG_RUN = 4e6  # Steps.
+SLOW_DRIFT, DRIFT_GAIN = 0.2, 20
 MIN_TEST_TRIALS = 100
 SWITCHED_TRIALS, MIN_SWITCHED_EPISODES = 0.15, 4
 COLOURS, PICTURE_LEARNING_RATE = 3, 1e-3
@@ -188,12 +189,10 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     }
     if encoder_entry(settings.encoder).predicts:
         values["barrier_weight"] = round(1 / max(length, 10), 4)
-        if settings.steps > LONG_RUN and length >= LONG_EPISODE and measured.few_values:
-            # Novelty keeps long plans alive until they earn something, and identification makes the
-            # encoder keep the one step that reveals the opponent. With real-valued observations,
-            # novelty would only reward running to extremes.
-            values |= {"novelty_weight": 0.05, "identification_weight": 0.3}
-            values["identification_shapes"] = True
+        if 0 < measured.reward_drift < SLOW_DRIFT:
+            # Such a reward, like a distance, tells whether a move helped only by its small change.
+            values |= {"all_has_rew_done": True, "all_has_last_action": True}
+            values["reward_change_gain"] = round(DRIFT_GAIN / measured.reward_drift)
     if not batch.segment_length and measured.fixed_length:
         values["recall_window"] = int(min(length * settings.history_size, 64))
     return values

@@ -1,6 +1,6 @@
 """Measures a game by a little random play: the length of its episodes and the kind of its rewards.
 
-Shapes: S seats, B games, N episodes or steps, F floats of an observation.
+Shapes: S seats, B games, N episodes or steps.
 """
 
 import logging
@@ -30,7 +30,6 @@ BATCHED_COPIES = 32  # A batched game plays this many at once, so that even rare
 MIN_EPISODES = 5  # With fewer, the steps' rewards are used in place of the episodes' returns.
 # Rewards are sparse if less than this share of the episodes, or of the steps, is unusual.
 SPARSE_EPISODES, SPARSE_STEPS = 0.2, 0.005
-FEW_VALUES = 128
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -51,12 +50,13 @@ class Measurements:
     takes_turns: bool  # No two seats ever move at once.
     dense: bool  # Seats that move together are rewarded at most of their steps.
     terminal_reward_only: bool  # As in a board game.
-    few_values: bool  # Observations hold flags and counts, and no real-valued quantity.
+    # The median change from one step's reward to the next, as a part of the rewards' mean size.
+    reward_drift: float
 
 
 def play_at_random(game: Game, seats: list[int]) -> Measurements:
     """Measure the game. Only `seats` count for the relation, the sparsity and the turns."""
-    episodes, rewards, distinct_values = _play(game, seats)
+    episodes, rewards = _play(game, seats)
     enough_episodes = len(episodes.game) >= MIN_EPISODES
     earned = episodes.returns[:, seats] if enough_episodes else rewards.by_step()  # [N, S]
     sparse = _unusual_share(earned) < (SPARSE_EPISODES if enough_episodes else SPARSE_STEPS)
@@ -77,7 +77,7 @@ def play_at_random(game: Game, seats: list[int]) -> Measurements:
         takes_turns=len(seats) > 1 and not rewards.simultaneous,
         dense=2 * rewards.rewarded_joint_steps > rewards.joint_steps and not sparse,
         terminal_reward_only=bool(episodes.returns.any()) and not rewards.before_the_end,
-        few_values=distinct_values <= FEW_VALUES,
+        reward_drift=rewards.drift(),
     )
 
 
@@ -89,10 +89,16 @@ class _RewardLog:
         self.simultaneous = self.differ_among_seats = self.before_the_end = False
         self.joint_steps = self.rewarded_joint_steps = 0  # Steps that several seats made at once.
         self._rewards = [np.zeros((0, len(seats)))]
+        self._latest = np.zeros_like(self.view.reward[seats])  # [S, B]
+        self._pairs = [np.zeros((2, 0))]  # the rewards of two steps in a row
 
     def by_step(self) -> Doubles:
         """Return [N, S] each seat's reward so far, at each moment when some seat's step ended."""
         return np.concatenate(self._rewards)
+
+    def drift(self) -> float:
+        earlier, later = np.hstack(self._pairs)
+        return float(np.median(abs(later - earlier)) / abs(later).mean()) if later.any() else 0.0
 
     def record(self, moving: Bools) -> None:
         """`moving` [S, B] marks the seats whose previous step ends now."""
@@ -100,6 +106,9 @@ class _RewardLog:
         self.simultaneous |= (moving.sum(0) > 1).any()
         moving &= self.steps[self.seats] > 0  # A seat's first turn ends no step.
         self._rewards.append(reward.T[moving.any(0)])
+        follows = moving & (self.steps[self.seats] > 1)
+        self._pairs.append(np.array([self._latest[follows], reward[follows]]))
+        self._latest[moving] = reward[moving]
         self.before_the_end |= bool(reward[moving & ~self.view.over].any())
         joint = moving.sum(0) > 1  # [B]
         highest = reward.max(0, where=moving, initial=-np.inf)[joint]
@@ -139,20 +148,15 @@ def random_arena(game: Game, episodes: int) -> Iterator[tuple[Arena, Iterator[No
         yield arena, ticks()
 
 
-def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog, int]:
-    """Return the episodes that ended, their rewards, and the most distinct numbers a seat saw."""
+def _play(game: Game, seats: list[int]) -> tuple[Episodes, _RewardLog]:
+    """Return the episodes that ended, and the rewards of the `seats`."""
     with random_arena(game, MAX_EPISODES) as (arena, ticks):
         view, rewards = arena.view, _RewardLog(arena, seats)
         arena.on_moves = lambda: rewards.record(view.turn)
         arena.on_endings = lambda _: rewards.record(view.moved & view.over)
-        specs = {seat: game.spec.seats[seat].observation for seat in seats}
-        # Each seat's floats [F] in the first game, updated in place.
-        rows = [spec.split(view.obs(spec))[0][seat, 0] for seat, spec in specs.items()]
-        values = [np.zeros(0, np.float32) for _ in seats]
         for _ in ticks:
-            if max(map(len, values)) <= FEW_VALUES:
-                values = list(map(np.union1d, values, rows))
-    return arena.take_episodes(), rewards, max(map(len, values))
+            pass
+    return arena.take_episodes(), rewards
 
 
 def _relation(earned: Doubles) -> Relation:

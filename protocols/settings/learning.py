@@ -287,7 +287,7 @@ class TermSettings(SeedSettings):
     novelty_weight: float = setting(
         0.0,
         "size of a training reward for rare observations, which falls to 0 at --steps",
-        auto="0; 0.05 with sparse rewards, and for a long run with recall on a grid",
+        auto="0; 0.05 with sparse rewards",
         low=0,
     )
     prediction_weight: float = setting(

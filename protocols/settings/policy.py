@@ -65,10 +65,21 @@ class PolicySettings:
         True, "the mean encoder is told how many episodes it averages"
     )
     all_has_all_time_steps: bool = setting(False, "observations gain the step and episode index")
-    all_has_rew_done: bool = setting(False, "observations gain the last reward and an end flag")
-    all_has_last_action: bool = setting(False, "observations gain the seat's last action")
+    all_has_rew_done: bool = setting(
+        False,
+        "observations gain the last reward and an end flag",
+        auto="off; on with recall if the reward drifts slowly",
+    )
+    all_has_last_action: bool = setting(
+        False,
+        "observations gain the seat's last action",
+        auto="off; on with recall if the reward drifts slowly",
+    )
     reward_change_gain: float = setting(
-        0.0, "observations gain the reward's last change, magnified this much; 0 omits it", low=0
+        0.0,
+        "observations gain the reward's last change, magnified this much; 0 omits it",
+        auto="0; 100 or more with recall if the reward drifts slowly",
+        low=0,
     )
     ensemble: Literal["single", "simple", "implicit", "population"] = setting(
         "single",
@@ -82,12 +93,11 @@ class PolicySettings:
         1.0,
         "loss for naming the opponent",
         low=0,
-        auto="1; 0.3 for a long run with recall on a grid",
     )
     identification_shapes: bool = setting(
         True,
         "that loss trains the encoder too, and not only its own head",
-        auto="on; with recall only if you set that loss or its bonus, or in a long run on a grid",
+        auto="on; with recall only if you set that loss or its bonus",
     )
     opponent_action_weight: float = setting(0.0, "loss for predicting opponents' actions", low=0)
     opponent_obs_weight: float = setting(0.0, "loss for predicting their observations", low=0)

@@ -8,7 +8,7 @@ import pytest
 from sparring.actors.policy.policy import Policy
 from sparring.learner.algorithms.loss_terms import MIN_VARIANCE, Prediction
 from sparring.learner.algorithms.minibatch import Minibatch, Outputs
-from sparring.learner.algorithms.reward_terms import Surprise, novelty
+from sparring.learner.algorithms.reward_terms import Surprise, flag_novelty, novelty
 from sparring.learner.algorithms.transitions import find_transitions
 from sparring.learner.training.learners import learner_from_weights
 from tests.games import Cue
@@ -77,6 +77,13 @@ def test_a_second_rare_flag_adds_to_the_first():
     seen[:2, 0], seen[1:3, 1] = 1, 1
     one, both = novelty(seen)[:2]
     assert both > one + 1
+
+
+def test_once_there_is_a_reward_only_flags_are_novel():
+    seen = np.zeros((100, 3), np.float32)
+    seen[:50, 0], seen[0, 1], seen[1, 2] = 1, 1, 9  # set in half; set once; an extreme number
+    rare = flag_novelty(seen)
+    assert rare[0] - rare[1:] == pytest.approx(np.log(100) - np.log(2), abs=1e-4)
 
 
 def test_novelty_does_not_depend_on_units():

@@ -70,24 +70,24 @@ def test_the_method_is_the_best_that_the_settings_allow(
     assert found == (encoder, prediction, surprise, shapes)
 
 
+PREDATOR = {"game": "sparring.envs.games.predator_prey.game:PredatorPrey", "history_size": 5}
+
+
 @pytest.mark.parametrize(
-    ("named", "wanted"),
+    ("named", "shown"),
     [
-        ({}, (0.05, 0.3, True)),
-        ({"steps": "4M"}, (0, 1, False)),
-        ({"horizon": 19}, (0, 1, False)),
-        # Its observations hold real-valued positions.
-        ({"game": "sparring.envs.games.predator_prey.game:PredatorPrey"}, (0, 1, False)),
-        ({"baseline": "no-identification"}, (0.05, 0, True)),
-        ({"identification_shapes": False, "novelty_weight": 0}, (0, 0.3, False)),
+        (PREDATOR, True),
+        (PREDATOR | {"history_size": 1}, False),
+        (PREDATOR | {"encoder": "mean"}, False),
+        ({"game": "sparring.envs.games.kitchen.game:Kitchen", "history_size": 5}, False),
+        ({"game": "suite/market", "history_size": 5}, False),
     ],
     ids=str,
 )
 @pytest.mark.slow
-def test_a_long_run_on_a_grid_gets_novelty_and_identification(named, wanted):
-    game = {"game": "sparring.envs.games.kitchen.game:Kitchen", "history_size": 5, "steps": "5M"}
-    s = resolve_for_game(None, game | named | SURVEYED)
-    assert (s.novelty_weight, s.identification_weight, s.identification_shapes) == wanted
+def test_the_change_of_a_reward_that_drifts_slowly_is_shown(named, shown):
+    s = resolve_for_game(None, named | SURVEYED)
+    assert s.all_has_rew_done == s.all_has_last_action == (s.reward_change_gain > 100) == shown
 
 
 @pytest.mark.parametrize(("algo", "games", "minibatches"), [("ppo", 39, 16), ("impala", 16, 1)])

@@ -10,7 +10,7 @@ from sparring.envs.catalogue import load_game
 from sparring.envs.check import before_run
 from sparring.learner.config import probe, random_play
 from sparring.learner.config.plan import plan_run
-from tests.envs.adapters.users_games import Grid
+from tests.game_forms import Together
 from tests.support import command
 
 ONCE = {"open_game": 1, "check_before_run": 1, "play_at_random": 1}
@@ -72,16 +72,13 @@ def test_a_game_is_not_loaded_again_to_be_read_as_the_survey_found(calls, monkey
     assert calls == {"open_game": 1, "play_at_random": 1}
 
 
-class Sighted(Grid):
-    """The first plant sees only whether its load is high."""
+class Countdown(Together):
+    max_cycles = 5
 
-    def draw(self):
-        seen = super().draw()
-        return seen | {"plant_0": seen["plant_0"] // 50}
+    def reward(self, agent, actions):
+        return 2.0 * self.t - 14
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("seats", "few"), [([0], True), ([1], False), ([0, 1], False)])
-def test_observations_have_few_values_only_if_every_seats_do(seats, few):
-    game = load_game(f"{__name__}:Sighted", {"rounds": 10})
-    assert probe.measure_game(game, seats).few_values == few
+def test_a_rewards_drift_is_its_change_within_an_episode_over_its_size():
+    game = load_game(f"{__name__}:Countdown", {})
+    assert probe.measure_game(game).reward_drift == pytest.approx(2 / 9)
