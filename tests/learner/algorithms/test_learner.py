@@ -164,6 +164,22 @@ def test_running_moments_match_those_of_all_samples():
     np.testing.assert_allclose(moments, [[50, 50], samples.mean(0), samples.var(0)])
 
 
+def test_a_rare_reward_is_at_most_forty_scales_also_after_a_resume():
+    plan = make_plan(**TINY_KUHN | {"discount": 0, "reward_scale": None})
+    weights = lively_weights(plan)
+    data = play(plan, weights)[0].trajectories["shared"]
+    first, resumed = (learner_from_weights(weights, plan.settings).policies["shared"] for _ in "ab")
+    data.entries.reward[:] = 0
+    for _ in range(1 + 4000 // data.steps):
+        first.update_statistics(data)
+    data.entries.reward[0] = 20
+    first.update_statistics(data)
+    data.entries.reward[0] = 0
+    resumed.normaliser.load(first.normaliser.state())
+    resumed.update_statistics(data)
+    assert first.statistics["reward_scale"] == resumed.statistics["reward_scale"] == 0.5
+
+
 def test_a_non_finite_gradient_is_never_applied():
     plan = make_plan(**TINY_KUHN)
     before = lively_weights(plan)

@@ -73,12 +73,10 @@ def test_a_game_is_not_loaded_again_to_be_read_as_the_survey_found(calls, monkey
 
 
 class Countdown(Together):
-    max_cycles = 5
-
     def reward(self, agent, actions):
         return 2.0 * self.t - 14
 
 
 def test_a_rewards_drift_is_its_change_within_an_episode_over_its_size():
-    game = load_game(f"{__name__}:Countdown", {})
+    game = load_game(f"{__name__}:Countdown", {"max_cycles": 5})
     assert probe.measure_game(game).reward_drift == pytest.approx(2 / 9)
