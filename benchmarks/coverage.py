@@ -1,6 +1,6 @@
 """How often each interval that is called 95% covers the truth, in simulation.
 
-    python -m benchmarks.coverage [--tries 1500] [--only PATTERN]
+    python -m benchmarks.coverage [--tries 1500] [--only PATTERN] [--save]
 
 Each row draws returns whose truth is known, and gives them to the product's own functions. A return
 is the sum of a seed's effect, an opponent's effect and noise. Rows begin with the fewest seeds,
@@ -13,6 +13,7 @@ with that mean, a try gives its chance of covering over all means, which is far 
 
 import argparse
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -39,6 +40,8 @@ from sparring.learner.experiment.results import CellRun, summarise_experiment
 from sparring.learner.training.parallel_runs import RunOutcome
 from sparring.protocols.arrays import Doubles, Ints
 from sparring.protocols.results import Interval, Share, TestMetric, degrees_of_freedom
+
+from .figures import Table, add_save_flag
 
 Rng = np.random.Generator
 Trial = Callable[[Rng], float]  # It draws data, and gives the chance that the interval covers.
@@ -302,13 +305,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tries", type=int, default=1500)
     parser.add_argument("--only", default="", help="only the rows that match this pattern")
+    add_save_flag(parser, "coverage")
     arguments = parser.parse_args()
+    table, by_interval = Table(arguments.save, "Interval", [0]), defaultdict[str, list[float]](list)
     print("Coverage in percent, after the row's largest error. A * marks one outside 93 to 97.")
     for name, trials in cases():
         if re.search(arguments.only, name):
             found, errors = 100 * np.array([coverage(one, arguments.tries) for one in trials]).T
             cells = (f"{x:5.1f}{' ' if 93 <= round(x, 1) <= 97 else '*'}" for x in found)
             print(f"{name:56}±{errors.max():.1f} {' '.join(cells)}", flush=True)
+            by_interval[name.partition(":")[0]] += found.tolist()
+    for interval, all_found in by_interval.items():
+        cells = {
+            "Lowest": min(all_found),
+            "Median": np.median(all_found),
+            "Highest": max(all_found),
+        }
+        table.save(interval, {"Cases": len(all_found), **cells})
 
 
 if __name__ == "__main__":

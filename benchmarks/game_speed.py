@@ -1,6 +1,6 @@
 """Measures the built-in games and the twins alone, in random play with resets.
 
-python benchmarks/game_speed.py [GAME ...] [--width 256] [--seconds 2] [--no-twin]
+python -m benchmarks.game_speed [GAME ...] [--width 256] [--seconds 2] [--no-twin] [--save]
 
 A game with a training pool is played against it. A step is one of a game, however many seats move.
 """
@@ -18,6 +18,8 @@ from sparring.learner.config.probe import survey_game
 from sparring.learner.config.resolve import resolve
 from sparring.protocols.errors import InputError
 from sparring.protocols.streams import draw_seeds
+
+from .figures import Table, add_save_flag
 
 TWINS = ("CartPole", "simple_spread", "simple_speaker_listener", "simple_reference", "simple_tag")
 TWINS += ("Foraging-8x8-2p-2f-coop-v3", "openspiel/leduc_poker")
@@ -60,12 +62,15 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=256, help="games in the batch")
     parser.add_argument("--seconds", type=float, default=2, help="CPU time for each game")
     parser.add_argument("--no-twin", action="store_true", help="take the originals")
+    add_save_flag(parser, "game_speed")
     args = parser.parse_args()
+    table = Table(args.save, "Game", [0])
     for name in args.games:
         try:
             game = open_game(survey_game(resolve(None, {"game": name, "twin": not args.no_twin})))
             speed = steps_per_cpu_second(game, args.width, args.seconds)
             print(f"{name:<34}{speed:>12,.0f} steps per CPU-second")
+            table.save(name, {"Steps a CPU second": float(f"{speed:.2g}")})
         except InputError as error:
             print(f"{name:<34}{error}")
 

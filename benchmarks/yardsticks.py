@@ -1,7 +1,7 @@
 """Measures the reference scores that results are compared with. None uses a learned policy.
 
 python -m benchmarks.yardsticks [kuhn] [kitchen] [predator-prey] [roshambo] [speaker-listener]
-                                [pettingzoo]
+                                [pettingzoo] [--save]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import numpy as np
 import pettingzoo
 
 from benchmarks import speaker_listener
+from benchmarks.figures import Table, add_save_flag
 from sparring.actors.workers.online_test.results import standard_error
 from sparring.envs.games.kitchen.game import Kitchen
 from sparring.envs.games.kitchen.rules import WAIT
@@ -260,12 +261,15 @@ GAMES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(GAMES))
-    games = parser.parse_args().games or list(GAMES)
+    add_save_flag(parser, "yardsticks")
+    args = parser.parse_args()
+    games, table = args.games or list(GAMES), Table(args.save, "Player", [])
     if unknown := set(games) - set(GAMES):
         parser.error(f"there is no game {unknown.pop()}")
     for game in games:
         for who, score in GAMES[game]():
             print(f"{game}: {who}: {score}", flush=True)
+            table.save(f"{game}: {who}", {"Score": score.replace("-", "\N{MINUS SIGN}")})
 
 
 if __name__ == "__main__":
