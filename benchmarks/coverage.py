@@ -307,7 +307,10 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only the rows that match this pattern")
     add_save_flag(parser, "coverage")
     arguments = parser.parse_args()
-    table, by_interval = Table(arguments.save, "Interval", [0]), defaultdict[str, list[float]](list)
+    table, by_interval = (
+        Table(None if arguments.only else arguments.save, "Interval", [0]),
+        defaultdict[str, list[float]](list),
+    )
     print("Coverage in percent, after the row's largest error. A * marks one outside 93 to 97.")
     for name, trials in cases():
         if re.search(arguments.only, name):

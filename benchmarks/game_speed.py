@@ -70,7 +70,10 @@ def main() -> None:
             game = open_game(survey_game(resolve(None, {"game": name, "twin": not args.no_twin})))
             speed = steps_per_cpu_second(game, args.width, args.seconds)
             print(f"{name:<34}{speed:>12,.0f} steps per CPU-second")
-            table.save(name, {"Steps a CPU second": float(f"{speed:.2g}")})
+            table.save(
+                name + ", the original" * args.no_twin,
+                {"Steps a CPU second": float(f"{speed:.2g}")},
+            )
         except InputError as error:
             print(f"{name:<34}{error}")
 

@@ -33,11 +33,8 @@ TEST = {"opponents": "strangers", "test_pass": 50}
 
 
 def rewards(run: Path) -> Doubles:
-    """Return the run's mean return with each stranger, over the seats in which it meets them."""
-    result = sparring.test(run, **TEST)
-    strangers = [name.rpartition(":")[2] for name in result["opponents"]]
-    met = np.array(strangers) == np.array(list(dict.fromkeys(strangers)))[:, None]
-    return np.asarray(met @ result["reward_per_opponent"] / met.sum(1))
+    """Return the run's mean return with each stranger."""
+    return np.array(sparring.test(run, **TEST)["reward_per_opponent"])
 
 
 def scale(name: str, run: Path) -> tuple[Doubles, Doubles]:

@@ -70,7 +70,7 @@ def around_a_switch(run: RunResult, pool: str, marks: Sequence[float]) -> list[f
     )["cur_reward"]
     before, after = by_episode[earlier - 1], by_episode[-1]
     shares = [(reward - blind) / (bayesian - blind) for reward in (before, after)]
-    return [*shares, after / before if before > 0 else before / after]
+    return [*shares, 1 - (before - after) / abs(before)]
 
 
 def format_share(shares: Sequence[float], test_error: float) -> str:

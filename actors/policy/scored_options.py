@@ -13,7 +13,7 @@ from sparring.actors.policy.ensembles import ActorNetwork
 from sparring.actors.policy.ops import Params, Values
 from sparring.protocols.arrays import Floats, Seeds
 
-WEIGHT_GAIN = 2.0
+WEIGHT_GAIN = 2.0  # The weights learn so much faster than the logits.
 
 
 class ScoredOptions(ActorNetwork):

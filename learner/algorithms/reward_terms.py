@@ -18,7 +18,7 @@ from sparring.protocols.settings.learning import TermSettings
 from sparring.protocols.streams import Purpose, stream
 
 MIN_VARIANCE = 1e-8  # With it, an element of the observation that never changes is not novel.
-ROUNDING = 1e-6
+ROUNDING = 1e-6  # Rewards that differ by less, in reward scales, are alike.
 MIN_PROBABILITY = 1e-5  # It bounds the reward for an action that the population never takes.
 
 
@@ -45,8 +45,8 @@ class Surprise(RewardTerm):
 class Novelty(RewardTerm):
     """Reward rare observations, so that no action is dropped before its reward has been found.
 
-    In a minibatch whose rewards are all alike, any rarity counts. Elsewhere only flags do, since
-    the reward for running to extremes would outweigh the game's own.
+    In a minibatch whose rewards are all alike, any rarity counts. Elsewhere flags go first,
+    since the reward for running to extremes would outweigh the game's own.
     """
 
     supports_fused = True
@@ -58,7 +58,8 @@ class Novelty(RewardTerm):
     def __call__(self, params: Params, batch: Minibatch, out: Outputs) -> Floats:
         next_obs = batch.trajectory.entries.obs.take(batch.steps.rows + 1, 0)
         floats = self.policy.spec.seat.observation.split(next_obs)[0]
-        is_searching = step_reward_size(batch) <= ROUNDING * batch.reward_scale
+        reward = batch.trajectory.entries.reward[batch.steps.rows]  # without any bonus
+        is_searching = batch.mean(abs(reward - batch.mean(reward))) <= ROUNDING * batch.reward_scale
         scores = (novelty if is_searching else flag_novelty)(floats, batch.mean)
         return batch.reward_scale * (self.weight - self.weight * batch.schedule.done) * scores
 
@@ -128,9 +129,12 @@ def novelty(obs: Floats, mean: Mean = local_mean) -> Floats:
 
 
 def flag_novelty(obs: Floats, mean: Mean = local_mean) -> Floats:
-    """Return [Q] -ln p for the share p of observations [Q, F] like each in its rarest flag."""
-    is_flag = mean(np.abs(obs * (1 - obs))) == 0
-    return _rarest(_rarities(obs, mean) * is_flag, mean)
+    """Return [Q] how rare each observation [Q, F] is in its rarest flag, less the mean.
+
+    If no flag varies, the other elements count.
+    """
+    is_flag = (mean(np.abs(obs * (1 - obs))) == 0) & (mean(obs) % 1 > 0)
+    return _rarest(_rarities(obs, mean) * (is_flag | ~is_flag.any()), mean)
 
 
 def _rarities(obs: Floats, mean: Mean) -> Floats:

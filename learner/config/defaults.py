@@ -39,7 +39,8 @@ MAX_FUSED_WIDTH = 256  # BLAS is faster for wider layers.
 MAX_GLOBAL_STATE = 1024  # Floats. A central critic adds them to every entry of every seat.
 SHORT_EPISODE, LONG_EPISODE = 12, 20  # Steps of random play.
 LONG_RUN = 4e6  # Steps.
-SLOW_DRIFT, DRIFT_GAIN = 0.2, 20
+SLOW_DRIFT = 1e-4, 0.2  # Less is rounding, and more can be seen without help.
+DRIFT_GAIN = 20.0  # With it, a usual change of the reward is shown at about unit size.
 MIN_TEST_TRIALS = 100
 SWITCHED_TRIALS, MIN_SWITCHED_EPISODES = 0.15, 4
 COLOURS, PICTURE_LEARNING_RATE = 3, 1e-3
@@ -119,6 +120,8 @@ def game_defaults(
             values["encoder"] = "forecast"
         if has_opponents and _lacks_switches(settings, game):
             values["switched_trials"] = SWITCHED_TRIALS
+    if settings.history_size > 1 and not settings.population:  # Its members have no such inputs.
+        values |= _drift_defaults(measured.reward_drift)
     if not settings.network:
         values |= _picture_defaults(settings, game.spec, measured)
     if measured.sparse:
@@ -189,13 +192,17 @@ def _history_defaults(settings: Settings, measured: Measurements, batch: _BatchS
     }
     if encoder_entry(settings.encoder).predicts:
         values["barrier_weight"] = round(1 / max(length, 10), 4)
-        if 0 < measured.reward_drift < SLOW_DRIFT:
-            # Such a reward, like a distance, tells whether a move helped only by its small change.
-            values |= {"all_has_rew_done": True, "all_has_last_action": True}
-            values["reward_change_gain"] = round(DRIFT_GAIN / measured.reward_drift)
     if not batch.segment_length and measured.fixed_length:
         values["recall_window"] = int(min(length * settings.history_size, 64))
     return values
+
+
+def _drift_defaults(drift: float) -> Values:
+    """A reward like a distance tells whether a move helped only by its small change, so show it."""
+    if not SLOW_DRIFT[0] < drift < SLOW_DRIFT[1]:
+        return {}
+    gain = round(DRIFT_GAIN / drift, 0)
+    return {"all_has_rew_done": True, "all_has_last_action": True, "reward_change_gain": gain}
 
 
 def _lacks_switches(settings: Settings, game: Game) -> bool:

@@ -128,7 +128,12 @@ def _apply_layers(named: Mapping[str, Any], fitted: Mapping[str, Any]) -> Settin
 def _network_shape(run: str) -> Values:
     """Return the settings that a network must share with `run` to start from its weights."""
     stored = read_checkpoint(run).settings
-    hints = "all_has_rew_done", "all_has_last_action", "reward_change_gain"
+    hints = (
+        "all_has_all_time_steps",
+        "all_has_rew_done",
+        "all_has_last_action",
+        "reward_change_gain",
+    )
     shape = {name: stored[name] for name in ("history_width", "convolutions", *hints)}
     shape |= {"hidden": tuple(stored["hidden"]), "seat_flags": tuple(stored["seat_flags"] or ())}
     return shape | ({"encoder": stored["encoder"]} if stored["encoder"] in ENCODERS else {})

@@ -68,17 +68,17 @@ class PolicySettings:
     all_has_rew_done: bool = setting(
         False,
         "observations gain the last reward and an end flag",
-        auto="off; on with recall if the reward drifts slowly",
+        auto="off; on with a history if the reward drifts slowly",
     )
     all_has_last_action: bool = setting(
         False,
         "observations gain the seat's last action",
-        auto="off; on with recall if the reward drifts slowly",
+        auto="off; on with a history if the reward drifts slowly",
     )
     reward_change_gain: float = setting(
         0.0,
         "observations gain the reward's last change, magnified this much; 0 omits it",
-        auto="0; 100 or more with recall if the reward drifts slowly",
+        auto="0; 100 or more with a history if the reward drifts slowly",
         low=0,
     )
     ensemble: Literal["single", "simple", "implicit", "population"] = setting(

@@ -84,6 +84,7 @@ def test_once_there_is_a_reward_only_flags_are_novel():
     seen[:50, 0], seen[0, 1], seen[1, 2] = 1, 1, 9  # set in half; set once; an extreme number
     rare = flag_novelty(seen)
     assert rare[0] - rare[1:] == pytest.approx(np.log(100) - np.log(2), abs=1e-4)
+    assert flag_novelty(seen[:, 2:]).argmax() == 1  # There is no flag to go by.
 
 
 def test_novelty_does_not_depend_on_units():

@@ -78,7 +78,7 @@ PREDATOR = {"game": "sparring.envs.games.predator_prey.game:PredatorPrey", "hist
     [
         (PREDATOR, True),
         (PREDATOR | {"history_size": 1}, False),
-        (PREDATOR | {"encoder": "mean"}, False),
+        (PREDATOR | {"baseline": "generalist"}, True),
         ({"game": "sparring.envs.games.kitchen.game:Kitchen", "history_size": 5}, False),
         ({"game": "suite/market", "history_size": 5}, False),
     ],

@@ -18,7 +18,8 @@ from sparring.protocols.settings import PolicySettings
 from sparring.protocols.trajectory import Trajectory
 
 GAIN = 2.0  # Chances are small beside the other inputs of the actor.
-MAX_SCORE = 2.5
+MAX_SCORE = 2.5  # A run of high rewards must not swamp the other inputs.
+FAR_OUT = 1e12  # beyond every level of a reward
 REWARD_SPAN = 1.5  # The reward's levels count as values from minus this to this.
 
 
@@ -29,8 +30,6 @@ class ForecastEncoder(RecallEncoder):
     reward that it is forecast to bring, the weight of the evidence for that, and its returns.
     """
 
-    score_weights = (0, 1, 0, *[0] * RETURN_SCORES)
-
     def __init__(self, settings: PolicySettings, sizes: Sizes) -> None:
         super().__init__(settings, sizes)
         *seen, reward = variables = sizes.variables
@@ -38,6 +37,9 @@ class ForecastEncoder(RecallEncoder):
         self.start = self.state_size
         self.state_size += state_size(layout)
         self.options, self.levels = sum(sizes.choices), int(layout.first_level[-1])
+        # A new policy leans to the reward that is forecast. Action values must start at 0.
+        worth, reward_weight, evidence = 0, int(not settings.greedy_values), 0
+        self.score_weights = worth, reward_weight, evidence, *[0] * RETURN_SCORES
         self.latent_size += self.levels + len(self.score_weights) * self.options
         self.shape = 1 + self.options, self.levels + RETURN_SCORES  # of a forecast
         self.taste = Linear("encoder.taste", sizes.features, self.levels, gain=0.3)
@@ -54,9 +56,11 @@ class ForecastEncoder(RecallEncoder):
         ):
             self.to_choices[first : first + count, part] = np.arange(count)
         # [L + RETURN_SCORES, 2 + RETURN_SCORES] turns a forecast into the unlearned scores.
-        self.to_scores = np.eye(self.shape[1], 2 + RETURN_SCORES, 2 - self.levels, np.float32)
-        rewards = self.to_scores[self.levels - reward.levels : self.levels]
-        rewards[:, 0], rewards[:, 1] = np.linspace(-REWARD_SPAN, REWARD_SPAN, reward.levels), 1
+        self.to_scores = np.zeros((self.shape[1], 2 + RETURN_SCORES), np.float32)
+        paid = slice(self.levels - reward.levels, self.levels)
+        self.to_scores[paid, 0] = np.linspace(-REWARD_SPAN, REWARD_SPAN, reward.levels)
+        self.to_scores[paid, 1] = 1
+        self.to_scores[self.levels :, 2:] = np.eye(RETURN_SCORES)
         # [3, V + P + 1] the lowest value, the step and the highest level of each column of levels
         scales = [(one.low, one.step, one.levels - 1) for one in variables]
         scales[-1:-1] = [(0, 1, count - 1) for count in sizes.choices]
@@ -105,7 +109,9 @@ class ForecastEncoder(RecallEncoder):
     ) -> None:
         action, observed = entry[:, self.sizes.features :], self.layout.observed
         choices = action[:, : self.options] @ ops.like(entry, self.to_choices)
-        reward = _restore(action[:, self.sizes.action, None], *params["reward_moments"])
+        scaled, (mean, scale) = action[:, self.sizes.action, None], params["reward_moments"]
+        # A reward that was clipped is a rare one, and most likely the highest or the lowest.
+        reward = mean + scaled * scale + (abs(scaled) >= NORMALISED_LIMIT) * scaled * FAR_OUT
         levels = self._levels([self._values(params, entry), choices, reward])
         if isinstance(state, np.ndarray):
             kernels.add_entries(self.layout, state, self.start, slots, levels, ended)

@@ -34,7 +34,7 @@ RETURN_UNIT = 0.45  # as a part of the rewards' range
 # What is said of the returns that followed an option: how far they were above the mean in the steps
 # that the experts vote for, the same in the steps with this very observation, their mean in those,
 # and the weight of that evidence.
-VOTED_GAIN, SAME_GAIN, SAME_MEAN, SAME_WEIGHT = range(RETURN_SCORES := 4)
+VOTED_LEAD, SAME_LEAD, SAME_MEAN, SAME_WEIGHT = range(RETURN_SCORES := 4)
 PADDING = 16  # Rows are padded to whole vectors of so many floats.
 MIN_SPAN, MAX_BASES = 3, 3  # A variable with so many levels gets up to so many bases.
 NO_BASE = -1

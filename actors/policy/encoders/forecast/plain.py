@@ -88,12 +88,12 @@ def _return_scores(layout: Layout, state: State, votes: Tensor, takers: Tensor) 
     is_same, returns = is_stored * (differences == 0), _returns(layout, state)[:, None]
     shares = is_same * takers / ((is_same * takers).sum(2, keepdim=True) + PRIOR_COUNT)
 
-    def gains(among: Tensor) -> Tensor:
+    def leads(among: Tensor) -> Tensor:
         total, count = (among * returns).sum(2, keepdim=True), among.sum(2, keepdim=True)
         return returns - total / count.clamp(min=1)
 
-    voted = votes / (layout.observed + 1) * gains(is_stored)
-    return torch.stack([voted, shares * gains(is_same), shares * returns, shares], 3).sum(2)
+    voted = votes / (layout.observed + 1) * leads(is_stored)
+    return torch.stack([voted, shares * leads(is_same), shares * returns, shares], 3).sum(2)
 
 
 def _returns(layout: Layout, state: State) -> Tensor:

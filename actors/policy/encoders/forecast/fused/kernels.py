@@ -17,12 +17,12 @@ from sparring.actors.policy.encoders.forecast.layout import (
     PRIOR_COUNT,
     RECENT_STEPS,
     RETURN_DISCOUNT,
-    SAME_GAIN,
+    SAME_LEAD,
     SAME_MEAN,
     SAME_WEIGHT,
     SHARE,
     SITUATION,
-    VOTED_GAIN,
+    VOTED_LEAD,
     Layout,
 )
 from sparring.actors.policy.fused.jit import copy, kernel
@@ -267,10 +267,10 @@ def _add_returns(
             row, vote = option[part, i], np.float32(0)
             for t in range(len(layout.variable)):
                 vote += votes[part, i, t]
-            out[row, first + VOTED_GAIN] += vote / (layout.observed + 1) * (value - mean)
+            out[row, first + VOTED_LEAD] += vote / (layout.observed + 1) * (value - mean)
             if same >> np.uint64(i) & BIT:
                 share = SHARES[count_bits(same & takers[row - 1])]
-                out[row, first + SAME_GAIN] += share * (value - same_total / count_bits(same))
+                out[row, first + SAME_LEAD] += share * (value - same_total / count_bits(same))
                 out[row, first + SAME_MEAN] += share * value
                 out[row, first + SAME_WEIGHT] += share
 
