@@ -30,6 +30,7 @@ BATCHED_COPIES = 32  # A batched game plays this many at once, so that even rare
 MIN_EPISODES = 5  # With fewer, the steps' rewards are used in place of the episodes' returns.
 # Rewards are sparse if less than this share of the episodes, or of the steps, is unusual.
 SPARSE_EPISODES, SPARSE_STEPS = 0.2, 0.005
+MAX_SIDE_PAY = 0.1  # The deviation of two rivals' sum, as a part of each one's own.
 
 Relation = Literal["alone", "team", "rivals", "mixed", "unknown"]
 
@@ -179,7 +180,7 @@ def _relation(earned: Doubles) -> Relation:
 def _are_opposed(earned: Doubles) -> bool:
     """Whether the sum of two seats' returns or rewards [N, 2] varies far less than each does."""
     return _relation(earned) == "rivals" or bool(
-        len(earned) and earned.sum(1).std() < 0.3 * earned.std(0).min()
+        len(earned) and earned.sum(1).std() < MAX_SIDE_PAY * earned.std(0).min()
     )
 
 

@@ -278,7 +278,7 @@ class Pennies(Together):
         return won - self.fee * actions["guesser"] * (agent == "guesser")
 
 
-@pytest.mark.parametrize(("fee", "are_rivals"), [(0, True), (0.1, True), (2, False)])
+@pytest.mark.parametrize(("fee", "are_rivals"), [(0, True), (0.1, True), (0.3, False)])
 def test_a_small_cost_leaves_rivals_rivals(fee, are_rivals):
     game = {"game": f"{__name__}:Pennies", "game_args": {"fee": fee}} | SURVEYED
     assert (resolve_for_game(None, game).magnet_weight > 0) == are_rivals
