@@ -1,6 +1,6 @@
 """Offline evaluation against known answers, and its speed and memory.
 
-    python benchmarks/offline.py [speed] [cases] [kuhn] [cartpole]
+    python -m benchmarks.offline [speed] [cases] [kuhn] [cartpole]
 
 Times are CPU seconds of one process, so they hold on a busy machine too.
 """

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/results.md: the league, a pool, and the ensembles.
+"""Measures the league, a pool, and the ensembles.
 
 python -m benchmarks.opponents [tictactoe] [leduc] [ensembles] [dqn_ensembles] --out runs/opponents
 """

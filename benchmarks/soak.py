@@ -3,7 +3,7 @@
 The game sleeps, so the load is light on CPU. Its rollouts and weights are large enough to cross
 Ray's object store. Prints JSON, and exits with 1 if the run did not pass. Needs Linux.
 
-    python benchmarks/soak.py [--minutes 30] [--kill-every-s 20]
+    python -m benchmarks.soak [--minutes 30] [--kill-every-s 20]
 """
 
 import argparse

@@ -20,8 +20,8 @@ class ScoredOptions(ActorNetwork):
     """The inputs end with K scores for each of the O options, and `network` with K weights."""
 
     def __init__(self, network: ActorNetwork, options: int, weights: Sequence[float]) -> None:
-        self.network, self.options, self.first_weights = network, options, np.float32(weights)
-        self.strategy_size = network.strategy_size
+        self.network, self.options, self.strategy_size = network, options, network.strategy_size
+        self.first_weights = np.array(weights, np.float32)
 
     def initial(self, rng: np.random.Generator) -> dict[str, Floats]:
         return self.network.initial(rng)

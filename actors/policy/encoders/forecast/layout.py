@@ -123,7 +123,7 @@ def _pay(reward: Variable) -> Floats:
     """Return the levels' rewards in RETURN_UNIT. A range that lacks 0 is moved to touch it."""
     values = reward.low + reward.step * np.arange(reward.levels)
     values -= np.clip(0, values[0], values[-1])
-    return (values / (RETURN_UNIT * np.ptp(values))).astype(np.float32)
+    return np.asarray(values / (RETURN_UNIT * np.ptp(values)), np.float32)
 
 
 def _targets(variables: Sequence[Variable], choices: Sequence[int]) -> list[tuple[int, ...]]:
