@@ -23,7 +23,14 @@ from .strangers import returns
 
 LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
-STEPS = {"kuhn_poker": "10M", "leduc_poker": "150M", GOOFSPIEL: "7M", "liars_dice": "4500k"}
+OSHI_ZUMO = "oshi_zumo(coins=6,size=2,horizon=6,min_bid=1)"
+STEPS = {
+    "kuhn_poker": "10M",
+    "leduc_poker": "150M",
+    GOOFSPIEL: "7M",
+    "liars_dice": "25M",
+    OSHI_ZUMO: "4M",
+}
 UNIFORM_TEMPERATURE = 1e9
 SAFETY = ("0", "0.33", "0.66")
 SPLITS = {"all": "30M", "unseen": "12M"}  # roshambo's, with their steps

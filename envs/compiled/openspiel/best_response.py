@@ -7,10 +7,14 @@ import numpy as np
 import pyspiel
 
 from sparring.envs.adapters.openspiel import OpenSpielEnv
-from sparring.envs.compiled.openspiel.tree import GameTree, NoTreeError, build_tree, to_turn_based
+from sparring.envs.compiled.openspiel.tree import (
+    MAX_NODES,
+    GameTree,
+    NoTreeError,
+    build_tree,
+    to_turn_based,
+)
 from sparring.protocols.arrays import Bools, Doubles, Floats
-
-MAX_NODES = 300_000
 
 # From a seat, its observations [I, O] and masks [I, L], to the probabilities [K, I, L] of K
 # members, one of which is drawn for each episode.

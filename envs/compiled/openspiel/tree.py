@@ -16,6 +16,7 @@ from sparring.protocols.errors import InputError
 
 CHANCE, TERMINAL = -1, -2  # in place of a mover
 NO_OBSERVATION = -1
+MAX_NODES = 300_000  # Each process builds the tree itself, which then takes about ten seconds.
 MAX_FLOATS = 2**24  # in all of a game's distinct observations
 # Random plays estimate a tree's size. A few are enough if it is MARGIN times the limit or more.
 MIN_PLAYS, SAMPLE_PLAYS, MARGIN = 8, 256, 4

@@ -10,6 +10,7 @@ from sparring.envs.adapters.adapted_game import AdaptedGame
 from sparring.envs.adapters.openspiel import OpenSpielEnv
 from sparring.envs.compiled.openspiel.tree import (
     CHANCE,
+    MAX_NODES,
     NO_OBSERVATION,
     TERMINAL,
     GameTree,
@@ -22,7 +23,6 @@ from sparring.envs.jit import Buffers, Record, buffers, compiled, uniform
 from sparring.envs.spaces.masks import MASK_KEY
 from sparring.protocols.arrays import Array, Bools, Doubles, Ints, Seeds
 
-MAX_NODES = 60_000  # Each process builds the tree itself, in a second or two.
 STATE = np.dtype([("node", np.int64), ("rng_state", np.uint64)])
 
 _trees: dict[str, GameTree | None] = {}  # by the game's name with its parameters
