@@ -1,6 +1,7 @@
 """The kinds of generated partners, their names, and what a run stores to make them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,11 +13,13 @@ from sparring.protocols.messages import Lineup, Weights
 GENERATED = "generated"  # The SPEC, and the source of a run's own partners wherever the run lies.
 ADAPTIVE = "adaptive"  # The agent's own current weights, which adapt to the agent in turn.
 TESTED_PER_KIND = 8
-SAMPLE_PREFIX = "sample."
+SAMPLE_PREFIX, EARLIER_PREFIX = "sample.", "earlier."
 NO_PARTNERS = (
     "This command generates no partners. Name those of a run that did: all of them as "
     "RUN:generated, or one as in RUN/partners.ckpt:goal-3."
 )
+
+Layers = dict[str, dict[str, Floats]]  # by policy, then by name
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,22 @@ class PartnerKind:
     memory: float = 0  # as a script, heeds the past
     goals: float = 0  # as a member of the population, has private goals and not a convention
     flaws: float = 0  # is noisy, slow, idle or stubborn
+    heedless: float = 0  # as a member, does not see what the other seats do
+    novice: float = 0  # as a member, plays as the population did while it was still learning
     switches: bool = False  # Another takes its place once in each trial.
 
 
 # A partner's draws depend on its kind's place here, so add new kinds at the end.
 KINDS = {
-    "script": PartnerKind(0.32, script=1),
-    "reactive": PartnerKind(0.16, script=1, memory=1),
-    "convention": PartnerKind(0.08),
-    "goal": PartnerKind(0.16, goals=1),
-    "flawed": PartnerKind(0.12, goals=0.5, flaws=1),
+    "script": PartnerKind(0.3, script=1),
+    "reactive": PartnerKind(0.14, script=1, memory=1),
+    "convention": PartnerKind(0.05),
+    "goal": PartnerKind(0.12, goals=1),
+    "flawed": PartnerKind(0.08, goals=0.5, flaws=1, heedless=0.3),
     "switching": PartnerKind(0.1, script=0.7, memory=0.2, goals=0.5, switches=True),
-    ADAPTIVE: PartnerKind(0.06, script=1),  # `script` says that it needs no population.
+    ADAPTIVE: PartnerKind(0.05, script=1),  # `script` says that it needs no population.
+    "heedless": PartnerKind(0.07, goals=0.4, heedless=1, novice=0.3),
+    "novice": PartnerKind(0.09, goals=0.3, heedless=0.3, novice=1),
 }
 _NAME = re.compile(rf"(test-)?({'|'.join(KINDS)})(?:-(\d{{1,9}}))?")
 
@@ -81,6 +88,27 @@ def numbered_partners(kinds: list[str], count: int, *, held_out: bool) -> list[P
     return [Partner(kinds[i % len(kinds)], i // len(kinds), held_out) for i in range(count)]
 
 
+def with_earlier(weights: Weights, earlier: Sequence[Layers]) -> Weights:
+    """Return the population's `weights` with some that it had `earlier`, each by policy."""
+    arrays = {policy: dict(layers) for policy, layers in weights.arrays.items()}
+    for stage, then in enumerate(earlier):
+        for policy, layers in then.items():
+            arrays[policy] |= {f"{EARLIER_PREFIX}{stage}.{name}": x for name, x in layers.items()}
+    return replace(weights, arrays=arrays)
+
+
+def stages_of(weights: Weights, policy: str) -> list[dict[str, Floats]]:
+    """Return the layers of a policy of the population: its last, and then its earlier ones."""
+    stages: dict[str, dict[str, Floats]] = {"": {}}
+    for name, array in sorted(weights.arrays[policy].items()):
+        if name.startswith(EARLIER_PREFIX):
+            _, stage, layer = name.split(".", 2)
+            stages.setdefault(stage, {})[layer] = array
+        elif not name.startswith(SAMPLE_PREFIX):
+            stages[""][name] = array
+    return list(stages.values())
+
+
 class Payoffs(NamedTuple):
     """What a seat's L options pay at once, in units of how much that depends on the situation."""
 
@@ -106,6 +134,7 @@ class Sample:
     situations: Floats
     at_turn: Bools  # [M] false at an episode's end
     idle: Floats  # [A] the action that does nothing; -1 in a choice that has no such option
+    moved_by_others: Bools  # [floats] what changes, whatever the seat itself does
     trial_length: int  # episodes, which tells a switching partner when to switch
     payoffs: Payoffs
     dilemma: Dilemma
@@ -126,17 +155,17 @@ class Sample:
         prefix = f"{SAMPLE_PREFIX}{seat}."
         if f"{prefix}situations" not in arrays:
             return None
-        situations, at_turn, idle, length, *fits = (
+        situations, at_turn, idle, moved, length, *fits = (
             np.array(arrays[prefix + name]) for name in _SAMPLE_ARRAYS
         )
         slopes, aspirations, sensible, kindness, worst, best, reciprocal = fits
         payoffs = Payoffs(slopes, aspirations, float(sensible[0]))
         dilemma = Dilemma(kindness, worst, best, float(reciprocal[0]))
-        return Sample(situations, at_turn > 0, idle, int(length[0]), payoffs, dilemma)
+        return Sample(situations, at_turn > 0, idle, moved > 0, int(length[0]), payoffs, dilemma)
 
 
 _SAMPLE_ARRAYS = (
-    *("situations", "at_turn", "idle", "trial_length"),
+    *("situations", "at_turn", "idle", "moved_by_others", "trial_length"),
     *Payoffs._fields,
     *(f"dilemma_{name}" for name in Dilemma._fields),
 )

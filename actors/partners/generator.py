@@ -15,11 +15,12 @@ from sparring.actors.policy.population import GOAL_DRAWS, Population, draw_goals
 from sparring.envs.jit import compiled
 from sparring.protocols.arrays import Array, Doubles, Floats, Ints
 from sparring.protocols.messages import Weights
-from sparring.protocols.partners import KINDS, SAMPLE_PREFIX, Payoffs, Sample
+from sparring.protocols.partners import KINDS, Payoffs, Sample, stages_of
 from sparring.protocols.specs import SeatSpec
 
-CHANCES = np.array([astuple(kind)[1:] for kind in KINDS.values()], float)  # [kinds, 5]
-SCRIPT_CHANCE, MEMORY_CHANCE, GOAL_CHANCE, FLAW_CHANCE, SWITCHES = range(5)
+CHANCES = np.array([astuple(kind)[1:] for kind in KINDS.values()], float)  # [kinds, 7]
+SCRIPT_CHANCE, MEMORY_CHANCE, GOAL_CHANCE, FLAW_CHANCE = range(4)
+HEEDLESS_CHANCE, NOVICE_CHANCE, SWITCHES = range(4, 7)
 
 PARTNER = np.dtype(
     [
@@ -34,7 +35,10 @@ PARTNER = np.dtype(
         ("is_script", np.bool_),
         ("is_flawed", np.bool_),
         ("has_goals", np.bool_),
+        ("is_heedless", np.bool_),
+        ("heedless_seed", np.uint64),  # of where it imagines the others to be
         ("head", np.int64),
+        ("stage", np.int64),  # of the population's learning; 0 is its last
         ("goal_draws", np.float64, GOAL_DRAWS),
         ("envy_draw", np.float64),
         ("leaves", np.int64),  # the episode in which another takes its place, or -1
@@ -65,16 +69,16 @@ class Generator:
         self.seat, self.trial_length = seat, max(sample.trial_length, 2)
         self.idle, self.choices = np.array(sample.idle), np.array(seat.action.choices, np.int64)
         self.variables = find_variables(sample.situations, sample.at_turn, seat)
+        self.moved_by_others = np.flatnonzero(sample.moved_by_others)
         self.payoffs, self.dilemma = sample.payoffs, sample.dilemma
         self.policy = Policy(weights.specs[name])
         assert isinstance(self.policy.actor, Population)
         self.population = self.policy.actor
-        layers = {k: x for k, x in weights.arrays[name].items() if not k.startswith(SAMPLE_PREFIX)}
-        self.params = self.policy.prepare_for_acting(layers)
+        self.stages = [self.policy.prepare_for_acting(own) for own in stages_of(weights, name)]
 
     def draw(self, records: Records, slots: Ints) -> None:
         """Draw the records of `slots`, from those fields of `partners` that are given."""
-        sizes = self.population.heads, self.trial_length, self.seat.action.size
+        sizes = self.population.heads, len(self.stages), self.trial_length, self.seat.action.size
         known = self.variables, self.payoffs, self.dilemma.share
         _draw_partners(records, slots, CHANCES, *known, *sizes)
 
@@ -93,6 +97,7 @@ def _draw_partners(
     payoffs: Payoffs,
     reciprocal_share: float,
     heads: int,
+    stages: int,
     trial_length: int,
     parts: int,
 ) -> None:
@@ -114,6 +119,10 @@ def _draw_partners(
         for index in range(GOAL_DRAWS):
             partner.goal_draws[index] = hashed_uniform(own, 8 + index)
         partner.envy_draw = hashed_uniform(own, 8 + GOAL_DRAWS)
+        partner.is_heedless = hashed_uniform(own, 9 + GOAL_DRAWS) < chance[HEEDLESS_CHANCE]
+        partner.heedless_seed = mix(own, 10 + GOAL_DRAWS)
+        is_novice = hashed_uniform(own, 11 + GOAL_DRAWS) < chance[NOVICE_CHANCE]
+        partner.stage = is_novice * np.ceil(hashed_uniform(own, 12 + GOAL_DRAWS) * (stages - 1))
         if partner.is_script:
             remembers = hashed_uniform(own, 7) < chance[MEMORY_CHANCE]
             draw_script(scripts[slot], own, remembers, parts, variables)

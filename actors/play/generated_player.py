@@ -6,6 +6,7 @@ import numpy as np
 
 from sparring.actors.partners.flaws import spoil_actions
 from sparring.actors.partners.generator import Generator, Records
+from sparring.actors.partners.heedless import imagine_others
 from sparring.actors.partners.reciprocity import note_treatment, reciprocate
 from sparring.actors.partners.scripts import end_episodes, follow_scripts
 from sparring.actors.play.player import Player
@@ -96,12 +97,27 @@ class GeneratedPlayer(Player):
             may_forget = (self.clock[slots] > 1) & ended
             note_treatment(self.tempers, slots, last.copy(), reward.copy(), dilemma, may_forget)
 
+    def _seen(self, slots: Ints) -> Array:
+        """Return the observations [N, O] on which these members of the population act."""
+        obs, generator = self.obs[slots], self.generator
+        if (rows := np.flatnonzero(self.partners["is_heedless"][slots])).size:
+            seeds, clock = self.partners["heedless_seed"][slots[rows]], self.clock[slots[rows]]
+            known = generator.variables.situations, generator.moved_by_others
+            imagine_others(seeds, clock, *known, rows, generator.seat.observation.split(obs)[0])
+        return obs
+
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:
         generator, strategy, legal = self.generator, self.strategy[slots], self._legal(slots)
-        policy, params = generator.policy, generator.params
+        policy, obs, stage = generator.policy, self._seen(slots), self.partners["stage"][slots]
         flags = np.tile(policy.spec.seat_flags(generator.seat.name), (len(slots), 1))
-        outputs = policy.actor(params, policy.features(params, self.obs[slots], flags), strategy)
-        actions, _ = action_distribution.sample(self.spec, outputs, params["log_std"], legal, rng)
+        actions = np.empty((len(slots), self.spec.size), np.float32)
+        for index, params in enumerate(generator.stages):
+            if (rows := np.flatnonzero(stage == index)).size:
+                features = policy.features(params, obs[rows], flags[rows])
+                outputs = policy.actor(params, features, strategy[rows])
+                actions[rows], _ = action_distribution.sample(
+                    self.spec, outputs, params["log_std"], legal[rows], rng
+                )
         if (rows := np.flatnonzero(self.partners["is_flawed"][slots])).size:
             slots, intended = slots[rows], actions[rows]
             last = self.buffers.action[slots, : self.spec.size]

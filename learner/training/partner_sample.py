@@ -7,6 +7,7 @@ of their episode, and whether the episode then ended.
 import numpy as np
 
 from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
+from sparring.actors.partners.heedless import moved_by_others
 from sparring.actors.partners.payoffs import fit_payoffs
 from sparring.actors.partners.reciprocity import find_dilemma
 from sparring.actors.policy.distribution import action_features
@@ -32,14 +33,15 @@ def make_sample(steps: Floats, random_steps: int, seat: SeatSpec, trial_length: 
     situations = np.concatenate([before, after[ended]])
     # Only random play counts here, or the population's conventions would pass for good sense.
     seen, done = before[:random_steps, :floats], after[:random_steps, floats:]
-    chosen = action_features(action, done[:, :-2])[:, : action.options] > 0
+    played, goes_on = action_features(action, done[:, :-2]), ~ended[:random_steps]
     with one_blas_thread():
-        payoffs = fit_payoffs(seen, chosen, done[:, -2])
+        payoffs = fit_payoffs(seen, played[:, : action.options] > 0, done[:, -2])
+        moved = moved_by_others((after[:random_steps, :floats] - seen)[goes_on], played[goes_on])
     options, others = (*action.choices, 0)[0], steps[:random_steps, -2].astype(float)
     option = done[:, 0].astype(np.int64) * (options > 0)
     dilemma = find_dilemma(option, done[:, -2].astype(float), others, options)
     at_turn = np.arange(len(situations)) < len(before)
-    return Sample(situations, at_turn, idle, trial_length, payoffs, dilemma)
+    return Sample(situations, at_turn, idle, moved, trial_length, payoffs, dilemma)
 
 
 def situation_width(seat: SeatSpec) -> int:

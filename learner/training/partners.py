@@ -22,6 +22,7 @@ from sparring.learner.training.envy import others_rewards, with_envy
 from sparring.learner.training.fleets import start_rollouts
 from sparring.learner.training.learners import make_learner
 from sparring.learner.training.matchmaking.fixed import Matchmaker
+from sparring.learner.training.novices import Novices
 from sparring.learner.training.partner_sample import (
     make_sample,
     no_steps,
@@ -38,6 +39,7 @@ from sparring.protocols.checkpoint import (
 )
 from sparring.protocols.messages import Rollout, Weights
 from sparring.protocols.origin import PARTNERS_FILE
+from sparring.protocols.partners import with_earlier
 from sparring.protocols.rows import Row
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.learning import ScheduleSettings
@@ -90,7 +92,7 @@ def generate_partners(
     # Among rivals, or where defecting pays, good play need not raise the mean return.
     is_team = measure_game(own.game).relation in ("team", "unknown")
     has_failed = needs_skill(own_kinds(plan.lineups)) and is_team and not watcher.has_improved()
-    weights = learner.weights
+    weights = with_earlier(learner.weights, watcher.novices.earlier)
     for index, seat in enumerate(own.game.spec.seats):
         steps, random_steps = watcher.steps[index], watcher.random_steps[index]
         sample = make_sample(steps, random_steps, seat, plan.settings.history_size)
@@ -102,7 +104,7 @@ def generate_partners(
 
 
 class Watcher(Matchmaker):
-    """Self-play that keeps a sample of each seat's steps, and notes whether the returns rise.
+    """Self-play that keeps a sample of each seat's steps, earlier weights, and the returns.
 
     Where motives are mixed, it also pays each seat's envy.
     """
@@ -115,6 +117,7 @@ class Watcher(Matchmaker):
         self.steps = [no_steps(seat) for seat in self.seats]
         self.random_steps = [0] * len(self.seats)  # So many of the first rows are random play.
         self.returns: list[list[float]] = []  # by update: its episodes, their mean and variance
+        self.novices = Novices()
 
     def training_data(self, rollout: Rollout) -> Mapping[str, Trajectory]:
         played = rollout.trajectories
@@ -123,8 +126,9 @@ class Watcher(Matchmaker):
     def record(self, rollouts: Sequence[Rollout], weights: Weights) -> list[Row]:
         update = rollouts[0].update
         trajectories = [own for rollout in rollouts for own in rollout.trajectories.values()]
-        # Half of the sample is the first update's random play, which shows most of what can happen.
         share = sum(own.steps for own in trajectories) / self.total_steps
+        self.novices.add_update(share, weights)
+        # Half of the sample is the first update's random play, which shows most of what can happen.
         share = 0.5 if update == 0 else min(share / 2, 0.5)
         rng = stream(self.settings.seed, Purpose.PARTNERS, update)
         # Only random play is searched for a dilemma, so later steps need no others' rewards.
@@ -156,10 +160,12 @@ class Watcher(Matchmaker):
 
     def state(self) -> dict[str, Any]:
         steps = [rows.tobytes() for rows in self.steps]
-        return {"steps": steps, "random_steps": self.random_steps, "returns": list(self.returns)}
+        sample = {"steps": steps, "random_steps": self.random_steps}
+        return sample | {"returns": list(self.returns), "novices": self.novices.state()}
 
     def load(self, state: dict[str, Any]) -> None:
         self.returns, self.random_steps = state["returns"], state["random_steps"]
+        self.novices.load(state["novices"])
         self.steps = [
             np.frombuffer(content, np.float32).reshape(-1, empty.shape[1])
             for content, empty in zip(state["steps"], self.steps, strict=True)

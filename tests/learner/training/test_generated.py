@@ -21,7 +21,7 @@ from sparring.learner.training.matchmaking.curriculum import reweigh
 from sparring.learner.training.trainer import Trainer
 from sparring.protocols.checkpoint import read_checkpoint
 from sparring.protocols.errors import InputError
-from sparring.protocols.partners import KINDS, drawn_kind
+from sparring.protocols.partners import KINDS, Sample, drawn_kind, stages_of
 from tests.game_forms import Together, options
 from tests.support import CONSTANTS, command, train
 
@@ -279,6 +279,35 @@ def test_a_frozen_pool_grows_moves_and_serves_other_runs(tmp_path, capfd):
     shutil.rmtree(pool)  # The run has a copy.
     assert sparring.test(tmp_path / "run")["generated"] == summary["test"]["generated"]
     assert sparring.train(resume=tmp_path / "run", steps=400)["steps"] >= 400
+
+
+@pytest.mark.slow
+def test_novices_play_by_earlier_weights_and_the_heedless_overlook_the_others(tmp_path):
+    rounds = {"game_args": {"max_cycles": 3}}
+    sparring.pool(generated=10, out=tmp_path, actors=0, steps=40_000, **MEET, **rounds)
+    weights = read_checkpoint(tmp_path / "partners.ckpt").weights
+    assert Sample.read(weights, "guest_0").moved_by_others.all()
+    last, *earlier = stages_of(weights, weights.policy_of_seat["guest_0"])
+    assert len(earlier) == 4 and all(stage.keys() == last.keys() for stage in earlier)
+
+    opponents = [f"{tmp_path}/partners.ckpt:goal"]
+    train(tmp_path / "agent", **TINY, **rounds, opponents=opponents, evaluators=0)
+
+    def favourite_share(kind):
+        """How often a partner takes its favourite café."""
+        names = [f"{tmp_path}/partners.ckpt:{kind}-{number}" for number in range(20)]
+        plan = plan_saved_test(read_checkpoint(tmp_path / "agent"), {"opponents": names})
+        factory = PlayerFactory(NetworkPlayer)
+        factory.use_weights(read_checkpoint(tmp_path / "agent").weights, encode_opponents(plan))
+        lineups = [lineup for lineup in plan.test if lineup.learning[0]]
+        arena, moves = Arena(plan.game, plan.game.batch(20), factory, 30), []
+        arena.start(lineups, np.arange(20)[:, None].repeat(30, 1))
+        arena.on_moves = lambda: moves.append(arena.view.action[1, :, 0].astype(int))
+        while arena.running:
+            arena.tick(np.random.default_rng(len(moves)))
+        return np.mean([np.bincount(own).max() / len(own) for own in np.transpose(moves)])
+
+    assert favourite_share("novice") < favourite_share("convention") - 0.05
 
 
 @pytest.mark.slow
