@@ -25,7 +25,7 @@ from .strangers import cross_play
 
 GAMES = {
     "foraging": {"game": "Foraging-8x8-2p-2f-coop-v3", "history_size": 5, "steps": "9M"},
-    **{name: {"game": f"overcooked/{name}", "history_size": 2, "steps": "28M"} for name in LAYOUTS},
+    **{name: {"game": f"overcooked/{name}", "history_size": 2, "steps": "24M"} for name in LAYOUTS},
 }
 RESPONSE_STEPS = "3M"
 LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}

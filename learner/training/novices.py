@@ -11,7 +11,7 @@ from sparring.protocols.arrays import Floats
 from sparring.protocols.messages import Weights
 from sparring.protocols.partners import Layers
 
-STAGES = 1 / 16, 1 / 8, 1 / 4, 1 / 2  # parts of the population's steps
+STAGES = 1 / 6, 1 / 2  # parts of the population's steps; each costs a forward pass in play
 
 
 class Novices:

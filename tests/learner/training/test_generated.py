@@ -288,7 +288,7 @@ def test_novices_play_by_earlier_weights_and_the_heedless_overlook_the_others(tm
     weights = read_checkpoint(tmp_path / "partners.ckpt").weights
     assert Sample.read(weights, "guest_0").moved_by_others.all()
     last, *earlier = stages_of(weights, weights.policy_of_seat["guest_0"])
-    assert len(earlier) == 4 and all(stage.keys() == last.keys() for stage in earlier)
+    assert len(earlier) == 2 and all(stage.keys() == last.keys() for stage in earlier)
 
     opponents = [f"{tmp_path}/partners.ckpt:goal"]
     train(tmp_path / "agent", **TINY, **rounds, opponents=opponents, evaluators=0)
