@@ -19,8 +19,6 @@ NO_PARTNERS = (
     "RUN:generated, or one as in RUN/partners.ckpt:goal-3."
 )
 
-Layers = dict[str, dict[str, Floats]]  # by policy, then by name
-
 
 @dataclass(frozen=True)
 class PartnerKind:
@@ -88,11 +86,11 @@ def numbered_partners(kinds: list[str], count: int, *, held_out: bool) -> list[P
     return [Partner(kinds[i % len(kinds)], i // len(kinds), held_out) for i in range(count)]
 
 
-def with_earlier(weights: Weights, earlier: Sequence[Layers]) -> Weights:
-    """Return the population's `weights` with some that it had `earlier`, each by policy."""
+def with_earlier(weights: Weights, earlier: Sequence[Weights]) -> Weights:
+    """Return the population's `weights` with some that it had `earlier`."""
     arrays = {policy: dict(layers) for policy, layers in weights.arrays.items()}
     for stage, then in enumerate(earlier):
-        for policy, layers in then.items():
+        for policy, layers in then.arrays.items():
             arrays[policy] |= {f"{EARLIER_PREFIX}{stage}.{name}": x for name, x in layers.items()}
     return replace(weights, arrays=arrays)
 
