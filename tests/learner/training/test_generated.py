@@ -83,7 +83,7 @@ def test_a_history_and_no_opponents_mean_generated_partners_in_every_seat():
     assert list(plan.policy_of_seat) == ["guest_0", "guest_1"]
     assert shares(plan) == pytest.approx({name: kind.share for name, kind in KINDS.items()})
     tested = {who.partner for lineup in plan.test for who in lineup.occupants} - {""}
-    assert len(tested) == 48 and all(name.startswith("test-") for name in tested)
+    assert len(tested) == 64 and all(name.startswith("test-") for name in tested)
 
 
 @pytest.mark.slow
