@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.protocols.arrays import Bools, Floats
+from sparring.protocols.arrays import Bools, Floats, Ints
 from sparring.protocols.messages import Lineup, Weights
 
 GENERATED = "generated"  # The SPEC, and the source of a run's own partners wherever the run lies.
@@ -133,6 +133,7 @@ class Sample:
     at_turn: Bools  # [M] false at an episode's end
     idle: Floats  # [A] the action that does nothing; -1 in a choice that has no such option
     moved_by_others: Bools  # [floats] what changes, whatever the seat itself does
+    listed: Ints  # [items, width] the floats that hold a list; there may be no items
     trial_length: int  # episodes, which tells a switching partner when to switch
     payoffs: Payoffs
     dilemma: Dilemma
@@ -153,17 +154,18 @@ class Sample:
         prefix = f"{SAMPLE_PREFIX}{seat}."
         if f"{prefix}situations" not in arrays:
             return None
-        situations, at_turn, idle, moved, length, *fits = (
+        situations, at_turn, idle, moved, listed, length, *fits = (
             np.array(arrays[prefix + name]) for name in _SAMPLE_ARRAYS
         )
         slopes, aspirations, sensible, kindness, worst, best, reciprocal = fits
         payoffs = Payoffs(slopes, aspirations, float(sensible[0]))
         dilemma = Dilemma(kindness, worst, best, float(reciprocal[0]))
-        return Sample(situations, at_turn > 0, idle, moved > 0, int(length[0]), payoffs, dilemma)
+        shown = situations, at_turn > 0, idle, moved > 0, listed.astype(np.int64)
+        return Sample(*shown, int(length[0]), payoffs, dilemma)
 
 
 _SAMPLE_ARRAYS = (
-    *("situations", "at_turn", "idle", "moved_by_others", "trial_length"),
+    *("situations", "at_turn", "idle", "moved_by_others", "listed", "trial_length"),
     *Payoffs._fields,
     *(f"dilemma_{name}" for name in Dilemma._fields),
 )

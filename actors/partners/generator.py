@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.actors.partners.draws import hashed_uniform, mix
 from sparring.actors.partners.flaws import FLAWS, draw_flaws
+from sparring.actors.partners.orders import describe_list
 from sparring.actors.partners.reciprocity import RECIPROCITY, draw_reciprocity
 from sparring.actors.partners.scripts import SCRIPT, draw_script, draw_sense
 from sparring.actors.partners.variables import Variables, find_variables
@@ -21,6 +22,8 @@ from sparring.protocols.specs import SeatSpec
 CHANCES = np.array([astuple(kind)[1:] for kind in KINDS.values()], float)  # [kinds, 7]
 SCRIPT_CHANCE, MEMORY_CHANCE, GOAL_CHANCE, FLAW_CHANCE = range(4)
 HEEDLESS_CHANCE, NOVICE_CHANCE, SWITCHES = range(4, 7)
+ORDER_CHANCE = 0.8  # The rest read a list as it stands, since its order may mean something.
+FICKLE_CHANCE = 0.5
 
 PARTNER = np.dtype(
     [
@@ -37,6 +40,8 @@ PARTNER = np.dtype(
         ("has_goals", np.bool_),
         ("is_heedless", np.bool_),
         ("heedless_seed", np.uint64),  # of where it imagines the others to be
+        ("order_seed", np.uint64),  # of the order in which it reads a list; 0 for the game's own
+        ("is_fickle", np.bool_),  # It takes another order in each episode.
         ("head", np.int64),
         ("stage", np.int64),  # of the population's learning; 0 is its last
         ("goal_draws", np.float64, GOAL_DRAWS),
@@ -70,6 +75,8 @@ class Generator:
         self.idle, self.choices = np.array(sample.idle), np.array(seat.action.choices, np.int64)
         self.variables = find_variables(sample.situations, sample.at_turn, seat)
         self.moved_by_others = np.flatnonzero(sample.moved_by_others)
+        seen = sample.situations[:, : seat.observation.floats]
+        self.listing = describe_list(seen, sample.listed)
         self.payoffs, self.dilemma = sample.payoffs, sample.dilemma
         self.policy = Policy(weights.specs[name])
         assert isinstance(self.policy.actor, Population)
@@ -110,7 +117,7 @@ def _draw_partners(
             head_start = 1 + int(hashed_uniform(team, 0) * (trial_length - 1))
             switches = (partner.episode + head_start) // trial_length
             team, partner.leaves = mix(team, switches), (switches + 1) * trial_length - head_start
-        # The partners of one game are a team: they share a convention, and nothing else.
+        # The partners of one game are a team: they share a convention and an order, and no more.
         own = mix(team, 1 + partner.seat)
         partner.is_script = hashed_uniform(own, 4) < chance[SCRIPT_CHANCE]
         partner.is_flawed = hashed_uniform(own, 5) < chance[FLAW_CHANCE]
@@ -123,6 +130,9 @@ def _draw_partners(
         partner.heedless_seed = mix(own, 10 + GOAL_DRAWS)
         is_novice = hashed_uniform(own, 11 + GOAL_DRAWS) < chance[NOVICE_CHANCE]
         partner.stage = is_novice * np.ceil(hashed_uniform(own, 12 + GOAL_DRAWS) * (stages - 1))
+        order = mix(team, 0)
+        partner.order_seed = mix(order, 0) if hashed_uniform(order, 1) < ORDER_CHANCE else 0
+        partner.is_fickle = hashed_uniform(order, 2) < FICKLE_CHANCE
         if partner.is_script:
             remembers = hashed_uniform(own, 7) < chance[MEMORY_CHANCE]
             draw_script(scripts[slot], own, remembers, parts, variables)

@@ -1,7 +1,7 @@
 """Partners who pay no heed to what the others do, and so neither follow nor give way.
 
-Self-play makes members who meet each other half way. An agent that knew only those would wait for
-ever for a stranger who has made up its own mind.
+Members from self-play make room for each other. An agent that knew only those would count on that,
+and get stuck with a stranger who has made up its own mind.
 """
 
 import numpy as np

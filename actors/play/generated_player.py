@@ -7,6 +7,7 @@ import numpy as np
 from sparring.actors.partners.flaws import spoil_actions
 from sparring.actors.partners.generator import Generator, Records
 from sparring.actors.partners.heedless import imagine_others
+from sparring.actors.partners.orders import reorder
 from sparring.actors.partners.reciprocity import note_treatment, reciprocate
 from sparring.actors.partners.scripts import end_episodes, follow_scripts
 from sparring.actors.play.player import Player
@@ -99,11 +100,16 @@ class GeneratedPlayer(Player):
 
     def _seen(self, slots: Ints) -> Array:
         """Return the observations [N, O] on which these members of the population act."""
-        obs, generator = self.obs[slots], self.generator
-        if (rows := np.flatnonzero(self.partners["is_heedless"][slots])).size:
-            seeds, clock = self.partners["heedless_seed"][slots[rows]], self.clock[slots[rows]]
+        obs, generator, partners = self.obs[slots], self.generator, self.partners
+        floats = generator.seat.observation.split(obs)[0]
+        if (rows := np.flatnonzero(partners["is_heedless"][slots])).size:
+            seeds, clock = partners["heedless_seed"][slots[rows]], self.clock[slots[rows]]
             known = generator.variables.situations, generator.moved_by_others
-            imagine_others(seeds, clock, *known, rows, generator.seat.observation.split(obs)[0])
+            imagine_others(seeds, clock, *known, rows, floats)
+        if len(generator.listing.columns):
+            rows = np.flatnonzero(seeds := partners["order_seed"][slots])
+            whims = partners["episode"][slots] * partners["is_fickle"][slots]
+            reorder((seeds + whims.astype(np.uint64))[rows], generator.listing, rows, floats)
         return obs
 
     def _network_actions(self, slots: Ints, rng: np.random.Generator) -> Floats:

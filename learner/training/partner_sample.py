@@ -8,6 +8,7 @@ import numpy as np
 
 from sparring.actors.partners.flaws import NO_IDLE_ACTION, idle_option
 from sparring.actors.partners.heedless import moved_by_others
+from sparring.actors.partners.orders import find_list
 from sparring.actors.partners.payoffs import fit_payoffs
 from sparring.actors.partners.reciprocity import find_dilemma
 from sparring.actors.policy.distribution import action_features
@@ -34,14 +35,16 @@ def make_sample(steps: Floats, random_steps: int, seat: SeatSpec, trial_length: 
     # Only random play counts here, or the population's conventions would pass for good sense.
     seen, done = before[:random_steps, :floats], after[:random_steps, floats:]
     played, goes_on = action_features(action, done[:, :-2]), ~ended[:random_steps]
+    change = (after[:random_steps, :floats] - seen)[goes_on]
     with one_blas_thread():
         payoffs = fit_payoffs(seen, played[:, : action.options] > 0, done[:, -2])
-        moved = moved_by_others((after[:random_steps, :floats] - seen)[goes_on], played[goes_on])
+        moved = moved_by_others(change, played[goes_on])
     options, others = (*action.choices, 0)[0], steps[:random_steps, -2].astype(float)
     option = done[:, 0].astype(np.int64) * (options > 0)
     dilemma = find_dilemma(option, done[:, -2].astype(float), others, options)
     at_turn = np.arange(len(situations)) < len(before)
-    return Sample(situations, at_turn, idle, moved, trial_length, payoffs, dilemma)
+    listed = find_list(before[:, :floats], change)
+    return Sample(situations, at_turn, idle, moved, listed, trial_length, payoffs, dilemma)
 
 
 def situation_width(seat: SeatSpec) -> int:
