@@ -146,7 +146,7 @@ class CodePlayer(Player):
         except (InputError, RunError):
             raise
         except (Exception, SystemExit) as error:
-            raise failure(self.code.name, error) from None
+            raise failure(f"As {self.seat.name}, {self.code.name}", error) from None
 
     def _with_own_memory(self, calls: Callable[[list[int]], None], slots: list[int]) -> None:
         for slot in slots:

@@ -65,7 +65,9 @@ def check_before_run(game: Game, adapter_options: AdapterOptions) -> AdapterOpti
     return replace(adapter_options, **{name: getattr(found, name) for name in undecided})
 
 
-def ask_in_fork(question: Callable[[Callable[[], None]], str]) -> str | None:
+def ask_in_fork(
+    question: Callable[[Callable[[], None]], str], timeout_s: float = CALL_TIMEOUT_S
+) -> str | None:
     """Return `question(heartbeat)` from a fork, or None if the game fails or stands still there."""
 
     def work(pipe: Connection) -> None:
@@ -73,7 +75,7 @@ def ask_in_fork(question: Callable[[Callable[[], None]], str]) -> str | None:
 
     answer: str | None = None
     with suppress(InputError, RuntimeError), _run_in_fork(work) as pipe:
-        answer = _receive(pipe, CALL_TIMEOUT_S)[1]
+        answer = _receive(pipe, timeout_s)[1]
     return answer
 
 

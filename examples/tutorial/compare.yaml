@@ -1,8 +1,8 @@
 games:
-  lunch: {game: "lunch.py:Lunch", test_opponents: "friends.py:Friend"}
+  lunch: {game: "lunch.py:Lunch"}
 seeds: 3
 settings: {history_size: 8, steps: 50k}
-test: {test_pass: 500}
+test: {opponents: "friends.py:Friend", test_pass: 500}
 methods:
   sparring: {}
   self-play: {opponents: self}

@@ -105,7 +105,8 @@ def _split_response_options(given: Mapping[str, Any]) -> tuple[ResponseSettings,
     """Return the options of --normalise, and the remaining overrides unconverted."""
     names = given.keys() & {field.name for field in fields(ResponseSettings)}
     options = ResponseSettings(**convert(ResponseSettings, {name: given[name] for name in names}))
-    if not options.normalise and (unused := names - {"normalise"}):
+    harmless = {"normalise", "actors"} if options.actors == 0 else {"normalise"}
+    if not options.normalise and (unused := names - harmless):
         raise InputError(
             f"{flag(min(unused))} is a setting of training, which only --normalise does in a test. "
             "Add that, or leave it out."

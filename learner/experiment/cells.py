@@ -10,6 +10,7 @@ from sparring.learner.config import resolve, stored
 from sparring.learner.config.generated import INHERITED, own_kinds
 from sparring.learner.config.plan import Plan, plan_training
 from sparring.learner.config.probe import load_once, measure_game
+from sparring.learner.config.rehearsal import rehearse
 from sparring.learner.config.unused import warn_of_unused
 from sparring.learner.config.validation import validation_exam
 from sparring.learner.evaluation.online_test import with_enough_trials
@@ -73,7 +74,7 @@ def plan_cells(
     with prefix_errors(game.name):
         shared = _merge_layers(config, game, {}, flags)
         reference = _batch_reference(config, game, flags) if config.equal_batches else None
-    cells, populations = [], set()
+    cells, populations = list[Cell](), set()
     for method in methods:
         with prefix_errors(f"{game.name}, {method.name}"):
             given = _merge_layers(config, game, method.settings, flags)
@@ -95,6 +96,8 @@ def plan_cells(
             _check_metric(game.metric, test_plan)
             scores = _reference_scores(game, test_plan)
             options["fingerprint"] = plan_fingerprint(test_plan)
+            if all(cell.test_options["fingerprint"] != options["fingerprint"] for cell in cells):
+                rehearse(test_plan.game, test_plan.test)
             cells.append(Cell(game, method, plan.settings, plan.provenance.inputs, options, scores))
     if len(populations) > 1:
         logging.getLogger("sparring").warning("Warning: %s: %s", game.name, UNLIKE_PARTNERS)

@@ -113,6 +113,8 @@ def assign_folders(cells: Sequence[Cell], out: Path, say: Callable[[str], None])
             if preferred in on_disk:
                 why = unreadable.get(preferred)
                 why = why or f"They differ in {', '.join(changes[preferred])}."
+                if "test_opponents" in why:
+                    why += " Opponents that stand under `test:` can change without new runs."
                 move = f"new ones go to {folder.name}"
                 say(f"The runs in {preferred} are not reused, and {move}. {why}")
         assigned.append(replace(cell, folder=folder))

@@ -325,6 +325,7 @@ def _notes(
 
     warned = games_where(lambda run: run.test.get("normalised", {}).get("warnings"))
     scaled = ", ".join(min_max_games)
+    compares = len({run.cell.method.name for run in finished}) > 1
     met = games_where(lambda run: run.test.get("opponents_in_training"))
     sampled = games_where(lambda run: "opponent_families" in run.test)
     early = games_where(stopped_early)
@@ -336,6 +337,8 @@ def _notes(
         f"sparring test --normalise has warnings about the shares in: {warned}.": warned,
         f"Failed runs are left out of every statistic: {failures}.": failures,
         "One seed gives no intervals.": seeds == 1,
+        "With under five seeds, P(one is better) has no interval and says little.": compares
+        and 1 < seeds < 5,
         f"The intervals of means cover the draw of opponents too in: {sampled}.": sampled
         and seeds > 1,
         f"Scores run from the worst run here to the best in: {scaled}.": scaled,

@@ -17,6 +17,7 @@ from sparring.learner.config import resolve, stored
 from sparring.learner.config.generated import instead_of_strangers
 from sparring.learner.config.plan import Plan, plan_run, plan_training
 from sparring.learner.config.provenance import check_resume, with_met
+from sparring.learner.config.rehearsal import rehearse
 from sparring.learner.config.unused import warn_of_unused
 from sparring.learner.metrics.loggers import MetricsLogger, check_loggers, open_loggers
 from sparring.learner.metrics.prometheus import PrometheusExporter, serve_metrics
@@ -69,6 +70,7 @@ def train(
         return resume_run(resume, named, chosen, callbacks)
     path = _new_run_path(named.get("out"), named.get("game", Settings.game))
     plan = plan_run(named | {"out": str(path)})
+    rehearse(plan.game, [lineup for lineup in plan.test if not lineup.in_training])
     launched = perf_counter()
     warn_of_unused(plan, chosen)
     return _train(plan, launched, Callbacks(callbacks), path)

@@ -23,7 +23,8 @@ def print_lines(title: str, frames: Iterable[Frame]) -> None:
     for frame in frames:
         if not frame.step:
             continue
-        parts = [frame.step_text, f"saw {frame.observation}", frame.actions_text, frame.return_text]
+        seen = f"the agent last saw {frame.observation}"
+        parts = [frame.step_text, seen, frame.actions_text, frame.return_text]
         for belief in frame.beliefs:
             guesses = (
                 f"{name} {probability:.0%}" + (" (true)" if is_true else "")

@@ -120,7 +120,7 @@ def _network(settings: Settings) -> Iterator[str]:
         if not (settings.self_obs_mode and settings.self_action_mode):
             yield "That history held the opponents' own actions or observations."
     if settings.central_critic:
-        yield "In training, a central critic also read the global state."
+        yield "In training, a central critic also read the game's state, or else all observations."
 
 
 def _learning(settings: Settings, weights: Weights | None) -> Iterator[str]:

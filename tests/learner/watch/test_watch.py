@@ -126,7 +126,7 @@ def test_a_game_without_pictures_is_shown_as_text(train, tmp_path, capsys):
     run = train(game="tests.games:Target", history_size=1)
     assert run_command(["watch", run, "--text", "--gif", str(tmp_path / "a.gif")]) == 0
     out, err = capsys.readouterr()
-    assert re.search(r"step 1, over \| saw .* \| agent: [+-]\d\.\d\d \|", out)
+    assert re.search(r"step 1, over \| the agent last saw .* \| agent: [+-]\d\.\d\d \|", out)
     assert "shown as text" in err
     assert "Wrote 2 frames" in out
 
