@@ -23,7 +23,7 @@ from sparring.envs.suite.game import SuiteGame
 from sparring.learner.config.plan import plan_run
 from sparring.protocols.partners import KINDS
 
-from .figures import Table, add_save_flag, over_seeds
+from .figures import LOCAL, Table, add_save_flag, over_seeds
 
 TEAMS = {
     "foraging": {"game": "Foraging-8x8-2p-2f-coop-v3", "history_size": 5},
@@ -32,7 +32,6 @@ TEAMS = {
 # The steps of the run whose partners are made, and of each agent.
 SUITE_STEPS, TEAM_STEPS = ("1M", "250k"), ("8M", "1.5M")
 SUITE_TRIALS = 2000
-LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 DEFAULTS = "defaults"
 # The kinds of partners that each column leaves out, and the settings that it changes.
 PARTS: dict[str, tuple[set[str], dict[str, Any]]] = {

@@ -15,6 +15,7 @@ from statistics import mean, stdev
 from typing import Any, NotRequired, TypedDict
 
 FOLDER = Path(__file__).with_name("results")
+LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}  # One process has all the CPU time.
 
 
 class Figure(TypedDict):

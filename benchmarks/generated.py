@@ -20,7 +20,7 @@ from sparring.envs.catalogue import load_game
 from sparring.envs.games.overcooked import LAYOUTS
 from sparring.protocols.arrays import Doubles
 
-from .figures import Cell, Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Cell, Table, add_save_flag, cpu_seconds, over_seeds
 from .strangers import cross_play
 
 GAMES = {
@@ -28,7 +28,6 @@ GAMES = {
     **{name: {"game": f"overcooked/{name}", "history_size": 2, "steps": "24M"} for name in LAYOUTS},
 }
 RESPONSE_STEPS = "3M"
-LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 TEST = {"opponents": "strangers", "test_pass": 50}
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import sparring
 
-from .figures import Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
 
 # Named by its class, a built-in game gets the defaults of a game never seen.
 KITCHEN = "sparring.envs.games.kitchen.game:Kitchen"
@@ -25,7 +25,6 @@ ROWS: dict[str, dict[str, Any]] = {
     "predator-prey": {"game": "predator-prey"},
     "predator-prey-defaults": {"game": PREDATOR_PREY, "history_size": 5, "steps": "12M"},
 }
-LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 PASSES = 200
 SWITCH = {"history_size": 10, "opponent_switch_schedule": [5, 5]}
 

@@ -18,10 +18,9 @@ from sparring.envs.catalogue import load_game
 from sparring.learner.evaluation.exploitability import adversary_sides, exact_values
 from sparring.protocols.checkpoint import find_checkpoint, read_checkpoint
 
-from .figures import Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
 from .strangers import returns
 
-LOCAL = {"actors": 0, "evaluators": 0, "metrics_port": 0}
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
 OSHI_ZUMO = "oshi_zumo(coins=6,size=2,horizon=6,min_bid=1)"
 STEPS = {

@@ -20,7 +20,7 @@ from pettingzoo import ParallelEnv
 
 import sparring
 
-from .figures import Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
 
 TURNS, MATCHES, PASSES = 50, 2, 5
 PAYOFFS = np.array([[3.0, 0.0], [5.0, 1.0]])  # by the own move and the other's; 0 cooperates
@@ -95,8 +95,7 @@ def main() -> None:
     add_save_flag(parser, "tournament")
     args = parser.parse_args()
     table = Table(args.save, "Partners", args.seeds)
-    settings = {"game": Dilemma, "history_size": MATCHES, "steps": args.steps, "actors": 0}
-    settings |= {"evaluators": 0, "metrics_port": 0}
+    settings = {"game": Dilemma, "history_size": MATCHES, "steps": args.steps, **LOCAL}
     for row in args.rows or pools:
         payoffs, seconds = [], 0.0
         for seed in args.seeds:

@@ -16,7 +16,7 @@ from statistics import mean, stdev
 import yaml
 
 import sparring
-from benchmarks.figures import Table, add_save_flag, cpu_seconds, over_seeds
+from benchmarks.figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
 
 from . import GAMES
 
@@ -26,10 +26,9 @@ TRIALS = 500
 def train_and_test(game, seed, steps, out, settings):
     """One seed's mean return with the strangers, and the CPU seconds of its training."""
     usual = {"history_size": game.EPISODES, "steps": steps, "seed": seed, "out": str(out)}
-    local = {"actors": 0, "evaluators": 0, "metrics_port": 0}
     start = cpu_seconds()
     with redirect_stdout(sys.stderr):
-        sparring.train(game=game.Game, **(usual | local | settings))
+        sparring.train(game=game.Game, **(usual | LOCAL | settings))
         seconds = cpu_seconds() - start
         result = sparring.test(
             out,
