@@ -18,8 +18,9 @@ from sparring.learner.config.plan import Plan
 from sparring.learner.config.probe import measure_game
 from sparring.learner.metrics.terminal import Terminal
 from sparring.learner.storage.run_folder import RunFolder
-from sparring.learner.training.envy import others_rewards, with_envy
+from sparring.learner.training.envy import with_envy
 from sparring.learner.training.fleets import start_rollouts
+from sparring.learner.training.joint_rewards import others_rewards
 from sparring.learner.training.learners import make_learner
 from sparring.learner.training.matchmaking.fixed import Matchmaker
 from sparring.learner.training.novices import Novices

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sparring.learner.config.plan import plan_run
-from sparring.learner.training.envy import others_rewards, with_envy
+from sparring.learner.training.envy import with_envy
+from sparring.learner.training.joint_rewards import others_rewards
 from sparring.learner.training.partners import Watcher
 from sparring.protocols.trajectory import Kind
 from tests.game_forms import InTurn, Together, options
