@@ -11,7 +11,6 @@ import time
 import numpy as np
 
 from sparring.actors.workers.games import open_game
-from sparring.envs.catalogue import BUILT_IN
 from sparring.envs.game import Game
 from sparring.envs.randomness import act_at_random
 from sparring.learner.config.probe import survey_game
@@ -21,6 +20,7 @@ from sparring.protocols.streams import draw_seeds
 
 from .figures import Table, add_save_flag
 
+BUILT_IN = ("kuhn", "kitchen", "predator-prey", "roshambo", "overcooked/cramped_room")
 TWINS = ("CartPole", "simple_spread", "simple_speaker_listener", "simple_reference", "simple_tag")
 TWINS += ("Foraging-8x8-2p-2f-coop-v3", "openspiel/leduc_poker")
 
