@@ -1,4 +1,4 @@
-# Each baseline beside the preset's agent, in a short run. The kitchen ranks nothing that soon.
+# Each baseline beside the default agent, in a short run. The kitchen ranks nothing that soon.
 games:
   predator-prey: {steps: 6M}
 seeds: 1

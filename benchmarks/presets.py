@@ -1,4 +1,4 @@
-"""Trains the kitchen and predator-prey with their presets, and with the general defaults.
+"""Trains the kitchen, by its preset and by the general defaults, and predator-prey.
 
     python -m benchmarks.presets [ROW ...] [--seeds 1 2 3] [--save]
 
@@ -18,12 +18,10 @@ from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
 
 # Named by its class, a built-in game gets the defaults of a game never seen.
 KITCHEN = "sparring.envs.games.kitchen.game:Kitchen"
-PREDATOR_PREY = "sparring.envs.games.predator_prey.game:PredatorPrey"
 ROWS: dict[str, dict[str, Any]] = {
     "kitchen": {"game": "kitchen"},
     "kitchen-defaults": {"game": KITCHEN, "history_size": 5, "steps": "28M"},
     "predator-prey": {"game": "predator-prey"},
-    "predator-prey-defaults": {"game": PREDATOR_PREY, "history_size": 5, "steps": "12M"},
 }
 PASSES = 200
 SWITCH = {"history_size": 10, "opponent_switch_schedule": [5, 5]}

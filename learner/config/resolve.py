@@ -39,6 +39,7 @@ from sparring.protocols.settings.values import TextArguments, convert
 
 T = TypeVar("T")
 
+LENGTHS = {"steps", "history_size"}  # A preset of these alone leaves the rest to the rules.
 # `sparring clone` uses these where the game's preset says nothing.
 CLONING_DEFAULTS = {
     "optimiser": "adam",
@@ -92,10 +93,10 @@ def resolve_for_game(file: str | Path | None, overrides: Mapping[str, Any]) -> S
 
 def _fit_to_game(named: Values) -> Settings:
     settings = _apply_layers(named, {})
-    preset = _game_preset(named)
-    # A preset replaces all the rules, except that PACE always needs a bonus.
-    lacks_bonus = settings.baseline == "pace" and "bonus_weight" not in preset | named
-    if (preset and not lacks_bonus) or named.keys() >= vars(settings).keys():
+    tuned = _game_preset(named).keys() - LENGTHS
+    # A tuned preset replaces all the rules, except that PACE always needs a bonus.
+    lacks_bonus = settings.baseline == "pace" and "bonus_weight" not in {*tuned, *named}
+    if (tuned and not lacks_bonus) or named.keys() >= vars(settings).keys():
         return settings
 
     settings = survey_game(settings, PICTURE_SIDE)
@@ -106,7 +107,7 @@ def _fit_to_game(named: Values) -> Settings:
     seats = [index for index, name in enumerate(game.spec.seat_names) if name in settings.seat]
     settings = with_list_members(settings, game)  # The rules count the opponents.
     fitted = game_defaults(settings, game, measure_game(game, seats), named)
-    if preset:
+    if tuned:
         fitted = {"bonus_weight": fitted["bonus_weight"]}
     findings = {name: getattr(settings, name) for name in SURVEYED_SETTINGS}
     return _apply_layers(named | findings, fitted)
@@ -152,6 +153,8 @@ def _game_preset(named: Mapping[str, Any]) -> Values:
         or algorithm_entry(named.get("algo")).q_learning
     ):
         return {}
+    if preset.keys() <= LENGTHS:
+        return preset
     # A mixed trial hides episodes from an opponent, which matters unless it keeps no memory.
     scripts = f"{named.get('game', Settings.game)}:"
     if not all(text == "random" or text.startswith(scripts) for text in named.get("opponents", ())):

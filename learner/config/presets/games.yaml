@@ -44,35 +44,8 @@ kitchen:
   warm_up_steps: 800k
   test_pass: 20
 predator-prey:
-  steps: 30M
+  steps: 12M
   history_size: 5
-  segment_length: 0
-  mixed_trials: 0.5
-  mixed_lineups: 1  # Otherwise the agent learns the 16 combinations by heart.
-  encoder: multiscale  # The latest rewards tell whether the prey is getting nearer.
-  history_width: 48
-  all_has_rew_done: true
-  all_has_last_action: true
-  reward_change_gain: 40
-  shards: 2
-  games_per_shard: 128
-  passes: 1
-  minibatches: 16
-  optimiser: soap
-  learning_rate: 3e-3
-  entropy_weight: 0.02
-  final_entropy_weight: 0.005
-  value_weight: 0.05
-  discount: 0.97
-  trace_decay: 0.8
-  reward_scale: 0.3
-  bootstrap_truncated: false
-  identification_weight: 0.1  # With more, the latent holds which path it is and little else.
-  bonus_weight: 1
-  bonus_mode: diff
-  bonus_steps: 45M
-  warm_up_steps: 250k
-  test_pass: 20
 roshambo:
   steps: 30M
   encoder: forecast

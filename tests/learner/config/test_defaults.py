@@ -76,6 +76,7 @@ PREDATOR = {"game": "sparring.envs.games.predator_prey.game:PredatorPrey", "hist
 @pytest.mark.parametrize(
     ("named", "shown"),
     [
+        ({"game": "predator-prey", "steps": 1000}, True),  # Its preset leaves this to the rules.
         (PREDATOR, True),
         (PREDATOR | {"history_size": 1}, False),
         (PREDATOR | {"baseline": "generalist"}, True),

@@ -174,7 +174,7 @@ def test_mixed_line_ups_trade_opponents_with_their_labels():
     "settings", [{"separate_patterns": False}, {"test_opponents": "predator-prey:validation"}]
 )
 def test_mixing_never_makes_a_line_up_of_the_test_pool(settings):
-    plan = make_plan(game="predator-prey", games_per_shard=2000, **settings)
+    plan = make_plan(game="predator-prey", mixed_lineups=1, games_per_shard=2000, **settings)
     met = {lineup.labels for lineup in Matchmaker(plan, None).draw(0)[0]}
     assert len(met) > len(plan.train) and not met & {lineup.labels for lineup in plan.test}
 

@@ -22,8 +22,8 @@ def test_flags_beat_the_file_which_beats_the_presets(tmp_path):
 
 
 def test_a_presets_schedules_shrink_with_a_short_run():
-    full = resolve(None, {"game": "predator-prey"})
-    short = resolve(None, {"game": "predator-prey", "steps": full.steps // 5})
+    full = resolve(None, {"game": "kitchen"})
+    short = resolve(None, {"game": "kitchen", "steps": full.steps // 5})
     assert 5 * short.warm_up_steps == full.warm_up_steps
     assert 5 * short.bonus_steps == full.bonus_steps
     assert resolve(None, {"steps": 10, "warm_up_steps": 7}).warm_up_steps == 7
