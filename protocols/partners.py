@@ -9,6 +9,7 @@ import numpy as np
 
 from sparring.protocols.arrays import Bools, Floats, Ints
 from sparring.protocols.messages import Lineup, Weights
+from sparring.protocols.specs import SeatSpec
 
 GENERATED = "generated"  # The SPEC, and the source of a run's own partners wherever the run lies.
 ADAPTIVE = "adaptive"  # The agent's own current weights, which adapt to the agent in turn.
@@ -137,6 +138,13 @@ class Sample:
     trial_length: int  # episodes, which tells a switching partner when to switch
     payoffs: Payoffs
     dilemma: Dilemma
+
+    def fits(self, seat: SeatSpec) -> bool:
+        """Whether it names only the seat's own floats. Compiled code trusts its indices."""
+        floats = seat.observation.floats
+        shapes = self.situations.shape[1:], self.moved_by_others.shape, self.listed.ndim
+        is_shaped = shapes == ((floats + seat.action.size + 2,), (floats,), 2)
+        return is_shaped and bool(((self.listed >= 0) & (self.listed < floats)).all())
 
     def stored_in(self, weights: Weights, seat: str) -> Weights:
         """Return `weights` with this sample, as that of `seat`."""

@@ -170,7 +170,8 @@ def check_partners(weights: Weights, name: str, game: GameSpec) -> None:
     """Refuse `weights` unless they are generated partners for every seat of the game."""
     for seat in game.seats:
         policy = weights.policy_of_seat.get(seat.name, "")
-        if not (Sample.read(weights, seat.name) and weights.specs[policy].seat.fits(seat)):
+        sample = Sample.read(weights, seat.name)
+        if not (sample and sample.fits(seat) and weights.specs[policy].seat.fits(seat)):
             raise InputError(
                 f"{name} holds no generated partners for {seat.name} in {game.name}. Name the "
                 f"{PARTNERS_FILE} of a run of this game, with the same options."

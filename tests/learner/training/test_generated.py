@@ -21,7 +21,7 @@ from sparring.learner.storage.run_folder import read_metrics
 from sparring.learner.training import partners
 from sparring.learner.training.matchmaking.curriculum import reweigh
 from sparring.learner.training.trainer import Trainer
-from sparring.protocols.checkpoint import read_checkpoint
+from sparring.protocols.checkpoint import read_checkpoint, write_checkpoint
 from sparring.protocols.errors import InputError
 from sparring.protocols.partners import KINDS, Sample, drawn_kind, stages_of
 from tests.game_forms import Together, options
@@ -183,6 +183,19 @@ def test_the_test_is_labelled_and_by_kind_and_travels_with_the_run(run, tmp_path
     assert borrowed["generated"] == summary["test"]["generated"]
     with pytest.raises(InputError, match=r"partners\.ckpt is missing"):
         sparring.train(resume=moved, steps=3000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "damage", [{"listed": np.array([[0, 9], [1, 2]])}, {"moved_by_others": np.ones(9, bool)}]
+)
+def test_partners_that_name_floats_beyond_the_observation_are_refused(run, tmp_path, damage):
+    stored = read_checkpoint(run[0] / "partners.ckpt")
+    sample = replace(Sample.read(stored.weights, "guest_0"), **damage)
+    weights = sample.stored_in(stored.weights, "guest_0")
+    write_checkpoint(tmp_path / "partners.ckpt", replace(stored, weights=weights))
+    with pytest.raises(InputError, match="holds no generated partners for guest_0"):
+        sparring.test(run[0], opponents=f"{tmp_path}/partners.ckpt:heedless-1")
 
 
 @pytest.mark.slow
