@@ -9,7 +9,9 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NotRequired, TypedDict
@@ -41,6 +43,20 @@ def over_seeds(values: Sequence[float], places: int | None = None) -> Figure:
     elif places is not None:
         figure["places"] = places
     return figure
+
+
+def measure_row(
+    measure: Callable[[str, int, str], Mapping[str, float]],
+    row: str,
+    seeds: Sequence[int],
+    places: int | None = None,
+) -> dict[str, Cell]:
+    """Return the means of `measure(row, seed, folder)`, with whole steps and CPU seconds."""
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        runs = [measure(row, seed, f"{folder}/{seed}") for seed in seeds]
+    cells = {column: over_seeds([run[column] for run in runs], places) for column in runs[0]}
+    costs = {column: round(cells[column]["value"]) for column in ("Steps", "CPU seconds")}
+    return {**cells, **costs}
 
 
 def cpu_seconds() -> float:

@@ -7,14 +7,11 @@ another opponent then takes over unannounced, for five more.
 """
 
 import argparse
-import sys
-import tempfile
-from contextlib import redirect_stdout
 from typing import Any
 
 import sparring
 
-from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Table, add_save_flag, cpu_seconds, measure_row
 
 # Named by its class, a built-in game gets the defaults of a game never seen.
 KITCHEN = "sparring.envs.games.kitchen.game:Kitchen"
@@ -58,12 +55,8 @@ def main() -> None:
         parser.error(f"there is no row {unknown.pop()}: choose from {', '.join(ROWS)}")
     table = Table(args.save, "Game", args.seeds)
     for row in args.rows or ROWS:
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-            runs = [measure(row, seed, f"{folder}/{seed}") for seed in args.seeds]
-        cells = {column: over_seeds([run[column] for run in runs], 2) for column in runs[0]}
-        costs = {column: round(cells[column]["value"]) for column in ("Steps", "CPU seconds")}
-        table.save(row, cells | costs)
-        print(row, cells | costs, flush=True)
+        table.save(row, cells := measure_row(measure, row, args.seeds, places=2))
+        print(row, cells, flush=True)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,6 @@ roshambo   the return against the bots, less the most that one of them wins
 """
 
 import argparse
-import sys
-import tempfile
-from contextlib import redirect_stdout
 from typing import Any
 
 import sparring
@@ -18,7 +15,7 @@ from sparring.envs.catalogue import load_game
 from sparring.learner.evaluation.exploitability import adversary_sides, exact_values
 from sparring.protocols.checkpoint import find_checkpoint, read_checkpoint
 
-from .figures import LOCAL, Table, add_save_flag, cpu_seconds, over_seeds
+from .figures import LOCAL, Table, add_save_flag, cpu_seconds, measure_row
 from .strangers import returns
 
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=true,points_order=descending)"
@@ -95,12 +92,8 @@ def main() -> None:
         parser.error(f"{args.table} has no row {unknown.pop()}: choose from {', '.join(rows)}")
     table = Table(args.table if args.save == "" else args.save, heading, args.seeds)
     for row in args.rows or rows:
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-            runs = [measure(row, seed, f"{folder}/{seed}") for seed in args.seeds]
-        cells = {column: over_seeds([run[column] for run in runs]) for column in runs[0]}
-        costs = {column: round(cells[column]["value"]) for column in ("Steps", "CPU seconds")}
-        table.save(row, cells | costs)
-        print(row, cells | costs, flush=True)
+        table.save(row, cells := measure_row(measure, row, args.seeds))
+        print(row, cells, flush=True)
 
 
 if __name__ == "__main__":
