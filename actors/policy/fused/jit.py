@@ -34,6 +34,13 @@ def kernel(function: Function) -> Function:
     return compiled(function, SHARED_FILES, nogil=True, fastmath=FASTMATH, error_model="numpy")
 
 
+def inlined_kernel(function: Function) -> Function:
+    """Compile a `kernel` into its callers. A call would count a reference to each of its arrays."""
+    return compiled(
+        function, SHARED_FILES, fastmath=FASTMATH, error_model="numpy", forceinline=True
+    )
+
+
 def exact_kernel(function: Function) -> Function:
     """Compile `function` so that it rounds exactly as NumPy does."""
     return compiled(function, SHARED_FILES, nogil=True, error_model="numpy")

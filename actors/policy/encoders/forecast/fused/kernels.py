@@ -25,7 +25,7 @@ from sparring.actors.policy.encoders.forecast.layout import (
     VOTED_LEAD,
     Layout,
 )
-from sparring.actors.policy.fused.jit import copy, kernel
+from sparring.actors.policy.fused.jit import copy, inlined_kernel, kernel
 from sparring.actors.policy.fused.vectors import (
     LANES,
     count_bits,
@@ -48,6 +48,9 @@ class Scratch(NamedTuple):
     sets: Array  # [S + 2] the steps that agree in each column, the recent ones, and all
     takers: Array  # [O] the steps that took each option
     rows: Floats  # [1 + P, window, padded T] each stored step's hits or votes
+    option: Array  # [1 + P, window] each stored step's row of the forecast
+    returns: Floats  # [window]
+    by_target: Floats  # [3, padded T] the new targets, and their weights' totals and factors
 
 
 @kernel
@@ -109,10 +112,13 @@ def _scratch(layout: Layout) -> Scratch:
         np.empty(layout.action + layout.parts + 2, np.uint64),
         np.empty(layout.first_option[-1], np.uint64),
         np.empty((1 + layout.parts, layout.window, layout.padded_targets), np.float32),
+        np.zeros((1 + layout.parts, layout.window), np.uint64),
+        np.empty(layout.window, np.float32),
+        np.zeros((3, layout.padded_targets), np.float32),
     )
 
 
-@kernel
+@inlined_kernel
 def _act(layout: Layout, state: Floats, levels: Floats, ended: bool) -> None:
     """Note the action and the reward of the current step, or begin a new episode."""
     action = SITUATION + layout.action
@@ -126,12 +132,12 @@ def _act(layout: Layout, state: Floats, levels: Floats, ended: bool) -> None:
         state[PENDING] = 1
 
 
-@kernel
+@inlined_kernel
 def _observe(layout: Layout, state: Floats, levels: Floats, scratch: Scratch) -> None:
     """Take the observation as a pending step's outcome, and as the next situation."""
     observed, action = layout.observed, SITUATION + layout.action
     if state[PENDING]:
-        targets = np.zeros(layout.padded_targets, np.float32)
+        targets = scratch.by_target[0]
         for t, v in enumerate(layout.variable):
             level = levels[v] if v < observed else state[layout.reward]
             targets[t] = (int(level) - _origin(layout, state, t)) % layout.period[t]
@@ -148,18 +154,18 @@ def _observe(layout: Layout, state: Floats, levels: Floats, scratch: Scratch) ->
         state[SITUATION + v] = levels[v]
 
 
-@kernel
+@inlined_kernel
 def _origin(layout: Layout, state: Floats, target: int) -> int:
     """Return the level of the target's base in the current situation."""
     return 0 if layout.base[target] == NO_BASE else int(state[SITUATION + layout.base[target]])
 
 
-@kernel
+@inlined_kernel
 def _reweigh(layout: Layout, state: Floats, targets: Floats, scratch: Scratch) -> None:
     """Multiply each expert's weights by the chances that it gave to the `targets`."""
     stored, width = _match(layout, state, scratch.sets), layout.padded_targets
     contexts, prior, sets, hits = layout.contexts, layout.prior, scratch.sets, scratch.rows[0]
-    totals, kept = np.zeros((2, width), np.float32)
+    totals, kept = scratch.by_target[1], scratch.by_target[2]
     for t in range(0, width, LANES):
         usual, odds, total = load(layout.unseen, t), load(layout.odds, t), filled(0)
         for i in range(stored):
@@ -190,24 +196,23 @@ def _reweigh(layout: Layout, state: Floats, targets: Floats, scratch: Scratch) -
             store(state, at, load(state, at) * factor + renewed * prior[c])
 
 
-@kernel
+@inlined_kernel
 def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> None:
     """Let the experts vote for stored steps, and add those steps' outcomes to `out`."""
-    (sets, takers, votes), width = scratch, layout.padded_targets
-    stored, contexts, first_option = (
-        _match(layout, state, sets),
-        layout.contexts,
-        layout.first_option,
-    )
-    votes[:] = 0
-    option = np.zeros((1 + layout.parts, stored), np.int64)  # each step's row of `out`
+    sets, takers, votes, option, _, _ = scratch
+    contexts, first_option, width = layout.contexts, layout.first_option, layout.padded_targets
+    stored = _match(layout, state, sets)
+    for row in range(1 + layout.parts):
+        for i in range(stored):
+            for t in range(0, width, LANES):
+                store(votes, (row, i, t), filled(0))
     for part in range(layout.parts):
         sets[layout.action + part] = sets[-1]  # The action is still open, so any step may agree.
         takers[first_option[part] : first_option[part + 1]] = EMPTY
         taken = layout.situations + (layout.action + part) * layout.padded_window
         for i in range(stored):
             option[1 + part, i] = 1 + first_option[part] + int(state[taken + i])
-            takers[option[1 + part, i] - 1] |= BIT << np.uint64(i)
+            takers[option[1 + part, i] - BIT] |= BIT << np.uint64(i)
     for t in range(0, width, LANES):
         for c in range(len(contexts)):
             steps = sets[contexts[c, 0]] & sets[contexts[c, 1]] & sets[contexts[c, 2]]
@@ -218,7 +223,7 @@ def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> N
             )
             while left:
                 i = lowest_bit(left)
-                peers = steps & takers[np.uint64(option[row, i] - 1)] if row else steps
+                peers = steps & takers[option[row, i] - BIT] if row else steps
                 vote = weight * SHARES[count_bits(peers)]
                 store(votes, (row, i, t), load(votes, (row, i, t)) + vote)
                 left &= left - BIT
@@ -226,37 +231,32 @@ def _forecast(layout: Layout, state: Floats, scratch: Scratch, out: Floats) -> N
         lowest, period = layout.lowest[t], layout.period[t]
         first, turn = layout.first_level[v] + lowest, (_origin(layout, state, t) - lowest) % period
         for i in range(stored):
-            count = int(state[layout.targets + i * width + t]) + turn
-            level = first + (count if count < period else count - period)
+            count = int(state[np.uint64(layout.targets + i * width + t)]) + turn
+            level = np.uint64(first + (count if count < period else count - period))
             for row in range(1 + layout.parts):
                 out[option[row, i], level] += votes[row, i, t]
     if stored:
-        _add_returns(layout, _returns(layout, state, stored), option, scratch, out)
+        _find_returns(layout, state, scratch.returns[:stored])
+        _add_returns(layout, scratch.returns[:stored], scratch, out)
 
 
-@kernel
-def _returns(layout: Layout, state: Floats, stored: int) -> Floats:
-    """Return each stored step's discounted return, up to the end of its episode or up to now."""
+@inlined_kernel
+def _find_returns(layout: Layout, state: Floats, returns: Floats) -> None:
+    """Write each stored step's discounted return, up to the end of its episode or up to now."""
     clocks = layout.situations + (layout.action - 1) * layout.padded_window
-    returns, later, next_clock = (
-        np.empty(stored, np.float32),
-        0.0,
-        state[SITUATION + layout.action - 1],
-    )
-    for age in range(stored):
-        i = (int(state[COUNT]) - 1 - age) % layout.window
+    later, next_clock = 0.0, state[SITUATION + layout.action - 1]
+    i = int(state[COUNT]) % layout.window
+    for _ in range(len(returns)):
+        i = (i or layout.window) - 1
         level = state[layout.targets + i * layout.padded_targets + layout.observed]
         later = layout.pay[int(level)] + RETURN_DISCOUNT * later * (next_clock > 0)
         returns[i], next_clock = later, state[clocks + i]
-    return returns
 
 
-@kernel
-def _add_returns(
-    layout: Layout, returns: Floats, option: Ints, scratch: Scratch, out: Floats
-) -> None:
-    """Add the stored steps' `returns` to the rows of `out` that `option` [1 + P, any] names."""
-    (sets, takers, votes), first = scratch, layout.first_level[-1]
+@inlined_kernel
+def _add_returns(layout: Layout, returns: Floats, scratch: Scratch, out: Floats) -> None:
+    """Add each stored step's return to the rows of `out` for the options that it took."""
+    (sets, takers, votes, option, _, _), first = scratch, layout.first_level[-1]
     same, same_total, mean = sets[-1], 0.0, returns.mean()
     for v in range(layout.observed):
         same &= sets[v]
@@ -269,13 +269,13 @@ def _add_returns(
                 vote += votes[part, i, t]
             out[row, first + VOTED_LEAD] += vote / (layout.observed + 1) * (value - mean)
             if same >> np.uint64(i) & BIT:
-                share = SHARES[count_bits(same & takers[row - 1])]
+                share = SHARES[count_bits(same & takers[row - BIT])]
                 out[row, first + SAME_LEAD] += share * (value - same_total / count_bits(same))
                 out[row, first + SAME_MEAN] += share * value
                 out[row, first + SAME_WEIGHT] += share
 
 
-@kernel
+@inlined_kernel
 def _match(layout: Layout, state: Floats, sets: Array) -> int:
     """Write the `sets` of `Scratch`, and return the number of stored steps."""
     count = int(state[COUNT])
