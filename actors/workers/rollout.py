@@ -10,6 +10,7 @@ import numpy as np
 from sparring.actors.fleet import Shared
 from sparring.actors.play.action_log import ActionLog
 from sparring.actors.play.arena import Arena
+from sparring.actors.play.entry_log import EntryLog
 from sparring.actors.play.learning_player import LearningPlayer
 from sparring.actors.play.player_factory import PlayerFactory
 from sparring.actors.workers.games import open_game
@@ -81,6 +82,8 @@ class RolloutWorker:
         self._arenas: dict[int | None, Arena] = {}
         self._next_update: dict[int, int] = {}
         self._imported: set[str] = set()
+        # By policy. Whole trials leave an empty log, and growing a new one costs a tenth of a job.
+        self._empty_logs: dict[str, EntryLog] = {}
 
     def run(
         self,
@@ -149,8 +152,9 @@ class RolloutWorker:
         # As in Ape-X, each game has its own ε. They interleave, so each shard spans the range.
         ranks = shard + settings.shards * np.arange(settings.games_per_shard)
         last_rank = max(settings.games_per_update - 1, 1)
-        for player in players.values():
+        for name, player in players.items():
             player.epsilon_exponent = 1 + settings.epsilon_ladder * ranks / last_rank
+            player.log = self._empty_logs.pop(name, player.log)
         if length := settings.segment_length:
             for tick in range(1, 1 + length * len(self.game.spec.seats) * TICKS_PER_STEP):
                 arena.tick(rng)
@@ -164,6 +168,8 @@ class RolloutWorker:
         for name, player in players.items():
             if trajectory := player.take_trajectory(shard * settings.games_per_shard):
                 trajectories[name] = trajectory
+            if not (self.segmented or player.log.size):
+                self._empty_logs[name] = player.log
         resume_state, chunks_needed = None, 0
         if arena.action_log:
             key = assignment.update, shard, attempt
