@@ -3,6 +3,7 @@
 `connect` gives a cluster, and a cluster makes fleets. Ray is imported only once it is needed.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,11 +22,27 @@ from sparring.actors.fleet.interface import (
 )
 from sparring.protocols.errors import InputError
 
-__all__ = ["Cluster", "Fleet", "FleetStatus", "Interrupted", "Job", "Shared", "Worker", "connect"]
+__all__ = [
+    "Cluster",
+    "Fleet",
+    "FleetStatus",
+    "Interrupted",
+    "Job",
+    "Shared",
+    "Worker",
+    "asks_for_cluster",
+    "connect",
+]
 
 
 def _to_stderr(notice: str) -> None:
     print(notice, file=sys.stderr, flush=True)
+
+
+def asks_for_cluster(address: str | None) -> bool:
+    """Return whether the user has named a Ray cluster, or has joined one. It imports no Ray."""
+    ray = sys.modules.get("ray")
+    return bool(address or os.environ.get("RAY_ADDRESS") or (ray and ray.is_initialized()))
 
 
 @contextmanager

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 
-from sparring.actors.fleet import Cluster, Interrupted, Job, connect
+from sparring.actors.fleet import Cluster, Interrupted, Job, asks_for_cluster, connect
 from sparring.actors.workers.online_test.evaluator import VALIDATION
 from sparring.actors.workers.rollout import RolloutWorker
+from sparring.envs import compiled
+from sparring.envs.catalogue import BUILT_IN
 from sparring.learner.config.plan import Plan
 from sparring.learner.config.provenance import with_met
 from sparring.learner.config.validation import validation_exam
@@ -19,13 +21,16 @@ from sparring.learner.training.periodic.base import Periodic
 from sparring.learner.training.periodic.online_tests import OnlineTests
 from sparring.learner.training.periodic.validations import Validations
 from sparring.learner.training.rollouts import Rollouts
-from sparring.protocols import codec
+from sparring.protocols import codec, machine
 from sparring.protocols.checkpoint import Checkpoint
-from sparring.protocols.messages import Weights
+from sparring.protocols.messages import Weights, sources_in
 from sparring.protocols.registries import PERIODIC_WORK
 from sparring.protocols.settings.fields import part
 from sparring.protocols.settings.learning import BatchSettings
 from sparring.protocols.settings.schema import PlaySettings
+
+# In a compiled game, so many steps are played in about the time that Ray takes to start.
+BRIEF_STEPS, BRIEF_STEPS_WITH_ENCODER = 3_000_000, 100_000
 
 
 def start_actors(
@@ -78,9 +83,11 @@ def connect_cluster(
     plan: Plan, say: Callable[[str], None], interrupted: Callable[[], bool]
 ) -> Iterator[Cluster]:
     """Start Ray, join a cluster, or run inline, as the plan says."""
+    if is_faster_inline := _is_faster_inline(plan):
+        say("This run is faster without Ray. --actors N starts it all the same.")
     try:
         with connect(
-            inline=plan.settings.actors == 0,
+            inline=plan.settings.actors == 0 or is_faster_inline,
             address=plan.settings.address,
             files=plan.files,
             announce=say,
@@ -89,3 +96,18 @@ def connect_cluster(
             yield cluster
     except Interrupted:  # Training has not begun, so there is nothing to save.
         raise KeyboardInterrupt from None
+
+
+def _is_faster_inline(plan: Plan) -> bool:
+    """Return whether actors would add nothing to a run that leaves their number open.
+
+    The user's own code always gets actors, since a crash of it then costs only one of them.
+    """
+    settings = plan.settings
+    if settings.actors is not None or asks_for_cluster(settings.address):
+        return False
+    is_ours = compiled.is_twin(plan.game) or settings.game in BUILT_IN
+    if not (is_ours and plan.game.cheap) or sources_in(plan.lineups, "code"):
+        return False
+    most = BRIEF_STEPS if settings.encoder == "none" else BRIEF_STEPS_WITH_ENCODER
+    return settings.steps <= most or machine.cores() == 1

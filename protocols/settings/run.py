@@ -118,7 +118,7 @@ class MachineSettings:
         "rollout actors; 0 runs without Ray",
         "record",
         low=0,
-        unset="one a core, up to --shards",
+        unset="one a core, up to --shards; 0 for a brief run of a compiled game",
     )
     evaluators: int = setting(1, "evaluator actors; 0 runs no tests", low=0, high=64)
     address: str | None = setting(None, "a Ray cluster to join", "record")
