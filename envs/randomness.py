@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import random
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -12,13 +13,14 @@ import numpy as np
 
 from sparring.envs.game import Batch, View
 from sparring.protocols.arrays import Ints, Seeds
-from sparring.protocols.errors import UserCodeError
+from sparring.protocols.errors import InputError, UserCodeError
 from sparring.protocols.specs import GameSpec
 from sparring.protocols.streams import Purpose, draw_seeds, stream
 
 Seed = TypeVar("Seed", int, Seeds)
 
 FAILED = b"failed"  # in place of a step's digest, when the game raised
+SHOWN_MOVES = 12  # that led to a breach of the API
 
 _libc = ctypes.CDLL(None)
 
@@ -81,6 +83,7 @@ def random_episode(batch: Batch, seed: int, number: int) -> Iterator[bytes]:
     view.turn.fill(False)
     seed_global_generators(int(rng.integers(2**31)))
     start_trials(batch, np.arange(1), rng)
+    moves: deque[str] = deque(maxlen=SHOWN_MOVES)
     while True:
         digest = hashlib.sha256(view.turn.tobytes() + view.legal[view.turn].tobytes())
         for index in np.flatnonzero(view.turn[:, 0] | view.over[0]):
@@ -90,8 +93,20 @@ def random_episode(batch: Batch, seed: int, number: int) -> Iterator[bytes]:
             return
         view.reward.fill(0)
         act_at_random(spec, view, rng)
+        moves.extend(_describe_moves(spec, view))
         seed_global_generators(int(rng.integers(2**31)))
-        batch.step()
+        try:
+            batch.step()
+        except InputError as breach:
+            last = f"\nThe last random moves, with options counted from 0: {', '.join(moves)}."
+            raise InputError(f"{breach}{last * bool(moves)}") from None
+
+
+def _describe_moves(spec: GameSpec, view: View) -> Iterator[str]:
+    """Yield the name and the discrete choices of each seat whose turn it is, in a batch of one."""
+    for seat, has_turn, action in zip(spec.seats, view.turn[:, 0], view.action[:, 0], strict=True):
+        if has_turn and (count := len(seat.action.choices)):
+            yield " ".join([seat.name, *(f"{choice:.0f}" for choice in action[:count])])
 
 
 def start_trials(batch: Batch, games: Ints, rng: np.random.Generator) -> None:

@@ -1,9 +1,11 @@
 """`sparring.check`, and the command that prints its result."""
 
+import numpy as np
 import pytest
 
 import sparring
 from sparring.learner.config import game_check
+from tests.game_forms import Together
 from tests.games import Guess
 from tests.support import command
 
@@ -32,6 +34,31 @@ def test_a_breach_is_returned_and_not_raised():
     report = sparring.check("tests.games:Faulty", game_args={"fault": "mask"})
     assert not report.ok and "legal action" in report.breaches[0]
     assert report.breaches[0].split()[0] in str(report)
+
+
+class Jammed(Together):
+    """Nobody can move once the first seat has played 1 and the second 0."""
+
+    possible_agents, jammed = ("a", "b"), False
+
+    def draw(self):
+        self.jammed = False
+
+    def step(self, actions):
+        self.jammed = list(actions.values()) == [1, 0]
+        return super().step(actions)
+
+    def info(self):
+        return {"action_mask": np.full(2, not self.jammed, np.int8)}
+
+    def ending(self, agent):
+        return self.t == 20 and not self.jammed, False
+
+
+def test_a_breach_shows_the_moves_that_led_to_it():
+    report = sparring.check(Jammed, game_args={"max_cycles": None})
+    assert "no legal action" in report.breaches[0]
+    assert report.breaches[0].endswith("a 1, b 0.")
 
 
 @pytest.mark.parametrize(
