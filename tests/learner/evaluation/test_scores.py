@@ -145,6 +145,9 @@ def test_exact_responses_need_no_training(tmp_path):
 def test_what_cannot_be_normalised_is_refused(specialist, tmp_path):
     with pytest.raises(InputError, match="only --normalise"):
         sparring.test(specialist, response_steps=5)
+    with pytest.raises(InputError, match="only --normalise"):
+        sparring.test(specialist, actors=2)
+    assert sparring.test(specialist, actors=0)["reward"] == sparring.test(specialist)["reward"]
     with pytest.raises(InputError, match="Leave out the switches"):
         sparring.test(
             specialist, normalise=True, opponents=CONSTANTS, opponent_switch_schedule=[1, 1]

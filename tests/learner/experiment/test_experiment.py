@@ -180,6 +180,21 @@ def test_a_damaged_run_is_set_aside_and_a_damaged_table_is_no_obstacle(finished,
 
 
 @pytest.mark.slow
+def test_a_change_of_test_opponents_is_told_how_to_keep_the_runs(finished, capfd):
+    out = shutil.copytree(finished["out"], Path("changed"))
+    settings = TWO_GAMES["settings"] | {"test_opponents": "random"}
+    plan_experiment(TWO_GAMES | {"settings": settings}, out=out)
+    assert "under `test:` can change without new runs" in capfd.readouterr().err
+    cells = plan_experiment(TWO_GAMES | {"test": {"opponents": "random"}}, out=out).cells
+    assert all(cell.run_folder(1).exists() for cell in cells)
+
+
+@pytest.mark.slow
+def test_a_comparison_of_two_seeds_gets_a_note(finished):
+    assert any("under five seeds" in note for note in finished["notes"])
+
+
+@pytest.mark.slow
 def test_the_command_goes_on_past_a_failed_run(capfd, no_report):
     Path("bots.py").write_text("def bad(observation):\n    raise RuntimeError('fell over')\n")
     Path("try.yaml").write_text(
