@@ -47,6 +47,23 @@ def exact_kernel(function: Function) -> Function:
 
 
 @exact_kernel
+def aligned_empty(shape: tuple[int, ...]) -> Floats:
+    """Return an array that starts on a cache line, as a load across two lines costs double."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.empty(size + 16, np.float32)
+    start = -np.int64(memory.ctypes.data) % 64 // 4
+    return memory[start : start + size].reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    zeros = aligned_empty(shape)
+    zeros.fill(0)
+    return zeros
+
+
+@exact_kernel
 def copy(target: Floats, source: Floats) -> None:
     """Copy `source` [N] to the start of `target`. Numba's own assignment is far slower."""
     for i in range(len(source)):

@@ -7,7 +7,7 @@ but the last, side by side.
 
 import numpy as np
 
-from sparring.actors.policy.fused.jit import kernel
+from sparring.actors.policy.fused.jit import aligned_empty, kernel
 from sparring.actors.policy.fused.matmul import NO_FLOOR, NO_MATRIX, matrix_at, multiply, transposed
 from sparring.actors.policy.fused.vectors import LANES, load, store
 from sparring.protocols.arrays import Floats, Ints
@@ -23,8 +23,8 @@ def apply(flat: Floats, table: Ints, x: Floats) -> Floats:
     hidden_size = 0
     for i in range(len(table) - 1):
         hidden_size += table[i, 3]
-    out = np.empty((len(x), table[-1, 3]), np.float32)
-    forward(flat, table, x, np.empty((len(x), hidden_size), np.float32), out)
+    out = aligned_empty((len(x), table[-1, 3]))
+    forward(flat, table, x, aligned_empty((len(x), hidden_size)), out)
     return out
 
 
@@ -129,7 +129,7 @@ def _add_rows(sums: Floats, x: Floats, rows: int, first: int, columns: int) -> N
 @kernel
 def relu_backward(gradient: Floats, result: Floats) -> Floats:
     """Return the gradient [N] before a ReLU, given the gradient after it and its result."""
-    before = np.empty_like(gradient)
+    before = aligned_empty(gradient.shape)
     for i in range(len(gradient)):
         slope = gradient[i]  # It is loaded in either case, so that the loop has no branch.
         before[i] = slope if result[i] > 0 else ZERO

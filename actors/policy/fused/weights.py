@@ -1,7 +1,5 @@
 """Weights in one flat vector. A layer that is called with them runs as compiled code."""
 
-import ctypes
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
@@ -9,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from sparring.actors.policy.fused import networks
+from sparring.actors.policy.fused.jit import aligned_empty, aligned_zeros
 from sparring.actors.policy.fused.tape import Tape, Traced, value_of
 from sparring.protocols.arrays import Array, Floats, Ints
 
@@ -34,7 +33,7 @@ class FlatWeights(dict[str, Any]):
     """Weights for acting. Each array is a view of `flat`, in which they lie in the given order."""
 
     def __init__(self, arrays: Mapping[str, Floats]) -> None:
-        self.flat = aligned_zeros(sum(array.size for array in arrays.values()))
+        self.flat = aligned_zeros((sum(array.size for array in arrays.values()),))
         np.concatenate([array.ravel() for array in arrays.values()], out=self.flat)
         starts = accumulate((array.size for array in arrays.values()), initial=0)
         self.starts = dict(zip(arrays, starts, strict=False))
@@ -81,7 +80,7 @@ class TapedWeights(FlatWeights):
     def __init__(self, weights: FlatWeights, fixed: Mapping[str, Floats], tape: Tape) -> None:
         dict.__init__(self, fixed)
         vars(self).update(vars(weights))
-        self.weights, self.gradient, self.tape = weights, aligned_zeros(len(self.flat)), tape
+        self.weights, self.gradient, self.tape = weights, aligned_zeros((len(self.flat),)), tape
 
     def __missing__(self, name: str) -> Traced:
         start, value = self.starts[name], self.weights[name]
@@ -94,8 +93,8 @@ class TapedWeights(FlatWeights):
 
     def run(self, layers: Sequence[LinearLayer], activated: int, x: Any) -> Traced:
         layout, inputs = self.layout(layers, activated), _checked_inputs(layers, value_of(x))
-        hidden = np.empty((len(x), layout.hidden), np.float32)
-        out = np.empty((len(x), layout.outputs), np.float32)
+        hidden = aligned_empty((len(x), layout.hidden))
+        out = aligned_empty((len(x), layout.outputs))
         networks.forward(self.flat, layout.table, inputs, hidden, out)
         parents, columns = ([x], x.gradient_columns) if isinstance(x, Traced) else ([], range(0))
 
@@ -104,9 +103,8 @@ class TapedWeights(FlatWeights):
             assert d_out.shape == out.shape
             if activated == len(layers):
                 d_out = networks.relu_backward(d_out.ravel(), out.ravel()).reshape(out.shape)
-            d_x = np.empty((len(out), len(columns)), np.float32)
-            transposes = np.empty(layout.size, np.float32)
-            deltas = np.empty((networks.BLOCK, layout.hidden), np.float32)
+            d_x, transposes = aligned_empty((len(out), len(columns))), aligned_empty((layout.size,))
+            deltas = aligned_empty((networks.BLOCK, layout.hidden))
             saved = self.flat, layout.table, inputs, hidden
             networks.backward(*saved, d_out, self.gradient, d_x, columns.start, transposes, deltas)
             return [d_x]
@@ -118,17 +116,3 @@ def _checked_inputs(layers: Sequence[LinearLayer], x: Array) -> Floats:
     if x.shape[1] != layers[0].shape[0]:  # The compiled code would read past its end.
         raise ValueError(f"a layer of {layers[0].shape[0]} inputs was given {x.shape[1]}")
     return np.ascontiguousarray(x, np.float32)
-
-
-def aligned_empty(*shape: int) -> Floats:
-    """Return an array that starts on a cache line, as a load across two lines costs double."""
-    size = math.prod(shape)
-    memory = np.empty(size + 16, np.float32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % 64 // 4
-    return memory[start : start + size].reshape(shape)
-
-
-def aligned_zeros(*shape: int) -> Floats:
-    zeros = aligned_empty(*shape)
-    zeros.fill(0)
-    return zeros

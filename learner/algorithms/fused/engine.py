@@ -10,11 +10,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from sparring.actors.policy.constants import is_untrained
-from sparring.actors.policy.fused.jit import kernel
+from sparring.actors.policy.fused.jit import aligned_zeros, kernel
 from sparring.actors.policy.fused.matmul import NO_FLOOR, NO_MATRIX, matrix_at, multiply, transposed
 from sparring.actors.policy.fused.networks import transpose_into
 from sparring.actors.policy.fused.tape import run_backwards
-from sparring.actors.policy.fused.weights import FlatWeights, TapedWeights, aligned_zeros
+from sparring.actors.policy.fused.weights import FlatWeights, TapedWeights
 from sparring.actors.policy.ops import Params, Values
 from sparring.actors.workers.isolation import one_blas_thread
 from sparring.learner.algorithms.engine import (
@@ -40,8 +40,8 @@ class FusedEngine(Engine):
             {k: v for k, v in arrays.items() if not is_untrained(k)}
         )
         self._mean, self._square = (
-            aligned_zeros(len(weights.flat)),
-            aligned_zeros(len(weights.flat)),
+            aligned_zeros((len(weights.flat),)),
+            aligned_zeros((len(weights.flat),)),
         )
         self._count = np.zeros((), np.float32)
         self._state = {"mean": self._mean, "square": self._square, "count": self._count}
@@ -56,7 +56,7 @@ class FusedEngine(Engine):
             for part in ("covariance", "basis")
         }
         self._soap = FlatWeights(
-            {"": aligned_zeros(0)} | soap_state
+            {"": aligned_zeros((0,))} | soap_state
         )  # The empty array lets Adam pack none.
         self._state |= {name: self._soap[name] for name in soap_state}
         layout = [
@@ -69,7 +69,7 @@ class FusedEngine(Engine):
         ]
         self._layout = np.array(layout, np.int64).reshape(-1, 5)
         largest = max((max(shape) ** 2 for shape in shapes.values()), default=0)
-        self._scratch = aligned_zeros(largest), aligned_zeros(largest)
+        self._scratch = aligned_zeros((largest,)), aligned_zeros((largest,))
 
     @contextmanager
     def updating(self, statistics: Mapping[str, Floats], threads: int) -> Iterator[None]:

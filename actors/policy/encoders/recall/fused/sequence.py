@@ -31,7 +31,7 @@ from sparring.actors.policy.encoders.recall.layout import (
     H,
     K,
 )
-from sparring.actors.policy.fused.jit import kernel
+from sparring.actors.policy.fused.jit import aligned_empty, aligned_zeros, kernel
 from sparring.actors.policy.fused.matmul import (
     NO_FLOOR,
     NO_MATRIX,
@@ -52,7 +52,6 @@ from sparring.actors.policy.fused.vectors import (
     store,
     total,
 )
-from sparring.actors.policy.fused.weights import aligned_empty, aligned_zeros
 from sparring.protocols.arrays import Doubles, Floats, Ints
 
 
@@ -87,14 +86,14 @@ def attend(
     grid = Grid(
         rows,
         np.zeros(size, np.float32),
-        aligned_empty(size, KV_SIZE),
+        aligned_empty((size, KV_SIZE)),
         np.empty((H, size), np.float32),
-        aligned_empty(size // LANES, H, columns.window + LANES, LANES),
+        aligned_empty((size // LANES, H, columns.window + LANES, LANES)),
         np.empty((count, H), np.float32),
-        aligned_empty(count, C),
+        aligned_empty((count, C)),
     )
     grid.cases[rows[-1] + 1 :] = 0
-    readout, sums = np.empty((count, OUT_SIZE), np.float32), aligned_empty(size, H * K)
+    readout, sums = np.empty((count, OUT_SIZE), np.float32), aligned_empty((size, H * K))
     _fill_grid(*columns, obs_key, embedded, *grid[:3], grid.key_factors)
     _weigh(*grid[1:5], heads, sums)
     _read_heads(rows, sums, grid.masses, heads, readout)
@@ -112,9 +111,9 @@ def _backward(
 ) -> tuple[Floats, Floats, Floats]:
     """Return the gradients of `obs_key`, `embedded` and `heads`, given that of the readout."""
     size, d_heads = len(grid.cases), np.zeros(heads.shape)
-    d_sums, d_cases = aligned_zeros(size, H * K), aligned_zeros(size, KV_SIZE)
-    d_masses, d_embedded = np.zeros_like(grid.masses), np.zeros_like(embedded)
-    d_obs_key = np.empty((len(embedded), H * K), np.float32)
+    d_sums, d_cases = aligned_zeros((size, H * K)), aligned_zeros((size, KV_SIZE))
+    d_masses, d_embedded = np.zeros_like(grid.masses), aligned_zeros(embedded.shape)
+    d_obs_key = aligned_empty((len(embedded), H * K))
     _read_averages_backward(*columns[2:], embedded, grid.shares, readout, d_readout, d_embedded)
     read = grid.rows, grid.masses, heads, readout
     _read_heads_backward(*read, d_readout, d_sums, d_masses, d_heads)
@@ -189,7 +188,7 @@ def _weigh(
     visible: Floats, cases: Floats, masses: Floats, weights: Floats, heads: Floats, sums: Floats
 ) -> None:
     """Write each row's `weights`, their `masses`, and its `sums` [G, H·K] of weighted values."""
-    queries = np.empty((K, LANES), np.float32)
+    queries = aligned_empty((K, LANES))
     for block in range(len(weights)):
         row = block * LANES
         first, length = _band(visible, row)
@@ -224,7 +223,7 @@ def _weigh_backward(
     d_cases: Floats,
     d_heads: Doubles,
 ) -> None:
-    scratch, d_scores = np.empty((K, LANES), np.float32), np.empty(weights.shape[2:], np.float32)
+    scratch, d_scores = aligned_empty((K, LANES)), aligned_empty(weights.shape[2:])
     d_own, stride = matrix_at(d_scores, np.int64(0), np.int64(LANES)), np.int64(KV_SIZE)
     for block in range(len(weights)):
         row = block * LANES
