@@ -101,7 +101,7 @@ def connect_cluster(
 def _is_faster_inline(plan: Plan) -> bool:
     """Return whether actors would add nothing to a run that leaves their number open.
 
-    The user's own code always gets actors, since a crash of it then costs only one of them.
+    A user's own game or bot always gets actors, since its crash then costs only one of them.
     """
     settings = plan.settings
     if settings.actors is not None or asks_for_cluster(settings.address):
